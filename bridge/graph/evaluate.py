@@ -1,0 +1,82 @@
+"""The NumPy evaluator: it needs no compiling, and is the oracle for the kernels."""
+
+from typing import Any
+
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.graph.nodes import OPS, Graph, Node, columns_of, ordered
+
+_CELLS_AT_ONCE = 1 << 16
+
+
+def evaluate(graph: Graph, points: Floats) -> list[Floats]:
+    """Each output at points[point, element], shaped [point] or [point, position on its axis]."""
+    order = ordered(graph.outputs)
+    widest = max((node.axis.size for node in order if node.axis), default=1)
+    last_use = {child: node for node in order for child in node.inputs}
+    for output in graph.outputs:
+        last_use.pop(output, None)
+    results = [
+        np.empty((len(points), node.axis.size) if node.axis else len(points))
+        for node in graph.outputs
+    ]
+    step = max(1, _CELLS_AT_ONCE // widest)
+    with np.errstate(all="ignore"):
+        for start in range(0, len(points), step):
+            batch = np.ascontiguousarray(points[start : start + step].T)
+            values: dict[Node, Any] = {}
+            for node in order:
+                values[node] = _value(node, [values[child] for child in node.inputs], batch)
+                for child in set(node.inputs):
+                    if last_use.get(child) is node:
+                        del values[child]
+            for result, node in zip(results, graph.outputs, strict=True):
+                result[start : start + step] = np.transpose(values[node])
+    return results
+
+
+def _value(node: Node, inputs: list[Any], batch: Floats) -> Any:
+    """Scalars are shaped [point] and vectors [position, point]; either may be one point wide."""
+    if node.op in OPS:
+        return OPS[node.op].value(*inputs)
+    size = node.axis.size if node.axis else 0
+    match node.op:
+        case "point":
+            return batch
+        case "constant" | "data":
+            return node.value[:, None] if node.axis else node.value
+        case "index":
+            return node.value
+        case "matrix":
+            return columns_of(node)
+        case "broadcast":
+            return np.broadcast_to(inputs[0], (size, batch.shape[1]))
+        case "total":
+            return inputs[0].sum(axis=0)
+        case "element":
+            return inputs[0][node.detail]
+        case "gather":
+            return inputs[0][inputs[1]]
+        case "matvec":
+            return inputs[0].T @ inputs[1]
+        case "rmatvec":
+            return inputs[0] @ inputs[1]
+    vector = np.zeros((size, batch.shape[1]))
+    if node.op == "assemble":
+        for position, scalar in zip(node.detail, inputs, strict=True):
+            vector[position] = scalar
+    else:
+        np.add.at(vector, inputs[1], inputs[0])
+    return vector
+
+
+def operation_count(graph: Graph) -> int:
+    """Roughly how many multiplications one point costs. It never depends on the clock."""
+    count = 0
+    for node in ordered(graph.outputs):
+        if node.op in OPS:
+            count += OPS[node.op].cost * (node.axis.size if node.axis else 1)
+        elif node.op in ("matvec", "rmatvec"):
+            count += columns_of(node.inputs[0]).size
+    return count

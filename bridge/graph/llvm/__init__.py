@@ -1,0 +1,1 @@
+"""Graphs compiled to vectorised machine code with llvmlite."""

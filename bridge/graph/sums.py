@@ -1,0 +1,197 @@
+"""Sum a per-row expression with as little per-row work as its form allows.
+
+The sum is split into terms. A term that is linear in the coefficients, or the square of one that
+is, reduces to sufficient statistics; a branch on data is evaluated on its own rows only; and a
+term that reads few distinct rows is evaluated once for each.
+"""
+
+import operator
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bridge.arrays import Floats, Ints
+from bridge.graph import nodes, ops, structure
+from bridge.graph.nodes import OPS, Axis, Node, columns_of, constant, data
+
+_ROWS_AT_ONCE = 4096
+_FEWEST_ROWS_TO_REDUCE = 16
+_ROWS_PER_PATTERN = 3
+_MOST_TERMS = 2000
+
+
+class _Term(NamedTuple):
+    """scalar x weight x rest, where `weight` is data and `rest` is a row expression or nothing."""
+
+    scalar: Node
+    weight: Node
+    rest: Node | None
+
+
+def sum_rows(value: Node, rows: Axis, weight: Node | None = None) -> Node:
+    """The weighted sum of an expression over the rows."""
+    weight = weight or constant(1)
+    parts = [_sum_term(term, rows) for term in _terms(value, weight)]
+    return reduce(operator.add, parts)
+
+
+def triangular_factor(columns: Sequence[Floats], root_weight: Floats | None = None) -> Floats:
+    """R of the QR decomposition of the columns, a block of rows at a time to spare memory."""
+    factor = np.empty((0, len(columns)))
+    for start in range(0, len(columns[0]), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        block = np.array([column[rows] for column in columns])
+        if root_weight is not None:
+            block *= root_weight[rows]
+        factor = np.linalg.qr(np.vstack([factor, block.T]), mode="r")
+    return factor
+
+
+def _terms(value: Node, weight: Node) -> Iterator[_Term]:
+    stack = [(constant(1), weight, value)]
+    visits = 0
+    while stack:
+        scalar, weight, node = stack.pop()
+        visits += 1
+        if node.axis is None:
+            yield _Term(scalar * node, weight, None)
+        elif node.is_known:
+            yield _Term(scalar, weight * node, None)
+        elif visits < _MOST_TERMS and (pieces := _pieces(scalar, weight, node)):
+            stack.extend(reversed(pieces))
+        else:
+            yield _Term(scalar, weight, node)
+
+
+def _pieces(scalar: Node, weight: Node, node: Node) -> list[tuple[Node, Node, Node]]:
+    """One step of multiplying out."""
+    if node.op not in ("add", "subtract", "negate", "multiply", "divide"):
+        return []
+    first, last = node.inputs[0], node.inputs[-1]
+    if node.op == "add":
+        return [(scalar, weight, first), (scalar, weight, last)]
+    if node.op == "subtract":
+        return [(scalar, weight, first), (-scalar, weight, last)]
+    if node.op == "negate":
+        return [(-scalar, weight, first)]
+    pairs = [(first, last), (last, first)] if node.op == "multiply" else [(first, last)]
+    for rest, factor in pairs:
+        if factor.axis is None:
+            return [(nodes.apply(node.op, scalar, factor), weight, rest)]
+        if factor.is_known:
+            return [(scalar, nodes.apply(node.op, weight, factor), rest)]
+    return []
+
+
+def _column(weight: Node, rows: Axis) -> Floats:
+    return np.broadcast_to(weight.value, rows.size)
+
+
+def _sum_term(term: _Term, rows: Axis) -> Node:
+    scalar, weight, rest = term
+    if rest is None:
+        return scalar * structure.total(weight, rows)
+    if rest.op == "matvec":
+        matrix, coefficients = rest.inputs
+        sums = data(columns_of(matrix) @ _column(weight, rows), matrix.detail)
+        return scalar * structure.total(sums * coefficients, matrix.detail)
+    if rest.op == "select" and rest.inputs[0].is_known:
+        test, *branches = rest.inputs
+        halves = zip(branches, (test.value != 0, test.value == 0), strict=True)
+        sums_ = [_sum_over(np.flatnonzero(taken), half, rows, weight) for half, taken in halves]
+        return scalar * (sums_[0] + sums_[1])
+    if rows.size >= _FEWEST_ROWS_TO_REDUCE:
+        if rest.op == "square" and (reduced := _sum_of_squares(rest.inputs[0], rows, weight)):
+            return scalar * reduced
+        if patterns := _distinct_rows(rest, rows):
+            first_rows, pattern_of_row = patterns
+            axis = Axis("patterns", len(first_rows))
+            counts = data(np.bincount(pattern_of_row, _column(weight, rows)), axis)
+            return scalar * structure.total(counts * _restrict(rest, rows, first_rows, axis), axis)
+    modest = scalar.is_known and bool(abs(scalar.value) <= 1000)
+    return scalar * structure.total(weight * rest, rows, absolute=modest)
+
+
+def _sum_over(chosen: Ints, value: Node, rows: Axis, weight: Node) -> Node:
+    axis = Axis(rows.name, len(chosen))
+    return sum_rows(
+        _restrict(value, rows, chosen, axis), axis, _restrict(weight, rows, chosen, axis)
+    )
+
+
+def _row_nodes(value: Node, rows: Axis) -> list[Node]:
+    """The nodes that are computed row by row for a value, and those that they read."""
+    return nodes.ordered([value], lambda node: node.axis is rows and _is_rowwise(node))
+
+
+def _is_rowwise(node: Node) -> bool:
+    return node.op in OPS or node.op in ("matvec", "gather", "broadcast")
+
+
+def _restrict(value: Node, rows: Axis, chosen: Ints, axis: Axis) -> Node:
+    """The same expression on some of the rows."""
+    new: dict[Node, Node] = {}
+    for node in _row_nodes(value, rows):
+        if node.axis is not rows:
+            new[node] = node
+        elif node.op in OPS:
+            new[node] = nodes.apply(node.op, *[new[child] for child in node.inputs])
+        elif node.op == "gather":
+            new[node] = structure.gather(node.inputs[0], new[node.inputs[1]])
+        elif _is_rowwise(node):
+            new[node] = nodes.compound(node.op, [new[child] for child in node.inputs], axis)
+        elif node.op == "matrix":
+            new[node] = nodes.matrix((c[chosen] for c in columns_of(node)), axis, node.detail)
+        elif node.op == "index":
+            new[node] = nodes.index(node.value[chosen], axis)
+        else:
+            new[node] = structure.gather(node, nodes.index(chosen, axis))
+    return new[value]
+
+
+def _sum_of_squares(residual: Node, rows: Axis, weight: Node) -> Node | None:
+    """|A c|^2 = |R c|^2 for A = QR, where the residual is A c with A data; otherwise nothing."""
+    terms = list(_terms(residual, constant(1)))
+    if any(term.rest and term.rest.op != "matvec" for term in terms) or (weight.value < 0).any():
+        return None
+    blocks: list[list[Floats]] = []
+    for _, scale, rest in terms:
+        if rest is None:
+            blocks.append([_column(scale, rows)])
+        else:
+            unscaled = columns_of(rest.inputs[0])
+            blocks.append(list(unscaled if scale.equals(1) else unscaled * scale.value))
+    columns = [column for block in blocks for column in block]
+    if len(columns) >= rows.size or not all(np.isfinite(column).all() for column in columns):
+        return None
+    factor = triangular_factor(columns, np.sqrt(_column(weight, rows))).T
+    axis = Axis("factor", len(columns))
+    reduced = constant(0)
+    for (scalar, _, rest), block in zip(terms, blocks, strict=True):
+        own, factor = factor[: len(block)], factor[len(block) :]
+        if rest is None:
+            reduced += scalar * data(own[0], axis)
+        else:
+            matrix = nodes.matrix(own, axis, rest.inputs[0].detail)
+            reduced += scalar * structure.matvec(matrix, rest.inputs[1])
+    return structure.total(ops.square(reduced), axis)
+
+
+def _distinct_rows(value: Node, rows: Axis) -> tuple[Ints, Ints] | None:
+    """Where the data that a value reads take few patterns: each one's first row, and each row's."""
+    columns: list[NDArray[Any]] = []
+    for node in _row_nodes(value, rows):
+        if node.axis is rows and not _is_rowwise(node):
+            if node.op not in ("matrix", "data", "index"):
+                return None
+            columns.extend(columns_of(node) if node.op == "matrix" else [node.value])
+    pattern = np.zeros(rows.size, dtype=np.int64)
+    for column in columns:
+        levels, codes = np.unique(column, return_inverse=True)
+        seen, pattern = np.unique(pattern * len(levels) + codes, return_inverse=True)
+        if len(seen) * _ROWS_PER_PATTERN > rows.size:
+            return None
+    return np.unique(pattern, return_index=True)[1], pattern

@@ -1,0 +1,17 @@
+"""Stated limits. Input past one is refused at once; docs/reference.md lists them."""
+
+from bridge.errors import BridgeError
+
+COMMAND_CHARACTERS = 200_000
+NESTING = 60
+LIST_ITEMS = 20_000
+PARAMETERS = 5_000
+CHAINS = 1_000
+ITERATIONS = 10**10
+CELLS = 10**9
+"""Numbers in one design matrix, or in the draws of one fit: 8 GB."""
+
+
+def refuse_past(limit: int, amount: int, what: str, remedy: str = "") -> None:
+    if amount > limit:
+        raise BridgeError(f"Too many {what}: {amount:,}, where the limit is {limit:,}.{remedy}")

@@ -1,0 +1,1 @@
+"""Command text to typed trees. Nothing here looks at data."""

@@ -1,0 +1,126 @@
+"""Stata expressions, with parameters in braces."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from lark import Token, Transformer
+
+from bridge import limits
+from bridge.errors import BridgeError
+from bridge.syntax import scan
+from bridge.syntax.parsing import Grammar
+from bridge.syntax.references import Reference, parse_reference
+
+# Stata's precedence: ! binds tighter than ^, which binds tighter than negation, and == is the
+# loosest comparison. Every operator, ^ too, goes from left to right.
+_RULES = r"""
+?start: both (OR both)*
+?both: equality (AND equality)*
+?equality: order (EQUAL order)*
+?order: inequality (ORDER inequality)*
+?inequality: sum (UNEQUAL sum)*
+?sum: product (SIGN product)*
+?product: signed (TIMES signed)*
+?signed: SIGN+ power -> prefixed | power
+?power: negated (CARET exponent)*
+?exponent: SIGN+ negated -> prefixed | negated
+?negated: NOT+ atom -> prefixed | atom
+?atom: NUMBER -> number
+     | STRING -> text
+     | BRACES -> reference
+     | NAME ("[" start "]")? -> variable
+     | NAME "(" (start ("," start)*)? ")" -> call
+     | "(" start ")"
+OR: "|"
+AND: "&"
+EQUAL: "=="
+UNEQUAL.2: /[!~]=/
+ORDER: /[<>]=?/
+SIGN: /[-+]/
+TIMES: /[*\/]/
+CARET: "^"
+NOT: /[!~]/
+NAME.2: /(?:(?!\d+\.[eE][-+]?\d)[A-Za-z0-9]+\.)*[^\W\d]\w*/
+NUMBER: /(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|\.[a-z]?/
+STRING: /`".*?"'|"[^"]*"/
+BRACES: /\{[^{}]*\}/
+"""
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    subscript: Expression | None = None
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function, or a prefix operator."""
+
+    name: str
+    arguments: tuple[Expression, ...]
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Operands joined from left to right. It is flat, so a long sum is not a deep tree."""
+
+    operands: tuple[Expression, ...]
+    operators: tuple[str, ...]
+
+
+Expression = float | str | Reference | Variable | Call | Chain
+
+
+class _Builder(Transformer[Token, Expression]):
+    def __default__(self, rule: str, children: list[Any], meta: Any) -> Any:
+        if rule.startswith("_"):
+            return super().__default__(rule, children, meta)  # type: ignore[no-untyped-call]
+        return Chain(tuple(children[::2]), tuple(map(str, children[1::2])))
+
+    def number(self, tokens: list[Token]) -> float:
+        if tokens[0][-1].isalpha():
+            raise BridgeError(f"Extended missing values such as {tokens[0]} cannot be tested for.")
+        return math.nan if tokens[0] == "." else float(tokens[0])
+
+    def text(self, tokens: list[Token]) -> str:
+        return scan.unquote(str(tokens[0]))
+
+    def reference(self, tokens: list[Token]) -> Reference:
+        return parse_reference(tokens[0][1:-1].strip())
+
+    def variable(self, children: list[Any]) -> Variable:
+        return Variable(str(children[0]), *children[1:])
+
+    def call(self, children: list[Any]) -> Call:
+        return Call(str(children[0]), tuple(children[1:]))
+
+    def prefixed(self, children: list[Any]) -> Expression:
+        limits.refuse_past(4, len(children) - 1, "signs in a row")
+        operand: Expression = children[-1]
+        for operator in reversed(children[:-1]):
+            operand = operand if operator == "+" else Call(str(operator), (operand,))
+        return operand
+
+
+_GRAMMAR = Grammar("expression", _RULES, _Builder())
+
+
+def parse_expression(text: str) -> Expression:
+    expression: Expression = _GRAMMAR.parse(text)
+    return expression
+
+
+def parts(expression: Expression) -> Iterator[Expression]:
+    """The expression and all inside it, from left to right."""
+    stack = [expression]
+    while stack:
+        yield (part := stack.pop())
+        if isinstance(part, Call):
+            stack.extend(reversed(part.arguments))
+        elif isinstance(part, Chain):
+            stack.extend(reversed(part.operands))

@@ -1,0 +1,56 @@
+"""What stands in braces: `{a}`, `{a=1}`, `{a b}`, `{eq:}`, `{eq:x i.g, noconstant}`."""
+
+import re
+from dataclasses import dataclass
+
+from bridge.errors import BridgeError
+from bridge.syntax import scan
+from bridge.syntax.options import Options
+
+NAME = r"[^\W\d]\w*"
+
+
+@dataclass(frozen=True)
+class Reference:
+    equation: str
+    members: str
+    """Names or a variable list. Empty for everything in the equation."""
+    start: float | None = None
+    linear: bool = False
+    constant: bool = True
+
+    def __str__(self) -> str:
+        return f"{{{self.equation}{':' if self.equation else ''}{self.members}}}"
+
+    @property
+    def is_single(self) -> bool:
+        return not self.linear and bool(re.fullmatch(NAME, self.members))
+
+
+def parse_reference(inside: str) -> Reference:
+    body, suboptions = scan.partition(inside, ",")
+    if suboptions and scan.spelt(suboptions, ["Matrix"]):
+        raise BridgeError(f"Matrix parameters such as {{{inside}}} are not supported.")
+    options = Options(suboptions, f"{{{inside}}}", ["xb", "NOCONStant"])
+    body, start = scan.partition(body, "=")
+    *equation, members = scan.split(body, ":")
+    if len(equation) > 1 or not all(re.fullmatch(r"[\w.]+", name) for name in equation) or not body:
+        raise BridgeError(f"{{{inside}}} is not a parameter: write {{name}} or {{equation:name}}.")
+    if start is not None and not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", start):
+        raise BridgeError(f"In {{{inside}}} the initial value must be a number.")
+    return Reference(
+        "".join(equation),
+        members,
+        None if start is None else float(start),
+        linear=options.flag("xb") or options.flag("noconstant"),
+        constant=not options.flag("noconstant"),
+    )
+
+
+def parse_references(text: str) -> list[Reference]:
+    """A list such as `{y:} {a b}`. Braces may be left off single names."""
+    shown = scan.outline(text)
+    spans = [match.span() for match in re.finditer(rf"\{{{scan.HIDDEN}*\}}|[^\s{{]+", shown)]
+    if not spans:
+        raise BridgeError("A parameter is needed, such as {name} or {equation:name}.")
+    return [parse_reference(text[start:end].strip("{} ")) for start, end in spans]

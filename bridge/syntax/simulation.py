@@ -1,0 +1,202 @@
+"""The options of bayesmh that say how to sample."""
+
+import math
+import re
+from dataclasses import dataclass, fields, replace
+
+from bridge import limits
+from bridge.errors import BridgeError, listed, suggestion
+from bridge.syntax import scan
+from bridge.syntax.model import Formula
+from bridge.syntax.options import Options, whole_number
+from bridge.syntax.references import NAME, Reference, parse_references
+
+METHODS = ("auto", "conjugate", "independence", "nuts", "mixture", "rwmh")
+RANDOM_WALK_OPTIONS = ["block", "SCale", "COVariance", "ADAPTation"]
+OPTIONS = [
+    *("MCMCSize", "BURNin", "THINning", "rseed", "seed", "nchains", "method", "search"),
+    *("INITial", "init#", "initall", "INITRANDom", "NOMLEINITial", "dots", "nodots"),
+    *RANDOM_WALK_OPTIONS,
+]
+LARGEST_SEED = 2**53
+
+Assignment = tuple[tuple[Reference, ...], Formula]
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    every: int = 100
+    maxiter: int | None = None
+    miniter: int = 5
+    alpha: float = 0.75
+    beta: float = 0.8
+    gamma: float = 0.0
+    tarate: float | None = None
+    tolerance: float = 0.01
+
+
+@dataclass(frozen=True)
+class BlockStatement:
+    """How the random walk updates some parameters. With no subjects, it holds the defaults."""
+
+    subjects: tuple[Reference, ...] = ()
+    split: bool = False
+    scale: float | None = None
+    covariance: str | None = None
+    adaptation: Adaptation = Adaptation()
+    unsupported: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Initials:
+    by_chain: dict[int, list[Assignment]]
+    """Chains count from 1. Those under 0 apply to every chain, and yield to a chain's own."""
+    random: bool
+    from_mode: bool
+    tries: int
+
+
+@dataclass(frozen=True)
+class Simulation:
+    draws: int
+    burnin: int
+    thinning: int
+    chains: int
+    seed: int | None
+    method: str
+    initials: Initials
+    blocks: tuple[BlockStatement, ...]
+    block_defaults: BlockStatement
+    random_walk_options: tuple[str, ...]
+    dots: tuple[int, int] | None
+    """Iterations to a dot, and to a printed count."""
+
+    @property
+    def iterations(self) -> int:
+        return self.burnin + (self.draws - 1) * self.thinning + 1
+
+
+def parse_simulation(options: Options) -> Simulation:
+    options.refuse_together("rseed", "seed")
+    options.refuse_together("initrandom", "nomleinitial")
+    options.refuse_together("dots", "nodots")
+    options.flag("nodots")
+    method = (options.text("method") or "auto").lower()
+    if method not in METHODS:
+        hint = suggestion(method, METHODS) or f" The methods are {listed(METHODS)}."
+        raise BridgeError(f"method({method}) is not known.{hint}")
+    chains = options.integer("nchains", 1, limits.CHAINS) or 1
+    burnin = options.integer("burnin", 0)
+    defaults = _block_settings(options, BlockStatement())
+    simulation = Simulation(
+        draws=options.integer("mcmcsize", 1) or 10_000,
+        burnin=2500 if burnin is None else burnin,
+        thinning=options.integer("thinning", 1) or 1,
+        chains=chains,
+        seed=options.integer("seed" if "seed" in options else "rseed", 0, LARGEST_SEED),
+        method=method,
+        initials=_initials(options, chains),
+        blocks=tuple(_block(text, defaults) for text in options.texts("block")),
+        block_defaults=defaults,
+        random_walk_options=tuple(o.lower() for o in RANDOM_WALK_OPTIONS if o.lower() in options),
+        dots=_dots(options),
+    )
+    limits.refuse_past(limits.ITERATIONS, simulation.iterations, "iterations")
+    return simulation
+
+
+def _dots(options: Options) -> tuple[int, int] | None:
+    if options.is_bare("dots"):
+        return 100, 1000
+    step, rest = scan.partition(options.text("dots") or "0", ",")
+    every = Options(rest, "dots()", ["every"]).integer("every", 1)
+    count = whole_number(step, "dots()", 0, limits.ITERATIONS)
+    return (count, every or 0) if count else None
+
+
+def _initials(options: Options, chains: int) -> Initials:
+    options.refuse_together("initial", "init1")
+    by_chain = {}
+    for name in options:
+        if match := re.fullmatch(r"init(ial|all|\d{1,9})", name):
+            chain = {"ial": 1, "all": 0}.get(match[1], int(match[1]) if match[1].isdigit() else 0)
+            if match[1].isdigit() and not 1 <= chain <= chains:
+                raise BridgeError(f"{name}() names no chain: there are only nchains({chains}).")
+            by_chain[chain] = _assignments(" ".join(options.texts(name)), name)
+    search = Options(options.text("search"), "search()", ["on", "off", "repeat"])
+    search.refuse_together("off", "on", "repeat")
+    tries = 0 if search.flag("off") else search.integer("repeat", 1, 10**6) or 500
+    return Initials(by_chain, options.flag("initrandom"), not options.flag("nomleinitial"), tries)
+
+
+def _assignments(text: str, option: str) -> list[Assignment]:
+    """Read `{a} {b} 0 c rnormal(0, 1)`: each value is for the parameters just before it."""
+    bare = rf"{NAME}(?::[\w.#]*)?(?![\w:.#]|\s*\()"
+    assignments: list[Assignment] = []
+    pattern = re.compile(
+        rf"(?P<subjects>(?:\s*(?:\{{{scan.HIDDEN}*\}}|{bare}))+)\s*=?\s*"
+        rf"(?P<value>(?:[^\s{{]|\s+(?=[-+*/^(])|(?<=[-+*/^])\s+)+)"
+    )
+    shown, place = scan.outline(text), 0
+    while place < len(text):
+        match = pattern.match(shown, place)
+        if match is None:
+            raise BridgeError(
+                f"{option}({text}) needs parameters, each followed by a value: {option}({{a}} 1)."
+            )
+        subjects = tuple(parse_references(text[slice(*match.span("subjects"))]))
+        assignments.append((subjects, Formula.parse(text[slice(*match.span("value"))])))
+        place = match.end()
+    return assignments
+
+
+def _block(text: str, defaults: BlockStatement) -> BlockStatement:
+    subjects, rest = scan.partition(text, ",")
+    options = Options(rest, "block()", ["gibbs", "split", "REffects", *RANDOM_WALK_OPTIONS[1:]])
+    return replace(
+        _block_settings(options, replace(defaults, covariance=None)),
+        subjects=tuple(parse_references(subjects)),
+        split=options.flag("split"),
+        unsupported=tuple(name for name in ("gibbs", "reffects") if options.flag(name)),
+    )
+
+
+def _block_settings(options: Options, defaults: BlockStatement) -> BlockStatement:
+    given = Options(
+        options.text("adaptation"),
+        "adaptation()",
+        [field.name.replace("tolerance", "TOLerance") for field in fields(Adaptation)],
+    )
+    values = {
+        "every": given.integer("every", 2),
+        "maxiter": given.integer("maxiter", 0),
+        "miniter": given.integer("miniter", 0),
+        "alpha": given.number("alpha", 0, 1, closed=True),
+        "beta": given.number("beta", 0, 1, closed=True),
+        "gamma": given.number("gamma", 0, 1, closed=True),
+        "tarate": given.number("tarate", 0, 1),
+        "tolerance": given.number("tolerance", 0, 1),
+    }
+    changes = {name: value for name, value in values.items() if value is not None}
+    return BlockStatement(
+        scale=options.number("scale", 0, math.inf) or defaults.scale,
+        covariance=options.text("covariance") or defaults.covariance,
+        adaptation=replace(defaults.adaptation, **changes),  # type: ignore[arg-type]
+    )
+
+
+def parse_matrix(text: str, option: str) -> list[list[float]]:
+    """A literal such as `(1, 0 \\ 0, 2)`, or `I(2)`, with an optional factor in front."""
+    problem = BridgeError(f"{option}({text}) needs a matrix written as (1,0\\0,1) or 0.5*I(2).")
+    *factors, body = scan.split(text, r"\*", 1)
+    try:
+        factor = math.prod(map(float, factors))
+        if identity := re.fullmatch(r"I\s*\((.*)\)", body):
+            size = whole_number(identity[1].strip(), "I()", 1, limits.PARAMETERS)
+            return [[factor * (i == j) for j in range(size)] for i in range(size)]
+        rows = [[factor * float(x) for x in row.split(",")] for row in body.strip("()").split("\\")]
+    except ValueError:
+        raise problem from None
+    if any(len(row) != len(rows) for row in rows):
+        raise problem
+    return rows
