@@ -1,0 +1,17 @@
+"""mcmcbridge: a fast Bayesian MCMC engine that speaks the language of Stata's bayesmh."""
+
+from bridge.api.fit import Chains, ConvergenceWarning, Fit, bayesmh, read_chains
+from bridge.commands.session import Session
+from bridge.errors import BridgeError
+from bridge.report.result import Result
+
+__all__ = [
+    "BridgeError",
+    "Chains",
+    "ConvergenceWarning",
+    "Fit",
+    "Result",
+    "Session",
+    "bayesmh",
+    "read_chains",
+]

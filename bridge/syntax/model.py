@@ -135,7 +135,7 @@ def _prior(text: str) -> PriorStatement:
 def _density(text: str, owner: str) -> Density:
     found = list(each_option(text, f"{owner}()"))
     if len(found) != 1:
-        raise BridgeError(f"{owner}() needs one distribution, not \"{text}\".")
+        raise BridgeError(f'{owner}() needs one distribution, not "{text}".')
     name, inside = found[0]
     written = scan.split(inside, ",") if inside else []
     matches = [re.fullmatch(r"(?:([a-z]\w*)\s*=(?!=)\s*)?(.*)", item) for item in written]

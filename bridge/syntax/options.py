@@ -30,7 +30,11 @@ class Options:
     """
 
     def __init__(
-        self, text: str | None, owner: str, spellings: Sequence[str], unsupported: Sequence[str] = ()
+        self,
+        text: str | None,
+        owner: str,
+        spellings: Sequence[str],
+        unsupported: Sequence[str] = (),
     ) -> None:
         self._given: dict[str, list[str | None]] = {}
         for word, argument in each_option(text or "", owner):

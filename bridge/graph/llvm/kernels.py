@@ -3,8 +3,9 @@
 import ctypes
 import os
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 import llvmlite.binding as llvm
 import numpy as np
@@ -108,3 +109,9 @@ class PointKernel(Kernel):
         out = np.empty(self._output_size)
         self._run(point, out, 1)
         return out
+
+    def bound(self, point: Floats) -> tuple[Callable[[], None], Floats]:
+        """For tight loops in one thread: a call that evaluates `point` as it stands, and its result."""
+        out = np.empty(self._output_size)
+        arrays = [array.ctypes.data_as(ctypes.c_void_p) for array in (point, out)]
+        return partial(self._function, self.arrays_address, self.work_address(), *arrays, 1), out

@@ -39,7 +39,9 @@ def lower_batch(graph: Graph, width: int) -> Program:
 
     def one_group(first: str) -> None:
         def one_lane(lane: str) -> None:
-            source = code.offset("%points", code.times(code.least(code.add(first, lane), last), size))
+            source = code.offset(
+                "%points", code.times(code.least(code.add(first, lane), last), size)
+            )
             lowering.copy(source, code.offset(lowering.buffer(graph.point), lane), size, width)
 
         code.loop(width, one_lane)
@@ -267,7 +269,10 @@ class _Lowering:
         tile = self.buffer(node, "tile", TILE)
 
         def one_column(column: str) -> None:
-            start, cell = self._column(node.inputs[0], column, first), self._partial_sum(node, column)
+            start, cell = (
+                self._column(node.inputs[0], column, first),
+                self._partial_sum(node, column),
+            )
             value = code.load(cell)
             for row in range(0, TILE, layout.rows_per_step):
                 weight = code.load(layout.cell(tile, row))
@@ -336,7 +341,10 @@ class _Step:
                 tile = lowering.buffer(node, "tile", TILE)
                 return lowering.code.load(layout.cell(tile, self._row_in_tile))
             case "gather":
-                source, positions = lowering.buffer(node.inputs[0]), lowering.address(node.inputs[1])
+                source, positions = (
+                    lowering.buffer(node.inputs[0]),
+                    lowering.address(node.inputs[1]),
+                )
                 return layout.gather(source, positions, self._row)
         value: Vector = OPS[node.op].vector(*[self._values[child] for child in node.inputs])
         return value

@@ -1,0 +1,1 @@
+"""The public Python names. They write commands and forward them, and hold no statistics."""

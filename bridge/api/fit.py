@@ -1,0 +1,123 @@
+"""Fits and loaded chains, which offer the same methods."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bridge.api.arguments import as_options
+from bridge.arrays import Floats
+from bridge.chains.chains import Chains as StoredChains
+from bridge.chains.diagnostics import Diagnostics, diagnose
+from bridge.commands import bayesmh as bayesmh_command
+from bridge.commands.estimates import Estimates
+from bridge.commands.session import Session
+from bridge.errors import BridgeError
+from bridge.formats import files
+from bridge.formats.simulation import read_simulation
+from bridge.post.summary import summarise
+from bridge.report.result import Result
+from bridge.syntax import scan
+from bridge.syntax.bayesmh import Saving, parse_reporting
+from bridge.syntax.options import Options
+from bridge.threads import numerical_work
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FileName = str | os.PathLike[str]
+
+
+class Chains:
+    """MCMC draws: `draws[chain, draw, parameter]`, with the parameters in the order of `names`."""
+
+    def __init__(self, stored: StoredChains, data_file: Path | None = None) -> None:
+        self._stored, self._data_file = stored, data_file
+        self.names: list[str] = list(stored.names)
+        self.draws: Floats = stored.draws
+        self.log_likelihood: Floats = stored.log_likelihood
+        self.log_posterior: Floats = stored.log_posterior
+        self.metadata: dict[str, Any] = stored.metadata
+
+    def __repr__(self) -> str:
+        chains, draws, parameters = self.draws.shape
+        return f"<Chains: {chains} x {draws:,} draws x {parameters} parameters>"
+
+    @cached_property
+    def _diagnostics(self) -> Diagnostics:
+        return diagnose(self.draws)
+
+    def summary(self, **options: Any) -> pd.DataFrame:
+        """A row for each parameter. Options: clevel, hpd, batch, corrlag and corrtol."""
+        given = Options(
+            as_options(options), "summary()", ["clevel", "hpd", "batch", "corrlag", "corrtol"]
+        )
+        with numerical_work():
+            return summarise(self._stored, self._diagnostics, parse_reporting(given)).to_frame()
+
+    def save(self, path: FileName, replace: bool = False) -> Path:
+        """Write Stata's simulation dataset, and return its name."""
+        saving = Saving(Path(path).expanduser(), replace)
+        bayesmh_command.check_saving(saving, self._data_file)
+        return bayesmh_command.save(self._stored, saving)
+
+
+class Fit(Chains):
+    """A fitted model. Printing it shows Stata's output."""
+
+    def __init__(self, estimates: Estimates, result: Result, data_file: Path | None) -> None:
+        super().__init__(estimates.chains, data_file)
+        self._diagnostics = estimates.diagnostics
+        self.result = result
+        self.scalars, self.macros, self.notes = result.scalars, result.macros, result.notes
+        self.converged = bool(result.scalars["converged"])
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return self.result.tables
+
+    def __repr__(self) -> str:
+        return repr(self.result)
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit has not converged, and its figures should not be reported."""
+
+
+def bayesmh(
+    model: str,
+    *,
+    data: pd.DataFrame | FileName,
+    likelihood: str | None = None,
+    prior: Mapping[str, str] | Sequence[str] | str | None = None,
+    **options: Any,
+) -> Fit:
+    """Fit a model as Stata's bayesmh does.
+
+    `model` is what stands before the comma, such as "y x i.g if z > 0". `prior` maps parameters to
+    distributions: {"{y:}": "normal(0,100)"}. Every other option is a keyword: `rseed=14`,
+    `hpd=True`, `initial={"var": 1}`, `saving="fit", replace=True`.
+    """
+    if options.get("dryrun"):
+        raise BridgeError("dryrun gives no fit. Use Session(data).run('bayesmh ..., dryrun').")
+    session = Session(data)
+    written = as_options({"likelihood": likelihood, "prior": prior, **options})
+    model = scan.tidy(model)
+    result = session.run(
+        f"bayesmh {model}{'' if len(scan.split(model, ',')) > 1 else ','} {written}"
+    )
+    estimates = session.state.estimates
+    assert estimates is not None
+    if estimates.problems:
+        warnings.warn(estimates.verdict[0], ConvergenceWarning, stacklevel=2)
+    return Fit(estimates, result, session.state.data_file)
+
+
+def read_chains(path: FileName) -> Chains:
+    """Read a simulation dataset that saving() or save() wrote."""
+    with numerical_work():
+        return Chains(read_simulation(files.existing(Path(path).expanduser())))

@@ -1,0 +1,1 @@
+"""MCMC draws, and the diagnostics that need nothing else."""

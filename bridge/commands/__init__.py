@@ -1,0 +1,1 @@
+"""Commands, and the session that they run in."""

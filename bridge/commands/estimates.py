@@ -1,0 +1,112 @@
+"""A finished fit, and how it is shown, at first and on replay."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bridge.chains.chains import Chains
+from bridge.chains.diagnostics import Diagnostics, effective_size, gelman_rubin
+from bridge.post.summary import summarise
+from bridge.report import estimates as layout
+from bridge.report.numbers import general, significant
+from bridge.report.result import Result, Table
+from bridge.syntax.bayesmh import Reporting
+
+_METHOD_TITLES = {
+    "conjugate": "Direct sampling (conjugate)",
+    "independence": "Independence Metropolis-Hastings sampling",
+    "mixture": "Mixture Metropolis-Hastings sampling",
+    "nuts": "No-U-turn sampling",
+    "rwmh": "Random-walk Metropolis-Hastings sampling",
+}
+
+
+@dataclass(frozen=True)
+class Estimates:
+    chains: Chains
+    diagnostics: Diagnostics
+    scalars: dict[str, float]
+    macros: dict[str, str]
+    model_summary: str
+    block_summary: str
+    by_chain: Table
+    """Each chain's acceptance rate, then its initial values."""
+    problems: list[str]
+    remarks: list[str]
+    """Shown under the table."""
+    level_labels: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def verdict(self) -> list[str]:
+        """One sentence if the fit has not converged, else none."""
+        return [f"This fit has not converged: {'; '.join(self.problems)}."] * bool(self.problems)
+
+    def result(self, reporting: Reporting, notes: list[str]) -> Result:
+        table = summarise(self.chains, self.diagnostics, reporting)
+        efficiency = table.column("ess") / self.chains.log_likelihood.size
+        scalars = self.scalars | {
+            "clevel": reporting.level,
+            "hpd": int(reporting.hpd),
+            "batch": reporting.batch,
+            "eff_min": float(efficiency.min()),
+            "eff_avg": float(efficiency.mean()),
+            "eff_max": float(efficiency.max()),
+        }
+        if len(self.chains.draws) > 1:
+            scalars["Rc_max"] = float(
+                np.max([gelman_rubin(x) for x in self.chains.draws.transpose(2, 0, 1)])
+            )
+        title = reporting.title or self.macros["title"]
+        parts = [
+            reporting.model_summary and self.model_summary,
+            reporting.block_summary and self.block_summary,
+            reporting.initial_summary and self._initial_summary(),
+            reporting.chains_detail and self._chains_detail(),
+            reporting.header
+            and layout.header(title, _METHOD_TITLES[self.macros["method"]], scalars),
+            _paragraphs("Warning", self.verdict),
+            reporting.table and self._table(table, reporting),
+        ]
+        return Result(
+            "bayesmh",
+            "\n\n".join(part for part in parts if part),
+            [*notes, *self.verdict, *self.remarks],
+            scalars,
+            self.macros | {"title": title},
+            {"summary": table},
+        )
+
+    def _table(self, table: Table, reporting: Reporting) -> str:
+        shown = layout.summary_table(
+            table, self.chains.layout, self.level_labels, reporting.level, reporting.hpd
+        )
+        return "\n".join(filter(None, [shown, _paragraphs("Note", self.remarks)]))
+
+    def _initial_summary(self) -> str:
+        names = self.by_chain.columns[1:]
+        lines = [
+            f"Chain {chain}: "
+            + " ".join(f"{{{n}}} {general(v)}" for n, v in zip(names, row[1:], strict=True))
+            for chain, row in zip(self.by_chain.rows, self.by_chain.values, strict=True)
+        ]
+        return layout.listing("Initial values", lines)
+
+    def _chains_detail(self) -> str:
+        lines = []
+        for chain, draws, rate in zip(
+            self.by_chain.rows, self.chains.draws, self.by_chain.column("arate"), strict=True
+        ):
+            efficiency = np.array([effective_size(x[None]) for x in draws.T]) / len(draws)
+            figures = ", ".join(
+                f"{name} {significant(f(efficiency))}"
+                for name, f in (("min", np.min), ("avg", np.mean), ("max", np.max))
+            )
+            lines.append(
+                f"Chain {chain}: acceptance rate {significant(rate)}; efficiency {figures}"
+            )
+        return layout.listing("Chains", lines)
+
+
+def _paragraphs(label: str, texts: list[str]) -> str:
+    indent = " " * (len(label) + 2)
+    return "\n".join(line for text in texts for line in layout.wrapped(f"{label}: {text}", indent))

@@ -1,0 +1,78 @@
+"""Run command lines, one after another, on shared data and results."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bridge.commands import bayesmh, setup
+from bridge.commands.state import State
+from bridge.errors import BridgeError, listed, suggestion
+from bridge.formats.dataset import from_frame
+from bridge.report.result import Result
+from bridge.syntax import scan
+from bridge.threads import numerical_work
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+COMMANDS: dict[str, Callable[[State, str], Result]] = {
+    "bayesmh": bayesmh.run,
+    "use": setup.use,
+    "tsset": setup.tsset,
+    "xtset": setup.xtset,
+    "fvset": setup.fvset,
+    "set": setup.set_,
+}
+_PREFIXES = ["bridge", "QUIetly", "Noisily"]
+_UNSUPPORTED = ("bayes", "bayesstats", "bayestest", "bayesgraph", "bayespredict", "bayesreps")
+
+
+class Session:
+    """Holds the data and the last fit, as a Stata session does.
+
+    `data` is a DataFrame, or the name of a .dta or .csv file.
+    """
+
+    def __init__(self, data: pd.DataFrame | str | os.PathLike[str] | None = None) -> None:
+        self.state = State()
+        if isinstance(data, str | os.PathLike):
+            setup.load(self.state, Path(data).expanduser())
+        elif data is not None:
+            import pandas as pd
+
+            if not isinstance(data, pd.DataFrame):
+                raise BridgeError(
+                    f"data must be a DataFrame or a file name, not {type(data).__name__}."
+                )
+            self.state.data = from_frame(data)
+
+    def run(self, command: str) -> Result:
+        """Run one command line, with or without the word `bridge`. Bad input raises BridgeError."""
+        prefixes = []
+        name, text = _first_word(scan.tidy(command))
+        while prefix := scan.spelt(name, _PREFIXES):
+            prefixes.append(prefix)
+            name, text = _first_word(text.removeprefix(":").lstrip())
+        if not name and "bridge" in prefixes:
+            name = "bayesmh"
+        if name in _UNSUPPORTED:
+            raise BridgeError(f"Command {name} is not supported.")
+        if name not in COMMANDS:
+            hint = suggestion(name, COMMANDS) or f" The commands are {listed(COMMANDS)}."
+            raise BridgeError(
+                f"{name or command.strip()[:40] or 'An empty line'} is not a command.{hint}"
+            )
+        with numerical_work():
+            result = COMMANDS[name](self.state, text)
+        return replace(result, text="") if "quietly" in prefixes else result
+
+
+def _first_word(text: str) -> tuple[str, str]:
+    match = re.match(r"\w*", text)
+    assert match is not None
+    return match[0], text[match.end() :].strip()

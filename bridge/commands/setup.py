@@ -1,0 +1,88 @@
+"""Commands that load data and declare things about them: use, tsset, xtset, fvset and set seed."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from bridge.commands.state import State
+from bridge.errors import BridgeError
+from bridge.formats import files
+from bridge.formats.dataset import TimeSettings
+from bridge.model.variables import Variables
+from bridge.report.result import Result
+from bridge.syntax import scan
+from bridge.syntax.options import Options, file_name, whole_number
+from bridge.syntax.simulation import LARGEST_SEED
+from bridge.syntax.varlist import parse_base, parse_varlist
+
+_UNITS = ["Daily", "Weekly", "Monthly", "Quarterly", "Halfyearly", "Yearly", "Generic"]
+
+
+def load(state: State, path: Path) -> None:
+    path = files.existing(path)
+    state.data, state.data_file = files.read_data(path), path.absolute()
+
+
+def use(state: State, text: str) -> Result:
+    name, rest = scan.partition(text, ",")
+    Options(rest, "use", ["clear"]).flag("clear")
+    load(state, file_name(name))
+    return Result("use")
+
+
+def tsset(state: State, text: str) -> Result:
+    """As in Stata, the data are sorted by panel and time."""
+    names, rest = scan.partition(text, ",")
+    # The units only change how Stata displays dates; a period is one step of delta() in all.
+    options = Options(rest, "tsset", ["DELta", "clear", *_UNITS], ["Clocktime", "Format"])
+    data = state.dataset()
+    if options.flag("clear"):
+        state.data = replace(data, time=None)
+        return Result("tsset")
+    if not 1 <= len(names.split()) <= 2:
+        raise BridgeError("tsset takes a time variable, or a panel variable and a time variable.")
+    *panel, time = map(Variables(data).resolve, names.split())
+    data = replace(
+        data, time=TimeSettings(time, "".join(panel), options.number("delta", 0, np.inf) or 1)
+    )
+    timed = Variables(data).timeline[1]
+    state.data = data.reordered(
+        np.concatenate([timed, np.setdiff1d(np.arange(data.row_count), timed)])
+    )
+    return Result("tsset")
+
+
+def xtset(state: State, text: str) -> Result:
+    if len(scan.partition(text, ",")[0].split()) == 1:
+        raise BridgeError("xtset needs a time variable after the panel variable.")
+    return tsset(state, text)
+
+
+def fvset(state: State, text: str) -> Result:
+    action, *words = text.split() or [""]
+    if action == "clear" and words:
+        base = ""
+    elif scan.spelt(action, ["Base"]) and len(words) > 1:
+        base, words = "" if words[0] == "default" else parse_base(words[0]), words[1:]
+    else:
+        raise BridgeError(
+            "Write fvset base {first|last|frequent|none|#} varlist, or fvset clear varlist."
+        )
+    data = state.dataset()
+    terms = Variables(data).expand(parse_varlist(" ".join(words).replace("_all", "*")))
+    changed = {
+        atom.name: replace(data.columns[atom.name], base=base) for term in terms for atom in term
+    }
+    state.data = replace(data, columns=data.columns | changed)
+    return Result("fvset")
+
+
+def set_(state: State, text: str) -> Result:
+    setting, value = scan.partition(text, " ")
+    if not scan.spelt(setting, ["SEed"]):
+        raise BridgeError(f"set {setting} is not supported; only set seed is.")
+    state.seeds = np.random.default_rng(
+        whole_number(value or "nothing", "set seed", 0, LARGEST_SEED)
+    )
+    return Result("set")

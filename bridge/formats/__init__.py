@@ -1,0 +1,1 @@
+"""Files of data and of chains, one module to a format."""

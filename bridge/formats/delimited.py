@@ -1,0 +1,112 @@
+"""Comma-separated data and its relatives, as spreadsheets and people save them."""
+
+import csv
+import itertools
+import re
+import string
+import warnings
+from collections import Counter
+from pathlib import Path
+
+from bridge.errors import BridgeError
+from bridge.formats.dataset import Dataset, from_frame
+
+_SEPARATORS = "\t;|,"
+_SAMPLE_LINES = 200
+_MISSING = [
+    *("", ".", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"),
+    *(f".{letter}" for letter in string.ascii_lowercase),
+]
+_ENCODING = "utf-8-sig"
+Rows = list[list[str]]
+
+
+def read_delimited(path: Path) -> Dataset:
+    import pandas as pd
+
+    try:
+        with path.open(encoding=_ENCODING, newline="") as file:
+            lines = list(itertools.islice(file, _SAMPLE_LINES))
+        separator, rows = _separated(lines)
+        header_row = _header_row(rows, path)
+        names = _variable_names(rows[header_row], path)
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", pd.errors.ParserWarning)
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            frame = pd.read_csv(
+                path,
+                sep=separator,
+                decimal="," if _has_decimal_commas(separator, rows[header_row + 1 :]) else ".",
+                encoding=_ENCODING,
+                skiprows=header_row + 1,
+                names=range(len(names)),
+                index_col=False,
+                skipinitialspace=True,
+                na_values=_MISSING,
+                keep_default_na=False,
+            )
+    except UnicodeDecodeError:
+        raise BridgeError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
+    except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
+        reason = str(error).rpartition("error: ")[2].strip().rstrip(".")
+        raise BridgeError(f"{path} is not a regular table: {reason}.") from None
+    _refuse_cut_file(path, separator, len(names))
+    filled = frame.notna().any(axis=1)
+    return from_frame(frame if filled.all() else frame[filled], names)
+
+
+def _usual_length(rows: Rows) -> tuple[int, int]:
+    """The commonest number of fields, and how many rows have it."""
+    counts = Counter(len(row) for row in reversed(rows) if any(map(str.strip, row)))
+    return counts.most_common(1)[0] if counts else (0, 0)
+
+
+def _separated(lines: list[str]) -> tuple[str, Rows]:
+    """The separator that gives the most rows of one length; on a tie, commas are decimal."""
+    readings = {s: list(csv.reader(lines, delimiter=s, skipinitialspace=True)) for s in _SEPARATORS}
+
+    def regularity(separator: str) -> float:
+        length, count = _usual_length(readings[separator])
+        return count if length > 1 else 0.5 * (separator == ",")
+
+    best = max(_SEPARATORS, key=regularity)
+    return best, readings[best]
+
+
+def _header_row(rows: Rows, path: Path) -> int:
+    """The first row that is mostly filled. Titles above it are not."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    length = _usual_length(rows)[0]
+    if not length:
+        raise BridgeError(f"{path} is empty.")
+    width = max(count for count, row in zip(filled, rows, strict=True) if len(row) == length)
+    enough = [place for place, count in enumerate(filled) if count > width / 2]
+    return next((place for place in enough if len(rows[place]) >= width), enough[0])
+
+
+def _variable_names(header: list[str], path: Path) -> list[str]:
+    """As Stata's import makes them: `Body mass (kg)` is Bodymasskg, and a blank is v3."""
+    names = [re.sub(r"\W", "", cell) for cell in header]
+    if not any(name[:1].isalpha() or name[:1] == "_" for name in names):
+        raise BridgeError(f"{path} has no row of variable names above its data.")
+    return [n if n and not n[0].isdigit() else f"v{place}" for place, n in enumerate(names, 1)]
+
+
+def _has_decimal_commas(separator: str, rows: Rows) -> bool:
+    """Where this is in doubt, the cells stay text, and using them names the value at fault."""
+    cells = [cell.strip() for row in rows for cell in row]
+    commas = [cell for cell in cells if re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", cell)]
+    if separator == "," or not commas:
+        return False
+    if not all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell) for cell in commas):
+        return True
+    return separator == ";" and not any(re.fullmatch(r"[-+]?\d*\.\d+", cell) for cell in cells)
+
+
+def _refuse_cut_file(path: Path, separator: str, width: int) -> None:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - (1 << 20)))
+        last = re.split(rb"[\r\n]", file.read())[-1].decode(errors="replace")
+    fields = len(next(csv.reader([last], delimiter=separator)))
+    if 0 < fields < width and last.count('"') % 2 == 0 and re.match(r'\s*"?[-+.\d]', last):
+        raise BridgeError(f"{path} is cut short: its last line has {fields} of {width} fields.")

@@ -1,0 +1,1 @@
+"""From a parsed statement and data to a log density."""

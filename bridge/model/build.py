@@ -1,0 +1,173 @@
+"""Put a model together from its statement and the data."""
+
+import hashlib
+import operator
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from bridge.errors import BridgeError, listed, suggestion
+from bridge.formats.dataset import Dataset
+from bridge.graph.nodes import Node, columns_of, constant, data
+from bridge.graph.ops import log
+from bridge.graph.sums import sum_rows, triangular_factor
+from bridge.model import likelihoods
+from bridge.model.arguments import bind_arguments, check_known
+from bridge.model.declarations import Declarations, declare
+from bridge.model.distributions import COUNT, POSITIVE, Domain
+from bridge.model.gaussian import GaussianLinear, LeastSquares, gaussian_linear
+from bridge.model.likelihoods import Likelihood
+from bridge.model.parameters import Parameters
+from bridge.model.priors import Prior, build_priors
+from bridge.model.supports import Support, find_supports
+from bridge.model.variables import Variables, label_of
+from bridge.syntax import scan
+from bridge.syntax.model import ModelStatement
+
+
+@dataclass(frozen=True)
+class Model:
+    """Its nodes are functions of `parameters.point`, the parameters on their natural scale."""
+
+    statement: ModelStatement
+    declared: Declarations
+    likelihood: Likelihood
+    row_log_likelihood: Node
+    log_likelihood: Node
+    priors: list[Prior]
+    log_prior: Node
+    supports: list[Support]
+    estimates: dict[int, float]
+    """Least-squares estimates by position, where they make good initial values."""
+    gaussian: GaussianLinear | None
+    log_concave: bool
+    """Whether the posterior is proved to have one mode and tails no heavier than exponential."""
+    notes: list[str]
+
+    @property
+    def parameters(self) -> Parameters:
+        return self.declared.parameters
+
+    @property
+    def names(self) -> list[str]:
+        return [str(parameter) for parameter in self.parameters.positions]
+
+    def data_hash(self) -> str:
+        """SHA-256 of the values that the model reads."""
+        sample, digest = self.declared.sample, hashlib.sha256()
+        for atom in dict.fromkeys(self.declared.used):
+            digest.update(sample.scope.within(sample.scope.variables.codes(atom)).tobytes())
+        digest.update(sample.weight.value.tobytes() if sample.weight else b"")
+        return digest.hexdigest()
+
+
+def build_model(statement: ModelStatement, dataset: Dataset) -> Model:
+    likelihood = _likelihood_named(statement)
+    declared = declare(statement, Variables(dataset), likelihood.has_predictor)
+    sample, parameters, notes = declared.sample, declared.parameters, list(declared.notes)
+    arguments = bind_arguments(statement.likelihood, likelihood.arguments, sample.scope)
+    outcome = _outcome(likelihood, arguments, declared, notes)
+    predictor = [_predictor(statement, declared)] if likelihood.has_predictor else []
+    row_value = likelihood.log_density(outcome, *predictor, *arguments)
+    priors, prior_notes = build_priors(statement.priors, declared)
+    supports = find_supports(row_value, priors, parameters.point)
+
+    linear = likelihood.has_predictor and not statement.nonlinear
+    estimates, gaussian = {}, None
+    if linear and likelihood.response:
+        variance = arguments[0]
+        fit = _least_squares(likelihood.response(outcome), variance, declared)
+        estimates = dict(zip(fit.positions, fit.coefficients.tolist(), strict=True))
+        if variance.op == "element" and fit.residual_sum_of_squares > 0:
+            estimates[variance.detail] = fit.residual_sum_of_squares / sample.size
+        if likelihood.gaussian and (variance.is_known or not variance.axis):
+            scalar = constant(1) if variance.is_known else variance
+            gaussian = gaussian_linear(fit, scalar, priors, parameters.point)
+    return Model(
+        statement=statement,
+        declared=declared,
+        likelihood=likelihood,
+        row_log_likelihood=row_value,
+        log_likelihood=sum_rows(row_value, sample.scope.axis, sample.weight),
+        priors=priors,
+        log_prior=reduce(operator.add, [prior.log_density for prior in priors]),
+        supports=supports,
+        estimates=estimates,
+        gaussian=gaussian,
+        log_concave=linear
+        and likelihood.concave
+        and all(argument.is_known for argument in arguments)
+        and all(p.distribution and p.distribution.log_concave and p.is_fixed for p in priors),
+        notes=notes + prior_notes,
+    )
+
+
+def _likelihood_named(statement: ModelStatement) -> Likelihood:
+    word = statement.likelihood.name
+    found = [one for one in likelihoods.LIKELIHOODS if scan.spelt(word, one.spellings)]
+    if not found:
+        if scan.spelt(word, likelihoods.UNSUPPORTED):
+            raise BridgeError(f"likelihood({word}) is not supported.")
+        names = [one.name for one in likelihoods.LIKELIHOODS]
+        hint = suggestion(word, names) or f" The likelihoods are {listed(names, 30)}."
+        raise BridgeError(f"{word} is not a likelihood.{hint}")
+    for name, given in (("offset", statement.offset), ("exposure", statement.exposure)):
+        if given and name not in found[0].suboptions:
+            raise BridgeError(f"{name}() is not allowed with likelihood({word}).")
+    if statement.nonlinear and not found[0].has_predictor:
+        raise BridgeError(f"likelihood({word}()) has no predictor, so it takes no = (expression).")
+    return found[0]
+
+
+def _outcome(
+    likelihood: Likelihood, arguments: list[Node], declared: Declarations, notes: list[str]
+) -> Node:
+    scope, atom = declared.sample.scope, declared.outcome
+    name, column = label_of(atom), scope.variables.column(atom.name)
+    subject = f"With likelihood({likelihood.name}), the outcome {name}"
+    if likelihood.binary and column.is_categorical and len(column.labels) == 2:
+        notes.append(
+            f'{name}: "{column.labels[2]}" is a success, and "{column.labels[1]}" a failure.'
+        )
+        return data(scope.within(scope.variables.codes(atom)) - 1, scope.axis)
+    outcome = scope.column(atom)
+    check_known(outcome, likelihood.outcome, subject, scope)
+    if likelihood.trials is not None:
+        trials = arguments[likelihood.trials]
+        if not trials.is_known:
+            raise BridgeError(
+                f"In likelihood({likelihood.name}()), n must be a number or variable."
+            )
+        check_known(outcome, Domain("at most the number of trials", trials.__ge__), subject, scope)
+    if likelihood.binary:
+        check_known(outcome, Domain("0 or 1", COUNT.holds), subject, scope)
+        if outcome.value.max() > 1:
+            if outcome.value.all():
+                check_known(outcome, Domain("0 or 1", lambda y: y <= 1), subject, scope)
+            notes.append(f"{name} has values above 1. As in Stata, all but 0 count as successes.")
+    return outcome
+
+
+def _predictor(statement: ModelStatement, declared: Declarations) -> Node:
+    scope = declared.sample.scope
+    if statement.nonlinear:
+        predictor = scope.translate(statement.nonlinear.tree)
+    else:
+        predictor = declared.parameters.predictors[declared.equation]
+    if statement.offset:
+        predictor += scope.column(scope.variables.single(statement.offset))
+    if statement.exposure:
+        exposure = scope.column(scope.variables.single(statement.exposure))
+        check_known(exposure, POSITIVE, f"The exposure {statement.exposure}", scope)
+        predictor += log(exposure)
+    return predictor
+
+
+def _least_squares(response: Node, variance: Node, declared: Declarations) -> LeastSquares:
+    matrix = declared.parameters.forms[declared.equation].matrix
+    columns = [*(columns_of(matrix) if matrix else []), response.value]
+    weight = (declared.sample.weight or constant(1)) / (variance if variance.is_known else 1.0)
+    factor = triangular_factor(columns, np.broadcast_to(np.sqrt(weight.value), len(columns[0])))
+    square = np.pad(factor, ((0, len(columns) - len(factor)), (0, 0)))
+    return LeastSquares(declared.parameters.form_positions(declared.equation), square)

@@ -1,0 +1,217 @@
+"""Design matrices: factor variables and interactions become columns, by Stata's rules."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bridge import limits
+from bridge.arrays import Floats
+from bridge.errors import BridgeError, listed
+from bridge.graph import nodes
+from bridge.graph.nodes import Axis, Node, columns_of
+from bridge.graph.sums import triangular_factor
+from bridge.model.expressions import Scope
+from bridge.model.variables import label_of
+from bridge.syntax.varlist import Atom, Term, parse_base
+
+# A column is collinear when the earlier ones leave less than this share of its spread, or than
+# the second share of its size, which is all that rounding leaves of a constant column.
+_SPREAD_TOLERANCE, _SIZE_TOLERANCE = 1e-6, 1e-12
+
+TermKey = tuple[tuple[str, bool], ...]
+
+
+def term_key(term: Sequence[Atom]) -> TermKey:
+    """The same for all spellings of a term: its variables, and which are factors."""
+    return tuple(sorted((label_of(atom), atom.kind == "i") for atom in term))
+
+
+class Part(NamedTuple):
+    """One variable of a coefficient: a level of a factor, or a continuous variable."""
+
+    atom: Atom
+    level: int | None = None
+    is_base: bool = False
+
+
+@dataclass(frozen=True)
+class Coefficient:
+    """With no parts it is the constant. `status` is "sampled", "base" or "omitted"."""
+
+    parts: tuple[Part, ...]
+    status: str = "sampled"
+
+    @property
+    def name(self) -> str:
+        pieces = []
+        for atom, level, is_base in self.parts:
+            kind = ("c" if len(self.parts) > 1 else "") if level is None else str(level)
+            mark = (
+                "o"
+                if self.status == "omitted"
+                else "b"
+                if self.status == "base" and is_base
+                else ""
+            )
+            pieces.append(f"{kind}{mark}{atom.shift}.{atom.name}".lstrip("."))
+        return "#".join(pieces) or "_cons"
+
+    def belongs_to(self, term: Term) -> bool:
+        if term_key(term) != term_key([part.atom for part in self.parts]):
+            return False
+        level_of = {label_of(p.atom): p.level for p in self.parts if p.level is not None}
+        return all(level_of[label_of(atom)] in atom.levels for atom in term if atom.levels)
+
+
+@dataclass(frozen=True)
+class Design:
+    coefficients: list[Coefficient]
+    matrix: Node | None
+    """The columns of the sampled coefficients, if there are any."""
+    notes: list[str]
+
+
+class _Factor(NamedTuple):
+    codes: Floats
+    levels: list[int]
+    base: int | None
+
+
+def build_design(terms: Sequence[Term], constant: bool, scope: Scope) -> Design:
+    terms = [_without_repeated_factors(term) for term in terms]
+    factors = _factors(terms, scope)
+    candidates = [*_coefficients(terms, factors), *([Coefficient(())] if constant else [])]
+    wanted = [c for c in candidates if c.status == "sampled"]
+    limits.refuse_past(limits.PARAMETERS, len(wanted), "coefficients")
+    limits.refuse_past(limits.CELLS, len(wanted) * scope.axis.size, "numbers in the design matrix")
+    if not wanted:
+        return Design(candidates, None, [])
+
+    def column(coefficient: Coefficient) -> Floats:
+        values = np.ones(scope.axis.size)
+        for atom, level, _ in coefficient.parts:
+            values *= (
+                scope.numbers(atom) if level is None else factors[label_of(atom)].codes == level
+            )
+        return values
+
+    matrix = nodes.matrix(map(column, wanted), scope.axis, Axis("coefficients", len(wanted)))
+    columns = columns_of(matrix)
+    dependent = _dependent_columns(columns, constant)
+    empty = [wanted[j].name for j in dependent if not columns[j].any()]
+    collinear = [wanted[j].name for j in dependent if columns[j].any()]
+    notes = [f"{listed(empty)} omitted: zero in every observation."] if empty else []
+    notes += [f"{listed(collinear)} omitted because of collinearity."] if collinear else []
+    if not dependent:
+        return Design(candidates, matrix, notes)
+    omitted = {wanted[j] for j in dependent}
+    kept = [values for c, values in zip(wanted, columns, strict=True) if c not in omitted]
+    return Design(
+        [replace(c, status="omitted") if c in omitted else c for c in candidates],
+        nodes.matrix(kept, scope.axis, Axis("coefficients", len(kept))) if kept else None,
+        notes,
+    )
+
+
+def _without_repeated_factors(term: Term) -> Term:
+    return tuple(a for i, a in enumerate(term) if a.kind != "i" or a not in term[:i])
+
+
+def _factors(terms: Sequence[Term], scope: Scope) -> dict[str, _Factor]:
+    uses: dict[str, list[Atom]] = {}
+    for atom in itertools.chain(*terms):
+        if atom.kind == "i":
+            uses.setdefault(label_of(atom), []).append(atom)
+    factors = {}
+    for name, atoms in uses.items():
+        bases = {atom.base for atom in atoms} - {""}
+        if len(bases) > 1:
+            raise BridgeError(f"Factor variable {name} is given two different base levels.")
+        codes = scope.within(scope.variables.codes(atoms[0]))
+        bad = ~((codes >= 0) & (codes < 2**53) & (codes == np.floor(codes)))
+        if bad.any():
+            raise BridgeError(
+                f"Factor variable {name} must hold whole numbers from 0 up, but is "
+                f"{codes[bad.argmax()]:g} in observation {scope.rows[bad.argmax()] + 1}. "
+                f"If it is continuous, write c.{name}."
+            )
+        values, counts = np.unique(codes, return_counts=True)
+        levels = [int(value) for value in values]
+        rule = bases.pop() if bases else scope.variables.column(atoms[0].name).base or "first"
+        factors[name] = _Factor(
+            codes, levels, _base(parse_base(rule), levels, counts.tolist(), name)
+        )
+    return factors
+
+
+def _base(rule: str, levels: list[int], counts: list[int], name: str) -> int | None:
+    named = {"none": None, "first": levels[0], "last": levels[-1]}
+    named["frequent"] = levels[counts.index(max(counts))]
+    named |= {f"#{place}": level for place, level in enumerate(levels, 1)}
+    named |= {str(level): level for level in levels}
+    if rule not in named:
+        known = listed(map(str, levels))
+        raise BridgeError(
+            f"The base level {rule} of {name} is not in the sample, which has {known}."
+        )
+    return named[rule]
+
+
+def _coefficients(terms: Sequence[Term], factors: dict[str, _Factor]) -> list[Coefficient]:
+    present = {(), *(term_key(term) for term in terms if not any(atom.levels for atom in term))}
+    found: dict[tuple[tuple[str, int], ...], Coefficient] = {}
+    for term in terms:
+        choices = [_parts(atom, factors) for atom in term]
+        count = len(found) + math.prod(map(len, choices))
+        remedy = " Is a continuous variable written as a factor? In an interaction it needs c."
+        limits.refuse_past(2 * limits.PARAMETERS, count, "levels of factor variables", remedy)
+        for parts in itertools.product(*choices):
+            status = "base" if _is_spanned(parts, present) else "sampled"
+            status = "omitted" if any(atom.omitted for atom in term) else status
+            key = sorted((label_of(p.atom), -1 if p.level is None else p.level) for p in parts)
+            found.setdefault(tuple(key), Coefficient(parts, status))
+    return list(found.values())
+
+
+def _parts(atom: Atom, factors: dict[str, _Factor]) -> list[Part]:
+    if atom.kind != "i":
+        return [Part(atom)]
+    if atom.levels:
+        return [Part(atom, level, atom.base == str(level)) for level in atom.levels]
+    factor = factors[label_of(atom)]
+    return [Part(atom, level, level == factor.base) for level in factor.levels]
+
+
+def _is_spanned(parts: tuple[Part, ...], present: set[TermKey]) -> bool:
+    """A cell at base levels is left out when the term without those factors is in the model."""
+    at_base = [part for part in parts if part.is_base]
+    return any(
+        term_key([part.atom for part in parts if part not in removed]) in present
+        for size in range(1, len(at_base) + 1)
+        for removed in itertools.combinations(at_base, size)
+    )
+
+
+def _dependent_columns(columns: Floats, constant: bool) -> list[int]:
+    """Of each collinear set the last column goes, and never the constant."""
+    order = np.roll(np.arange(len(columns)), int(constant))
+    factor = triangular_factor([columns[j] for j in order])
+    size = np.linalg.norm(factor, axis=0)
+    spread = np.linalg.norm(factor[int(constant) :], axis=0)
+    floor = np.maximum(_SPREAD_TOLERANCE * spread, _SIZE_TOLERANCE * size)
+    if len(factor) == len(columns) and (np.abs(np.diag(factor)) > floor).all():
+        return []
+    basis = np.empty((len(columns), len(factor)))
+    dependent, rank = [], 0
+    for j, residual, least in zip(order.tolist(), factor.T, floor, strict=True):
+        for _ in range(2):  # Twice is enough to undo the rounding of Gram-Schmidt (Parlett 1980).
+            residual = residual - basis[:rank] @ residual @ basis[:rank]
+        if (length := np.linalg.norm(residual)) > least:
+            basis[rank], rank = residual / length, rank + 1
+        else:
+            dependent.append(j)
+    return dependent

@@ -1,0 +1,299 @@
+"""Univariate distributions, each written once in graph ops, with Stata's parameterisation."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from bridge.graph.nodes import Node, Operand, as_node, constant
+from bridge.graph.ops import (
+    LOG_ROOT_2PI,
+    absolute,
+    chain,
+    equal,
+    floor,
+    lgamma,
+    log,
+    log1p,
+    log_beta,
+    select,
+    square,
+)
+
+INF = math.inf
+
+
+class Domain(NamedTuple):
+    description: str
+    holds: Callable[[Node], Node]
+
+
+REAL = Domain("a number", lambda x: absolute(x) < INF if x.is_known else constant(1))
+POSITIVE = Domain("positive", lambda x: x > 0)
+NOT_NEGATIVE = Domain("zero or positive", lambda x: x >= 0)
+PROBABILITY = Domain("between 0 and 1", lambda x: (x >= 0) & (x <= 1))
+COUNT = Domain("a whole number from 0 up", lambda x: (x >= 0) & equal(floor(x), x))
+
+
+class Argument(NamedTuple):
+    name: str
+    domain: Domain = REAL
+
+
+ALTERNATIVES: Mapping[str, tuple[str, Callable[[Node], Node]]] = {
+    "sd": ("var", square),
+    "rate": ("scale", lambda rate: 1 / rate),
+}
+"""Keywords that give an argument on another scale, as R does: name -> (argument, conversion)."""
+
+
+def require(condition: Node) -> Node:
+    """A term that is 0 where the condition holds, and makes the density missing elsewhere."""
+    return select(condition, 0.0, math.nan)
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """`support` and `draw` take the arguments; `draw` takes a generator and a size before them."""
+
+    spelling: str
+    arguments: tuple[Argument, ...]
+    formula: Callable[..., Node]
+    support: Callable[..., tuple[Operand, Operand]] = field(default=lambda *_: (-INF, INF))
+    draw: Callable[..., Any] | None = None
+    """Absent for an improper distribution."""
+    closed: bool = False
+    """Whether the ends of the support belong to it."""
+    discrete: bool = False
+    log_concave: bool = False
+
+    def inside(self, x: Node, *arguments: Node) -> Node:
+        lower, upper = map(as_node, self.support(*arguments))
+        inside = equal(floor(x), x) if self.discrete else constant(1)
+        if not lower.equals(-INF):
+            inside = _both(inside, x >= lower if self.closed else x > lower)
+        if not upper.equals(INF):
+            inside = _both(inside, x <= upper if self.closed else x < upper)
+        return inside
+
+    def log_density(self, x: Node, *arguments: Node) -> Node:
+        value = self.formula(x, *arguments)
+        value = select(self.inside(x, *arguments), value, -INF)
+        return value + requirements(self.arguments, arguments)
+
+
+def _both(a: Node, b: Node) -> Node:
+    return b if a.equals(1) else a & b
+
+
+def requirements(expected: Sequence[Argument], given: Sequence[Node]) -> Node:
+    pairs = zip(expected, given, strict=True)
+    return sum((require(argument.domain.holds(node)) for argument, node in pairs), constant(0))
+
+
+DISTRIBUTIONS: dict[str, Distribution] = {}
+
+
+def register(distribution: Distribution) -> Distribution:
+    DISTRIBUTIONS[distribution.spelling.lower()] = distribution
+    return distribution
+
+
+def _from_zero(*_: Node) -> tuple[Operand, Operand]:
+    return 0.0, INF
+
+
+def _normal(x: Node, mean: Node, variance: Node) -> Node:
+    return -0.5 * log(variance) - LOG_ROOT_2PI - square(x - mean) * (0.5 / variance)
+
+
+def _student(x: Node, mean: Node, scale2: Node, df: Node) -> Node:
+    # For large df the two log gammas cancel; their expansion in 1/df does not.
+    exact = lgamma((df + 1) / 2) - lgamma(df / 2) - 0.5 * log(df * math.pi)
+    normaliser = select(df < 1000, exact, (1 / (24 * df * df) - 0.25) / df - LOG_ROOT_2PI)
+    kernel = (df + 1) / 2 * log1p(square(x - mean) * (1 / (df * scale2)))
+    return normaliser - 0.5 * log(scale2) - kernel
+
+
+def _cauchy(x: Node, location: Node, scale: Node) -> Node:
+    return -log(math.pi * scale) - log1p(square((x - location) / scale))
+
+
+def _gamma(x: Node, shape: Node, scale: Node) -> Node:
+    return (shape - 1) * log(x) - x / scale - shape * log(scale) - lgamma(shape)
+
+
+def log_choose(n: Node, k: Node) -> Node:
+    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
+
+
+_MEAN, _LOCATION = Argument("mean"), Argument("location")
+_VARIANCE, _DF = Argument("var", POSITIVE), Argument("df", POSITIVE)
+_SHAPE, _SCALE = Argument("shape", POSITIVE), Argument("scale", POSITIVE)
+
+NORMAL = register(
+    Distribution(
+        "NORMal",
+        (_MEAN, _VARIANCE),
+        _normal,
+        draw=lambda rng, n, mean, var: rng.normal(mean, var**0.5, n),
+        log_concave=True,
+    )
+)
+LOGNORMAL = register(
+    Distribution(
+        "LOGNORMal",
+        (_MEAN, _VARIANCE),
+        lambda x, mean, var: _normal(log(x), mean, var) - log(x),
+        _from_zero,
+        lambda rng, n, mean, var: rng.lognormal(mean, var**0.5, n),
+    )
+)
+STUDENT = register(
+    Distribution(
+        "t",
+        (_MEAN, _VARIANCE, _DF),
+        _student,
+        draw=lambda rng, n, mean, var, df: mean + var**0.5 * rng.standard_t(df, n),
+    )
+)
+register(
+    Distribution(
+        "UNIForm",
+        (Argument("lower"), Argument("upper")),
+        lambda x, lower, upper: -log(upper - lower),
+        lambda lower, upper: (lower, upper),
+        lambda rng, n, lower, upper: lower + (upper - lower) * rng.random(n),
+        closed=True,
+    )
+)
+GAMMA = register(
+    Distribution(
+        "gamma",
+        (_SHAPE, _SCALE),
+        _gamma,
+        _from_zero,
+        lambda rng, n, shape, scale: rng.gamma(shape, scale, n),
+    )
+)
+INVERSE_GAMMA = register(
+    Distribution(
+        "igamma",
+        (_SHAPE, _SCALE),
+        lambda x, shape, scale: (
+            shape * log(scale) - lgamma(shape) - (shape + 1) * log(x) - scale / x
+        ),
+        _from_zero,
+        lambda rng, n, shape, scale: scale / rng.gamma(shape, 1, n),
+    )
+)
+EXPONENTIAL = register(
+    Distribution(
+        "EXPonential",
+        (_SCALE,),
+        lambda x, scale: -log(scale) - x / scale,
+        _from_zero,
+        lambda rng, n, scale: rng.exponential(scale, n),
+        closed=True,
+    )
+)
+BETA = register(
+    Distribution(
+        "beta",
+        (Argument("a", POSITIVE), Argument("b", POSITIVE)),
+        lambda x, a, b: (a - 1) * log(x) + (b - 1) * log1p(-x) - log_beta(a, b),
+        lambda a, b: (0.0, 1.0),
+        lambda rng, n, a, b: rng.beta(a, b, n),
+    )
+)
+CHI2 = register(
+    Distribution(
+        "chi2",
+        (_DF,),
+        lambda x, df: _gamma(x, df / 2, constant(2)),
+        _from_zero,
+        lambda rng, n, df: rng.chisquare(df, n),
+    )
+)
+LAPLACE = register(
+    Distribution(
+        "laplace",
+        (_MEAN, _SCALE),
+        lambda x, mean, scale: -log(2 * scale) - absolute(x - mean) / scale,
+        draw=lambda rng, n, mean, scale: rng.laplace(mean, scale, n),
+        log_concave=True,
+    )
+)
+CAUCHY = register(
+    Distribution(
+        "cauchy",
+        (_LOCATION, _SCALE),
+        _cauchy,
+        draw=lambda rng, n, location, scale: location + scale * rng.standard_cauchy(n),
+    )
+)
+register(
+    Distribution(
+        "halfcauchy",
+        (_LOCATION, _SCALE),
+        lambda x, location, scale: _cauchy(x, location, scale) + math.log(2),
+        lambda location, scale: (location, INF),
+        lambda rng, n, location, scale: location + scale * abs(rng.standard_cauchy(n)),
+        closed=True,
+    )
+)
+register(
+    Distribution(
+        "pareto",
+        (_SHAPE, _SCALE),
+        lambda x, shape, scale: log(shape) + shape * log(scale) - (shape + 1) * log(x),
+        lambda shape, scale: (scale, INF),
+        lambda rng, n, shape, scale: scale * (1 + rng.pareto(shape, n)),
+        closed=True,
+    )
+)
+register(
+    Distribution(
+        "rayleigh",
+        (_SCALE,),
+        lambda x, scale: log(x) - 2 * log(scale) - 0.5 * square(x / scale),
+        _from_zero,
+        lambda rng, n, scale: rng.rayleigh(scale, n),
+    )
+)
+FLAT = register(Distribution("flat", (), lambda x: constant(0), log_concave=True))
+register(Distribution("JEFFreys", (), lambda x: -log(x), _from_zero))
+
+BERNOULLI = register(
+    Distribution(
+        "BERNoulli",
+        (Argument("p", PROBABILITY),),
+        lambda x, p: select(x, log(p), log1p(-p)),
+        lambda p: (0.0, 1.0),
+        lambda rng, n, p: rng.binomial(1, p, n),
+        closed=True,
+        discrete=True,
+    )
+)
+BINOMIAL = register(
+    Distribution(
+        "binomial",
+        (Argument("p", PROBABILITY), Argument("n", COUNT)),
+        lambda x, p, n: log_choose(n, x) + chain(x, log(p)) + chain(n - x, log1p(-p)),
+        lambda p, n: (0.0, n),
+        lambda rng, size, p, n: rng.binomial(int(n), p, size),
+        closed=True,
+        discrete=True,
+    )
+)
+POISSON = register(
+    Distribution(
+        "POISson",
+        (Argument("mean", NOT_NEGATIVE),),
+        lambda x, mean: chain(x, log(mean)) - mean - lgamma(x + 1),
+        _from_zero,
+        lambda rng, n, mean: rng.poisson(mean, n),
+        closed=True,
+        discrete=True,
+    )
+)

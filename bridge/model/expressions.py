@@ -1,0 +1,150 @@
+"""Turn a parsed expression into a graph, on some rows of the data."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+
+from bridge.arrays import Floats, Ints
+from bridge.errors import BridgeError, counted, suggestion
+from bridge.graph import ops
+from bridge.graph.nodes import Axis, Node, constant, data
+from bridge.model.functions import FUNCTIONS, OPERATORS, Function
+from bridge.model.variables import Variables, label_of
+from bridge.syntax.expression import Call, Chain, Expression, Variable, parts
+from bridge.syntax.references import Reference
+from bridge.syntax.varlist import Atom
+
+_SYSTEM_NAMES = ("_n", "_N", "_pi", "_cons")
+_TEXT_FUNCTIONS = ("inlist", "missing", "mi")
+
+
+def atoms_in(expression: Expression, variables: Variables) -> Iterator[Atom]:
+    """The variables whose value in the current row an expression reads."""
+    for part in parts(expression):
+        if isinstance(part, Variable) and part.subscript is None and part.name not in _SYSTEM_NAMES:
+            yield variables.single(part.name)
+
+
+def references_in(expression: Expression) -> list[Reference]:
+    return [part for part in parts(expression) if isinstance(part, Reference)]
+
+
+def _no_parameters(reference: Reference) -> Node:
+    raise BridgeError(f"A parameter such as {reference} is not allowed here.")
+
+
+class Scope:
+    """What names mean in an expression. `rows` are ascending positions in the data."""
+
+    def __init__(self, variables: Variables, rows: Ints | None = None) -> None:
+        self.variables = variables
+        self.rows = np.arange(variables.data.row_count) if rows is None else rows
+        self.axis = Axis("rows", len(self.rows))
+        self.parameter: Callable[[Reference], Node] = _no_parameters
+        self.functions: Mapping[str, Function] = FUNCTIONS
+        self._columns: dict[Atom, Node] = {}
+
+    def within(self, values: Floats) -> Floats:
+        return values if len(values) == len(self.rows) else values[self.rows]
+
+    def numbers(self, atom: Atom) -> Floats:
+        values = self.within(self.variables.numbers(atom))
+        if np.isinf(values).any():
+            row = self.rows[np.isinf(values).argmax()] + 1
+            raise BridgeError(f"Variable {label_of(atom)} is infinite in observation {row}.")
+        return values
+
+    def column(self, atom: Atom) -> Node:
+        if atom not in self._columns:
+            if atom.kind != "i":
+                values = self.numbers(atom)
+            elif len(atom.levels) == 1:
+                codes = self.within(self.variables.codes(atom))
+                values = np.where(np.isnan(codes), np.nan, codes == atom.levels[0])
+            else:
+                name = label_of(atom)
+                raise BridgeError(f"i.{name} cannot stand here; one level, such as 1.{name}, can.")
+            self._columns[atom] = data(values, self.axis)
+        return self._columns[atom]
+
+    def translate(self, expression: Expression) -> Node:
+        match expression:
+            case float():
+                return constant(expression)
+            case str():
+                raise BridgeError(f'The text "{expression}" stands where a number is needed.')
+            case Reference():
+                return self.parameter(expression)
+            case Variable():
+                return self._variable(expression)
+            case Call():
+                return _missing_if_infinite(self._call(expression))
+            case Chain():
+                comparing = set(expression.operators) <= {"==", "!=", "~="}
+                value, *rest = self._operands(expression.operands, comparing)
+                for symbol, operand in zip(expression.operators, rest, strict=True):
+                    value = _missing_if_infinite(OPERATORS[symbol](value, operand))
+                return value
+        raise TypeError(expression)
+
+    def _variable(self, variable: Variable) -> Node:
+        count = self.variables.data.row_count
+        if variable.name == "_n":
+            return data(self.rows + 1, self.axis)
+        if variable.name in _SYSTEM_NAMES:
+            return constant({"_N": count, "_pi": math.pi, "_cons": 1}[variable.name])
+        atom = self.variables.single(variable.name)
+        if variable.subscript is None:
+            return self.column(atom)
+        subscript = self.translate(variable.subscript)
+        if not subscript.is_known:
+            raise BridgeError(f"The subscript of {variable.name} cannot depend on a parameter.")
+        inside = (subscript.value >= 1) & (subscript.value < count + 1)
+        rows = np.where(inside, subscript.value, 1).astype(int) - 1
+        return data(np.where(inside, self.variables.numbers(atom)[rows], np.nan), subscript.axis)
+
+    def _call(self, call: Call) -> Node:
+        if call == Call("c", (Variable("pi"),)):
+            return constant(math.pi)
+        function = self.functions.get(call.name)
+        if function is None:
+            hint = suggestion(f"{call.name}()", (f"{name}()" for name in self.functions))
+            raise BridgeError(f"Function {call.name}() is unknown or not supported.{hint}")
+        if not function.fewest <= len(call.arguments) <= function.most:
+            least = "" if function.fewest == function.most else f"{function.fewest} to "
+            wanted = least + counted(function.most, "argument")
+            raise BridgeError(f"{call.name}() takes {wanted}, not {len(call.arguments)}.")
+        if call.name in ("missing", "mi"):
+            return function.build(*(self._operands((one,), True)[0] for one in call.arguments))
+        return function.build(*self._operands(call.arguments, call.name in _TEXT_FUNCTIONS))
+
+    def _operands(self, operands: tuple[Expression, ...], text_allowed: bool) -> list[Node]:
+        """Where all the operands are text, each word becomes a number that stands for it."""
+        texts = [self._text(operand) for operand in operands] if text_allowed else [None]
+        if not all(texts):
+            return [self.translate(operand) for operand in operands]
+        number_of: dict[str, float] = {"": math.nan}
+        nodes = []
+        for codes, words in filter(None, texts):
+            numbers = np.array([number_of.setdefault(word, len(number_of)) for word in words])
+            nodes.append(data(numbers[codes], self.axis if codes.ndim else None))
+        return nodes
+
+    def _text(self, operand: Expression) -> tuple[Ints, list[str]] | None:
+        if isinstance(operand, str):
+            return np.array(0), [operand]
+        if isinstance(operand, Variable):
+            for atom in atoms_in(operand, self.variables):
+                column = self.variables.column(atom.name)
+                if column.is_text and atom.kind != "i":
+                    codes = np.nan_to_num(self.within(self.variables.codes(atom))).astype(int)
+                    return codes, ["", *column.labels.values()]
+        return None
+
+
+def _missing_if_infinite(node: Node) -> Node:
+    """Stata has no infinity: ln(0) and 1/0 are missing."""
+    if node.is_known and np.isinf(node.value).any():
+        return ops.select(ops.absolute(node) < math.inf, node, math.nan)
+    return node

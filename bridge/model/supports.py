@@ -1,0 +1,123 @@
+"""Where each parameter can lie: from its prior, and from its role, as a variance or a probability."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.errors import BridgeError
+from bridge.graph.evaluate import evaluate
+from bridge.graph.nodes import OPS, Graph, Node, as_node, constant, ordered
+from bridge.graph.ops import select
+from bridge.model.priors import Prior, positions_read
+
+_HIDES_MISSING = ("select", "chain", "less", "less_equal", "equal", "both", "either", "is_missing")
+_UNDERFLOW = -690.0
+
+
+class Support(NamedTuple):
+    lower: Node
+    upper: Node
+    cut: bool = False
+    """Whether the parameter's role leaves out values that its prior allows."""
+
+    @property
+    def is_unbounded(self) -> bool:
+        return self.lower.equals(-math.inf) and self.upper.equals(math.inf)
+
+
+def find_supports(row_log_likelihood: Node, priors: Sequence[Prior], point: Node) -> list[Support]:
+    roles: dict[int, tuple[float, float]] = {}
+    for position, low, high in _roles([row_log_likelihood, *(p.log_density for p in priors)]):
+        before = roles.get(position, (low, high))
+        roles[position] = max(low, before[0]), min(high, before[1])
+    supports = {}
+    for prior in priors:
+        ends = (
+            prior.distribution.support(*prior.arguments)
+            if prior.distribution
+            else _scan(prior, point)
+        )
+        lower, upper = map(as_node, ends)
+        for position, parameter in zip(prior.positions, prior.subjects, strict=True):
+            low, high = roles.get(position, (-math.inf, math.inf))
+            own = _tighter(lower, low, 1), _tighter(upper, high, -1)
+            if own[0].is_known and own[1].is_known and not own[0].value < own[1].value:
+                raise BridgeError(
+                    f"No feasible start: the model needs {{{parameter}}} between {low:g} and "
+                    f"{high:g}, and {prior} allows no such value."
+                )
+            supports[position] = Support(*own, cut=own != (lower, upper))
+    return [supports[position] for position in sorted(supports)]
+
+
+def _tighter(end: Node, limit: float, inwards: int) -> Node:
+    return end if math.isinf(limit) else select(inwards * end >= inwards * limit, end, limit)
+
+
+def _roles(densities: list[Node]) -> Iterator[tuple[int, float, float]]:
+    """Limits outside which a density is certain to be missing."""
+    for node in ordered(densities, _passes_missing_on):
+        if node.op in ("log", "sqrt"):
+            yield from _at_least(node.inputs[0], 0.0)
+        elif node.op == "log1p":
+            yield from _at_least(node.inputs[0], -1.0)
+        elif (
+            node.op == "select" and node.inputs[2].is_known and np.isnan(node.inputs[2].value).all()
+        ):
+            for test in ordered(node.inputs[:1], lambda test: test.op == "both"):
+                if test.op in ("less", "less_equal"):
+                    small, large = test.inputs
+                    if small.op == "constant":
+                        yield from _at_least(large, float(small.value))
+                    elif large.op == "constant":
+                        yield from _at_least(-small, -float(large.value))
+
+
+def _passes_missing_on(node: Node) -> bool:
+    if node.op == "select" and node.inputs[0].is_known:
+        return True
+    return node.op == "total" or (node.op in OPS and node.op not in _HIDES_MISSING)
+
+
+def _at_least(value: Node, limit: float) -> Iterator[tuple[int, float, float]]:
+    """What value >= limit says about a parameter, if the value is p, -p or c - p."""
+    last = value.inputs[-1] if value.inputs else value
+    if value.op == "element" and last.op == "point":
+        yield value.detail, limit, math.inf
+    elif last.op == "element" and value.op == "negate":
+        yield last.detail, -math.inf, 0.0 - limit
+    elif last.op == "element" and value.op == "subtract" and value.inputs[0].op == "constant":
+        yield last.detail, -math.inf, float(value.inputs[0].value) - limit
+
+
+def _scan(prior: Prior, point: Node) -> tuple[Node, Node]:
+    """The edges of a density() in one parameter, found by trying values.
+
+    An edge that is only the density underflowing is no edge. Leaving one out costs speed alone.
+    """
+    ends = [-math.inf, math.inf]
+    if len(prior.positions) == 1 and positions_read(prior.arguments) == set(prior.positions):
+        assert point.axis is not None
+        graph, size = Graph(point, (prior.log_density,)), point.axis.size
+
+        def log_density(values: Floats) -> Floats:
+            return evaluate(graph, np.broadcast_to(values[:, None], (len(values), size)))[0]
+
+        sizes = np.geomspace(1e-12, 1e12, 2401)
+        grid = np.concatenate([-sizes[::-1], [0.0], sizes])
+        feasible = np.flatnonzero(np.isfinite(log_density(grid)))
+        for side, place, step in ((0, feasible[:1], -1), (1, feasible[-1:], 1)):
+            if len(place) and 0 <= place[0] + step < len(grid):
+                inside, outside = grid[place[0]], grid[place[0] + step]
+                for _ in range(10):
+                    between = np.linspace(inside, outside, 65)
+                    last = np.flatnonzero(np.isfinite(log_density(between)))[-1]
+                    inside, outside = between[last], between[min(last + 1, 64)]
+                if abs(inside) <= sizes[0]:
+                    ends[side] = 0.0
+                elif log_density(np.array([inside]))[0] > _UNDERFLOW:
+                    ends[side] = float(inside)
+    return constant(ends[0]), constant(ends[1])

@@ -1,0 +1,90 @@
+"""Map unconstrained points to parameters inside their supports, and back."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.graph import nodes, structure
+from bridge.graph.evaluate import evaluate
+from bridge.graph.nodes import Graph, Node, constant, substitute
+from bridge.graph.ops import exp, expit, log, softplus
+from bridge.model.priors import positions_read
+from bridge.model.supports import Support
+
+_UNBOUNDED = Support(constant(-math.inf), constant(math.inf))
+
+
+def bounded(free: Node, lower: Node, upper: Node) -> tuple[Node, Node]:
+    """The value within the limits, and the log of its derivative."""
+    if upper.equals(math.inf):
+        return (free, constant(0)) if lower.equals(-math.inf) else (lower + exp(free), free)
+    if lower.equals(-math.inf):
+        return upper - exp(free), free
+    width = upper - lower
+    return lower + width * expit(free), log(width) - softplus(free) - softplus(-free)
+
+
+class Transform:
+    """`values` and `log_jacobian` are nodes in the unconstrained point `free`."""
+
+    def __init__(self, natural: Node, supports: Sequence[Support]) -> None:
+        assert natural.axis is not None
+        self._natural, self._axis = natural, natural.axis
+        self.free = nodes.point(natural.axis)
+        self.values, self.log_jacobian = self.free, constant(0)
+        self._groups: dict[tuple[Node, Node], list[int]] = {}
+        if all(support.is_unbounded for support in supports):
+            return
+        waiting: dict[tuple[Node, Node], list[int]] = {}
+        for position, support in enumerate(supports):
+            waiting.setdefault(support[:2], []).append(position)
+        # A limit may be another parameter, which must then be transformed first.
+        self.values, done = constant(0), set[int]()
+        while waiting:
+            ready = {ends: g for ends, g in waiting.items() if positions_read(ends) <= done}
+            if not ready:
+                ready, waiting = {_UNBOUNDED[:2]: [p for g in waiting.values() for p in g]}, {}
+            self._add(ready)
+            done.update(position for group in ready.values() for position in group)
+            waiting = {ends: group for ends, group in waiting.items() if ends not in ready}
+
+    def _add(self, groups: dict[tuple[Node, Node], list[int]]) -> None:
+        earlier, singles = {self._natural: self.values}, {}
+        for ends, positions in groups.items():
+            self._groups.setdefault(ends, []).extend(positions)
+            limits = substitute(ends, earlier)
+            if len(positions) == 1:
+                free = structure.element(self.free, positions[0])
+                singles[positions[0]], slope = bounded(free, *limits)
+            else:
+                free = structure.take(self.free, positions, "group")
+                assert free.axis is not None
+                value, slope = bounded(free, *limits)
+                self.values += structure.scatter_add(value, free.inputs[1], self._axis)
+                slope = structure.total(slope, free.axis)
+            self.log_jacobian += slope
+        if singles:
+            self.values += structure.assemble(singles, self._axis)
+
+    def constrain(self, points: Floats) -> Floats:
+        if not self._groups:
+            return points
+        return evaluate(Graph(self.free, (self.values,)), points)[0]
+
+    def unconstrain(self, values: Floats) -> Floats:
+        """Not finite for a value that is not strictly inside its support."""
+        points = values.copy()
+        for ends, positions in self._groups.items():
+            lower, upper = (end[:, None] for end in evaluate(Graph(self._natural, ends), values))
+            with np.errstate(all="ignore"):
+                above, below = (
+                    np.log(values[:, positions] - lower),
+                    np.log(upper - values[:, positions]),
+                )
+                if not ends[0].equals(-math.inf):
+                    points[:, positions] = above if ends[1].equals(math.inf) else above - below
+                elif not ends[1].equals(math.inf):
+                    points[:, positions] = below
+        return points

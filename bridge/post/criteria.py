@@ -1,0 +1,27 @@
+"""DIC and the Laplace-Metropolis marginal likelihood. As in Stata, each is a mean over chains."""
+
+import math
+
+import numpy as np
+
+from bridge.chains.chains import Chains
+from bridge.model.target import Target
+
+
+def deviance_information(chains: Chains, target: Target) -> float:
+    """Twice the mean deviance, less the deviance at the mean (Spiegelhalter et al. 2002)."""
+    at_mean = target.log_likelihood(chains.draws.mean(axis=1))
+    return float(2 * at_mean.mean() - 4 * chains.log_likelihood.mean())
+
+
+def laplace_metropolis(chains: Chains) -> float:
+    """Lewis and Raftery (1997), at the draw of highest posterior density, on the natural scale."""
+    _, count, size = chains.draws.shape
+    if count <= size:
+        return math.nan
+    covariances = np.array([np.atleast_2d(np.cov(draws, rowvar=False)) for draws in chains.draws])
+    signs, log_determinants = np.linalg.slogdet(covariances)
+    if not (signs > 0).all():
+        return math.nan
+    peak = chains.log_posterior.max(axis=1)
+    return float(np.mean(size / 2 * math.log(2 * math.pi) + log_determinants / 2 + peak))

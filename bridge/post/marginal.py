@@ -1,0 +1,146 @@
+"""The log marginal likelihood, with its Monte Carlo error."""
+
+import math
+
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.chains.diagnostics import effective_size
+from bridge.graph.evaluate import evaluate
+from bridge.graph.nodes import Graph, substitute
+from bridge.graph.structure import broadcast
+from bridge.model.build import Model
+from bridge.model.priors import Prior, positions_read
+from bridge.model.quadrature import Tabulated
+from bridge.model.target import Target
+from bridge.model.transforms import bounded
+from bridge.report.progress import Progress
+from bridge.sampling.independence import Source, largest_weight_allowed, run_pilot, weigh
+from bridge.sampling.methods import Attempt, Methods
+from bridge.sampling.proposal import Proposal, Site
+from bridge.sampling.streams import Purpose, stream
+from bridge.sampling.weights import Weights
+
+_WANTED_ERROR = 0.004
+_BATCH = 5000
+_MOST_EXTRA_BATCHES = 30
+_OPERATIONS_TO_SPARE = 10**9
+_MOST_BRIDGE_DRAWS = 40_000
+
+
+def log_marginal_likelihood(
+    model: Model, methods: Methods, attempt: Attempt
+) -> tuple[float, float]:
+    """From importance weights where they are healthy, else by bridge sampling a converged run."""
+    if attempt.improper:
+        return math.nan, math.nan
+    estimate = _by_importance(methods, attempt)
+    if estimate is None:
+        if attempt.problems:
+            return math.nan, math.nan
+        estimate = _by_bridge(methods.target, attempt.run.draws, methods.seed)
+    typical = np.median(attempt.run.draws[0, :1000], axis=0)
+    return estimate[0] - sum(_log_prior_mass(model, p, typical) for p in model.priors), estimate[1]
+
+
+def _by_importance(methods: Methods, attempt: Attempt) -> tuple[float, float] | None:
+    target = methods.target
+    if attempt.source and attempt.weights:
+        if attempt.faults:
+            return None
+        return _topped_up(methods, attempt.source, [attempt.weights]).log_marginal()
+    if methods.settings.method == "auto":
+        return None
+    pilot = run_pilot(target, methods.survey.modes, _BATCH, methods.seed, Progress())
+    if pilot.complaint:
+        return None
+    weights = _topped_up(methods, pilot.proposal, [])
+    return None if weights.complaint(largest_weight_allowed(target)) else weights.log_marginal()
+
+
+def _topped_up(methods: Methods, source: Source, parts: list[Weights]) -> Weights:
+    """Add proposals while the error is larger than wanted and they come cheap."""
+    target = methods.target
+    affordable = min(_MOST_EXTRA_BATCHES, _OPERATIONS_TO_SPARE // (_BATCH * target.cost))
+    for number in range(max(affordable, 0 if parts else 2)):
+        if parts and Weights.joined(parts).log_marginal()[1] < _WANTED_ERROR:
+            break
+        draws = source.draw(stream(methods.seed, Purpose.MARGINAL, 0, number), _BATCH)
+        parts = [*parts, weigh(target, draws).weights]
+    return Weights.joined(parts)
+
+
+def _by_bridge(target: Target, draws: Floats, seed: int) -> tuple[float, float]:
+    """Meng and Wong (1996), with the error of Frühwirth-Schnatter (2004).
+
+    Half of each chain fits the proposal and the other half enters the estimate, since using the
+    same draws for both would bias it.
+    """
+    d, step = target.dimension, 1 + draws[:, :, 0].size // _MOST_BRIDGE_DRAWS
+    points = np.array([target.transform.unconstrain(chain[::step]) for chain in draws])
+    fitting, held = np.array_split(points, 2, axis=1)
+    fitting = fitting[np.isfinite(fitting).all(axis=2)]
+    if len(fitting) < 2 * d + 2:
+        return math.nan, math.nan
+    root = np.linalg.qr(fitting - fitting.mean(axis=0), mode="r").T / math.sqrt(len(fitting))
+    proposal = Proposal((Site(np.median(fitting, axis=0), root),), np.ones(1), max(7, d), 0.5, 0.02)
+    for _ in range(5):
+        proposal = proposal.refit(fitting, np.ones(len(fitting)), None, 0)
+    posterior = target.log_density(held) - proposal.log_density(held.reshape(-1, d)).reshape(
+        held.shape[:2]
+    )
+    posterior = np.nan_to_num(posterior, nan=-np.inf, neginf=-np.inf)
+    proposed = weigh(target, proposal.draw(stream(seed, Purpose.MARGINAL), 4 * _BATCH)).weights.logs
+
+    estimate = float(np.median(posterior))
+    effective = np.nan_to_num(effective_size(np.arctan(posterior - estimate)), nan=1.0)
+    odds = math.log(effective / len(proposed))
+    for _ in range(200):
+        # The bridge function at each kind of draw, in a form that cannot overflow.
+        above = 1 / (1 + np.exp(estimate - proposed - odds))
+        below = 1 / (1 + np.exp(posterior - estimate + odds))
+        change = float(np.log(above.mean() / below.mean())) - odds
+        estimate += change
+        if not abs(change) > 1e-8:
+            break
+    variance = above.var() / above.mean() ** 2 / len(above)
+    variance += below.var() / below.mean() ** 2 / effective_size(below)
+    return estimate, math.sqrt(variance)
+
+
+def _log_prior_mass(model: Model, prior: Prior, typical: Floats) -> float:
+    """What a prior integrates to, where that is not 1 and can be found.
+
+    That is a density() of its own parameter alone, or a proper prior that the parameter's role
+    cuts short. An improper prior is left as it was written.
+    """
+    if not prior.is_fixed:
+        return 0.0
+    point, total = model.parameters.point, 0.0
+    assert point.axis is not None
+    if prior.distribution:
+        chosen = [p for p in prior.positions if model.supports[p].cut and prior.is_known_proper]
+    else:
+        alone = len(prior.positions) == 1 and positions_read(prior.arguments)
+        chosen = prior.positions if alone else []
+    for position in chosen:
+        support = model.supports[position]
+        free = model.parameters.scalar(prior.subjects[prior.positions.index(position)])
+        value, log_slope = bounded(free, support.lower, support.upper)
+        if prior.distribution:
+            density = prior.distribution.log_density(value, *prior.arguments)
+        else:
+            (density,) = substitute([prior.log_density], {point: broadcast(value, point.axis)})
+        graph = Graph(point, (density + log_slope,))
+
+        def log_density(line: Floats, graph: Graph = graph) -> Floats:
+            heights = evaluate(graph, np.broadcast_to(line[:, None], (len(line), len(typical))))[0]
+            return np.where(np.isfinite(heights), heights, -np.inf)
+
+        table = Tabulated(
+            log_density, float(typical[position]) if support.is_unbounded else 0.0, 1e-9
+        )
+        total += (
+            table.log_integral if table.is_proper(1e50 if support.is_unbounded else 600) else 0.0
+        )
+    return total

@@ -1,0 +1,50 @@
+"""The table of posterior summaries."""
+
+import math
+
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.chains import diagnostics as diagnostic
+from bridge.chains.chains import Chains
+from bridge.chains.diagnostics import Diagnostics
+from bridge.errors import BridgeError
+from bridge.report.result import Table
+from bridge.syntax.bayesmh import Reporting
+
+COLUMNS = ("mean", "sd", "mcse", "median", "lower", "upper", "ess", "ess_bulk", "ess_tail", "rhat")
+
+
+def check_batch(reporting: Reporting, draws: int) -> None:
+    if 2 * reporting.batch > draws:
+        raise BridgeError(f"batch({reporting.batch}) is more than half of the {draws:,} draws.")
+
+
+def summarise(chains: Chains, diagnostics: Diagnostics, reporting: Reporting) -> Table:
+    check_batch(reporting, chains.draws.shape[1])
+    rows = [
+        _summary(np.ascontiguousarray(chains.draws[:, :, j]), diagnostics.ess[j], reporting)
+        for j in range(len(chains.names))
+    ]
+    checks = [diagnostics.ess_bulk, diagnostics.ess_tail, diagnostics.rhat]
+    return Table(chains.names, COLUMNS, np.column_stack([np.array(rows), *checks]))
+
+
+def _summary(x: Floats, ess: float, reporting: Reporting) -> list[float]:
+    ascending, tail = np.sort(x, axis=None), (1 - reporting.level / 100) / 2
+    median, lower, upper = diagnostic.sorted_quantiles(ascending, [0.5, tail, 1 - tail])
+    if reporting.hpd:
+        lower, upper = shortest_interval(ascending, reporting.level / 100)
+    sd = x.std(ddof=1) if x.size > 1 else np.float64(math.nan)
+    if reporting.batch:
+        ess = (sd / diagnostic.batch_means_error(x, reporting.batch)) ** 2
+    elif reporting.corrlag or reporting.corrtol:
+        ess = diagnostic.stata_ess(x, reporting.corrlag, reporting.corrtol)
+    return [x.mean(), sd, sd / np.sqrt(ess), median, lower, upper, ess]
+
+
+def shortest_interval(ascending: Floats, mass: float) -> tuple[float, float]:
+    """The HPD interval of Chen and Shao (1999)."""
+    span = min(math.floor(mass * len(ascending) + 1e-9), len(ascending) - 1)
+    first = np.argmin(ascending[span:] - ascending[: len(ascending) - span])
+    return float(ascending[first]), float(ascending[first + span])

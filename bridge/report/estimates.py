@@ -1,0 +1,155 @@
+"""The model summary, header and table of a fit, in Stata's layout."""
+
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
+from typing import NamedTuple
+
+from bridge.report.numbers import general, significant
+from bridge.report.result import Table
+
+WIDTH = 78
+RULE = "-" * WIDTH
+_NARROWEST_STUB = 12
+_COLUMNS = {"mean": 10, "sd": 11, "mcse": 10, "median": 11, "lower": 11, "upper": 11}
+
+
+class Statement(NamedTuple):
+    """`subject ~ density`, and the linear form that the subject belongs to, if any."""
+
+    subject: str
+    density: str
+    form: str = ""
+
+
+def wrapped(text: str, indent: str = "") -> list[str]:
+    return textwrap.wrap(
+        text, WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def model_summary(sections: Mapping[str, Sequence[Statement]]) -> str:
+    forms = list(dict.fromkeys(s.form for lines in sections.values() for s in lines if s.form))
+    blocks = []
+    for title, statements in sections.items():
+        if not statements:
+            continue
+        lines = [f"{title}{'s' if len(statements) > 1 else ''}:"]
+        width = max((len(s.subject) for s in statements if len(s.subject) <= 50), default=0)
+        for subject, density, form in statements:
+            *above, last = wrapped(f"  {subject:>{width}} ~ {density}", " " * 6)
+            mark = f" ({forms.index(form) + 1})" if form else ""
+            lines += [*above, (last.ljust(WIDTH - len(mark)) + mark).rstrip()]
+        blocks.append("\n".join(lines))
+    footnotes = [
+        f"({number}) Parameters are elements of the linear form {form}."
+        for number, form in enumerate(forms, 1)
+    ]
+    return "\n".join(["Model summary", RULE, "\n\n".join(blocks), RULE, *footnotes])
+
+
+def listing(title: str, lines: Sequence[str]) -> str:
+    body = [piece for line in lines for piece in wrapped(f"  {line}", " " * 6)]
+    return "\n".join([title, RULE, *body, RULE])
+
+
+def header(title: str, method: str, scalars: Mapping[str, float]) -> str:
+    def count(name: str) -> str:
+        return f"{scalars[name]:,.0f}"
+
+    def share(name: str) -> str:
+        return significant(scalars[name])
+
+    several = scalars["nchains"] > 1
+    sizes = [count("mcmciter"), count("burnin"), count("mcmcsize")]
+    if several:
+        labels = ["    Iterations", "    Burn-in", "    Sample size"]
+        right = [("Number of chains", count("nchains")), ("Per MCMC chain:", "")]
+    else:
+        labels, right = ["MCMC iterations", "Burn-in", "MCMC sample size"], []
+    right += [*zip(labels, sizes, strict=True), ("Number of obs", count("N"))]
+    right.append(("Avg acceptance rate" if several else "Acceptance rate", share("arate")))
+    if scalars["k"] == 1:
+        right.append(("Avg efficiency" if several else "Efficiency", share("eff_avg")))
+    else:
+        first = "Avg efficiency: min" if several else "Efficiency:  min"
+        right.append((first, share("eff_min")))
+        right += [(name.rjust(len(first)), share(f"eff_{name}")) for name in ("avg", "max")]
+    if several:
+        right.append(("Max Gelman-Rubin Rc", share("Rc_max")))
+
+    margin, label_width = (46, 20) if several else (49, 17)
+    left = [*textwrap.wrap(title, margin - 2), *textwrap.wrap(method, margin - 2)]
+    left += [""] * (len(right) - len(left) - 1)
+    left.append(f"Log marginal-likelihood = {general(scalars['lml'], 10):>10}")
+    return "\n".join(
+        f"{text:<{margin}}{label:<{label_width}}{f'= {value:>10}' if value else ''}".rstrip()
+        for text, (label, value) in zip_longest(left, right, fillvalue=("", ""))
+    )
+
+
+def summary_table(
+    table: Table,
+    layout: Sequence[str],
+    level_labels: Mapping[str, str],
+    level: float,
+    hpd: bool,
+) -> str:
+    """`layout` lists every parameter in order, with the base levels and omitted terms."""
+    row_of = {name: row for row, name in enumerate(table.rows)}
+    shown = {name: table.column(name) for name in _COLUMNS}
+    body: list[tuple[str, str | None] | None] = []
+    equation = heading = None
+    for name in layout:
+        own_equation, _, term = name.rpartition(":")
+        own_heading, label = _heading_and_label(term, level_labels)
+        if name not in row_of and not re.search(r"(^|#|\d)o\w*\.", term):
+            continue
+        if own_equation != equation:
+            body += [None, (own_equation, None)] if own_equation else [None]
+        elif own_heading != heading:
+            body.append(("", ""))
+        if own_heading and (own_equation, own_heading) != (equation, heading):
+            body.append((own_heading, ""))
+        equation, heading = own_equation, own_heading
+        if name not in row_of:
+            body.append((label, "  (omitted)"))
+            continue
+        cells = [
+            " " + general(shown[column][row_of[name]], 8 if column == "mcse" else 9).rjust(size - 1)
+            for column, size in _COLUMNS.items()
+        ]
+        body.append((label, "".join(cells)))
+
+    stub = max(_NARROWEST_STUB, *(len(line[0]) for line in body if line))
+    rest = sum(_COLUMNS.values())
+    interval = f"[{level:g}% cred. interval]"
+    lines = [
+        "-" * (stub + 2 + rest),
+        f"{'':{stub}} |{'HPD' if hpd else 'Equal-tailed':>{rest - (8 if hpd else 4)}}",
+        f"{'':{stub}} |      Mean   Std. dev.     MCSE     Median{interval:>22}",
+    ]
+    for line in body:
+        if line is None:
+            lines.append(f"{'-' * (stub + 1)}+{'-' * rest}")
+        elif line[1] is None:
+            lines.append(f"{line[0]:<{stub}} |")
+        else:
+            lines.append(f"{line[0]:>{stub}} |{line[1]}")
+    return "\n".join([*lines, lines[0]])
+
+
+def _heading_and_label(term: str, level_labels: Mapping[str, str]) -> tuple[str, str]:
+    """`2.g#c.x` is shown as level 2 under the heading `g#c.x`."""
+    variables, levels = [], []
+    for part in term.split("#"):
+        if factor := re.fullmatch(r"(\d+)[bo]?([A-Z]\w*)?\.(.+)", part):
+            number, shift, variable = factor.groups()
+            variables.append(f"{shift}.{variable}" if shift else variable)
+            levels.append(level_labels.get(f"{number}.{variable}", number))
+        else:
+            variables.append(re.sub(r"^(c?)o(?=\w*\.)", r"\1", part).lstrip("."))
+    if not levels:
+        return "", "#".join(variables)
+    return "#".join(variables), "#".join(levels) + " "

@@ -1,0 +1,1 @@
+"""Samplers, and the driver that chooses among them."""

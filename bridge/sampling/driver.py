@@ -1,0 +1,107 @@
+"""Choose the sampler. The default climbs a ladder until a run passes its guards."""
+
+from collections.abc import Iterator
+
+from bridge.errors import BridgeError, listed
+from bridge.sampling.conjugate import ConjugateSource
+from bridge.sampling.methods import Attempt, Methods
+from bridge.sampling.random_walk import ParameterBlock
+
+_USUAL_ACCEPTANCE, _CAREFUL_ACCEPTANCE = 0.85, 0.98
+_LEAST_EFFICIENCY = 0.04
+_MOST_PARAMETERS_FOR_A_MIXTURE = 20
+
+
+def sample(methods: Methods, blocks: list[ParameterBlock]) -> Attempt:
+    target, method = methods.target, methods.settings.method
+    source = _conjugate_source(methods) if method in ("auto", "conjugate") else None
+    if source and source.is_proper:
+        attempt = methods.conjugate(source)
+        if method == "conjugate" or not attempt.faults:
+            return attempt
+    elif source and target.gaussian and target.improper_priors:
+        return _improper(methods, blocks, target.gaussian.others)
+    elif method == "conjugate":
+        raise BridgeError(
+            "method(conjugate) needs a linear normal or lognormal regression with flat or normal "
+            "priors on its coefficients, and at most one other parameter, which sets the variance."
+        )
+    if method == "nuts" and target.gradient_kernel is None:
+        raise BridgeError("method(nuts) needs a gradient, and a function in this model has none.")
+
+    # A log-concave posterior that passes the pilot cannot be improper, which saves the search.
+    regular = target.log_concave and methods.survey.first.converged
+    regular = regular and method in ("auto", "independence") and not methods.pilot.complaint
+    if not regular and (unbounded := methods.survey.unbounded_parameters):
+        return _improper(methods, blocks, unbounded)
+    match method:
+        case "independence":
+            return methods.independence()
+        case "mixture":
+            return methods.mixture(methods.random_walk(blocks, from_mode=True))
+        case "rwmh":
+            return methods.random_walk(blocks, methods.settings.initials.from_mode)
+        case "nuts":
+            return _best(_nuts(methods))
+    return _best(_ladder(methods, blocks))
+
+
+def _conjugate_source(methods: Methods) -> ConjugateSource | None:
+    if methods.target.gaussian is None:
+        return None
+    source = ConjugateSource(methods.target, methods.target.gaussian, methods.starts.points[0])
+    return source if source.is_monotone else None
+
+
+def _nuts(methods: Methods) -> Iterator[Attempt]:
+    yield (attempt := methods.nuts(_USUAL_ACCEPTANCE))
+    if attempt.divergences:
+        yield methods.nuts(_CAREFUL_ACCEPTANCE)
+
+
+def _ladder(methods: Methods, blocks: list[ParameterBlock]) -> Iterator[Attempt]:
+    target = methods.target
+    if not methods.pilot.complaint:
+        attempt = methods.independence()
+        if not attempt.faults:
+            yield attempt
+    if target.gradient_kernel is None:
+        yield (witness := methods.random_walk(blocks, from_mode=True))
+        yield methods.mixture(witness)
+        return
+    yield (witness := methods.nuts(_USUAL_ACCEPTANCE))
+    if target.dimension <= _MOST_PARAMETERS_FOR_A_MIXTURE:
+        yield methods.mixture(witness)
+    if witness.divergences:
+        yield methods.nuts(_CAREFUL_ACCEPTANCE)
+
+
+def _best(attempts: Iterator[Attempt]) -> Attempt:
+    """The first that is clearly sound. Failing that, one that converged, or the least bad."""
+    best = None
+    for attempt in attempts:
+        total = attempt.run.log_likelihood.size
+        # A run too short for any sampler to pass says nothing against this one.
+        too_short = total < 500 and attempt.effective_draws >= 0.1 * total * (total >= 50)
+        efficient = not attempt.problems and attempt.effective_draws >= _LEAST_EFFICIENCY * total
+        if efficient or (too_short and not attempt.faults):
+            return attempt
+        best = attempt if best is None else max(best, attempt, key=_merit)
+    assert best is not None
+    return best
+
+
+def _merit(attempt: Attempt) -> tuple[bool, float]:
+    return not attempt.problems, attempt.effective_draws
+
+
+def _improper(methods: Methods, blocks: list[ParameterBlock], unbounded: list[int]) -> Attempt:
+    """There is nothing to sample. A random walk shows the user how the chain drifts."""
+    attempt = methods.random_walk(blocks, from_mode=False)
+    names = listed(f"{{{methods.target.names[position]}}}" for position in unbounded)
+    attempt.improper = (
+        f"the posterior is improper. The data do not bound {names}, as happens under separation "
+        "(perfect prediction) or when parameters are not identified, and neither does the prior. "
+        "No figure below has any meaning: use a proper prior, such as normal(0,100)"
+    )
+    return attempt

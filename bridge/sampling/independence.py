@@ -1,0 +1,157 @@
+"""Metropolis-Hastings with proposals that do not depend on the state (Tierney 1994).
+
+The proposals of a block are known in advance, so the kernel evaluates them all in one call.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from bridge.arrays import Floats, Ints
+from bridge.model.target import Densities, Target
+from bridge.report.progress import Progress
+from bridge.sampling.optimise import Mode
+from bridge.sampling.proposal import Draws, Proposal, Site
+from bridge.sampling.runs import Block, block_sizes
+from bridge.sampling.streams import Purpose, stream
+from bridge.sampling.weights import Weights
+
+SHORTEST_PILOT = 2500
+_LONGEST_PILOT = 100_000
+_PILOT_ROUNDS = (0.3, 0.3, 0.4)
+_OPERATIONS_IN_A_BLOCK = 2 * 10**9
+_MOST_WEIGHTS_KEPT = 10**6
+_LEAST_SHARE_OF_A_MODE = 0.05
+
+
+class Source(Protocol):
+    def draw(self, rng: np.random.Generator, count: int) -> Draws: ...
+
+
+class Batch(NamedTuple):
+    draws: Draws
+    densities: Densities
+    weights: Weights
+
+
+def weigh(target: Target, draws: Draws, compiled: bool = True) -> Batch:
+    densities = target.densities(draws.points, compiled)
+    logs = densities.total - draws.log_density
+    return Batch(draws, densities, Weights(np.where(logs < np.inf, logs, -np.inf), draws.control))
+
+
+def block_size(target: Target) -> int:
+    """Short enough for progress to show, and set by the model alone."""
+    sizes = (2500, 1250, 500, 250)
+    return next((size for size in sizes if size * target.cost < _OPERATIONS_IN_A_BLOCK), 125)
+
+
+@dataclass(frozen=True)
+class Pilot:
+    proposal: Proposal
+    complaint: str | None
+
+
+def largest_weight_allowed(target: Target) -> float:
+    return 10 + 2 * target.dimension
+
+
+def run_pilot(target: Target, modes: list[Mode], size: int, seed: int, progress: Progress) -> Pilot:
+    """Fit the proposal to the modes, then to its own weighted draws. This is the burn-in."""
+    masses = np.array([mode.log_mass for mode in modes])
+    shares = np.maximum(np.exp(masses - np.logaddexp.reduce(masses)), _LEAST_SHARE_OF_A_MODE)
+    sites = tuple(Site(mode.point, mode.frame) for mode in modes)
+    proposal = Proposal(sites, shares / shares.sum(), df=max(7, target.dimension), normal=0.5)
+    asked, size = size, min(max(size, SHORTEST_PILOT), _LONGEST_PILOT)
+    batches: list[Batch] = []
+    for number, share in enumerate(_PILOT_ROUNDS):
+        draws = proposal.draw(stream(seed, Purpose.PILOT, 0, number), round(share * size))
+        batches.append(weigh(target, draws))
+        progress.reach(round(sum(_PILOT_ROUNDS[: number + 1]) * asked))
+        weights = Weights.joined([batch.weights for batch in batches])
+        if weights.efficiency > 0:
+            points = np.concatenate([batch.draws.points for batch in batches])
+            drawn_from = np.concatenate([batch.draws.log_density for batch in batches])
+            for _ in range(1 if weights.efficiency > 0.6 else 3):
+                proposal = proposal.refit(
+                    points, weights.capped(), drawn_from, _LEAST_SHARE_OF_A_MODE
+                )
+    last = batches[-1].weights
+    if target.log_concave and last.efficiency > 0.6 and last.relative.max() < 8:
+        # The defence is there to find heavy tails and other modes, and here none can exist.
+        proposal = replace(proposal, defence=0.02)
+    return Pilot(proposal, last.complaint(largest_weight_allowed(target)))
+
+
+class IndependenceChain:
+    """One chain. With a `stride`, an iteration is that many proposals."""
+
+    def __init__(
+        self, target: Target, source: Source, seed: int, chain: int, stride: int, compiled: bool
+    ) -> None:
+        self._target, self._source, self._compiled = target, source, compiled
+        self._seed, self._chain, self._stride = seed, chain, stride
+        self.weights: list[Weights] = []
+        self.longest_stay = 0
+        self.start = self._first_state()
+
+    def _first_state(self) -> Batch:
+        """One of a few proposals, picked by weight, and so nearly a draw from the posterior."""
+        for attempt in range(100):
+            rng = stream(self._seed, Purpose.TUNING, self._chain, attempt)
+            batch = weigh(self._target, self._source.draw(rng, 64), self._compiled)
+            if batch.weights.efficiency > 0:
+                break
+        chosen = [np.argmax(batch.weights.logs + rng.gumbel(size=64))]
+        return Batch(
+            Draws(*(part[chosen] for part in batch.draws)),
+            Densities(*(part[chosen] for part in batch.densities)),
+            Weights(batch.weights.logs[chosen], batch.weights.control[chosen]),
+        )
+
+    def blocks(self, total: int) -> Iterator[Block]:
+        target, stride, size = self._target, self._stride, block_size(self._target)
+        point, (likelihood, prior, _) = self.start.draws.points, self.start.densities
+        log_weight, stay = float(self.start.weights.logs[0]), 0
+        for number, count in block_sizes(total, size):
+            rng = stream(self._seed, Purpose.SAMPLING, self._chain, number)
+            draws, slack = (
+                self._source.draw(rng, size * stride),
+                rng.standard_exponential(size * stride),
+            )
+            # NumPy's sums may depend on the length of a batch; a kernel's do not.
+            used = count * stride if self._compiled else size * stride
+            batch = weigh(target, Draws(*(part[:used] for part in draws)), self._compiled)
+            if number * size * stride < _MOST_WEIGHTS_KEPT:
+                self.weights.append(batch.weights)
+            logs = batch.weights.logs[: count * stride]
+            moves, log_weight = _accept(logs, slack, log_weight)
+            stays = np.diff(moves, prepend=-1 - stay, append=len(logs)) - 1
+            self.longest_stay, stay = max(self.longest_stay, int(stays.max())), int(stays[-1])
+
+            # Row 0 is the state carried in, and row i + 1 is proposal i.
+            held = np.zeros(len(logs), np.int64)
+            held[moves] = moves + 1
+            rows = np.maximum.accumulate(held)[stride - 1 :: stride]
+            point, likelihood, prior = (
+                np.concatenate([carried[-1:], proposed]).take(rows, axis=0)
+                for carried, proposed in zip(
+                    (point, likelihood, prior),
+                    (batch.draws.points, *batch.densities[:2]),
+                    strict=True,
+                )
+            )
+            yield Block(target.transform.constrain(point), likelihood, prior, len(moves) / stride)
+
+
+def _accept(log_weights: Floats, slack: Floats, current: float) -> tuple[Ints, float]:
+    """Which proposals are accepted, and the log weight of the last state."""
+    moves = []
+    own = log_weights.tolist()
+    for place, reach in enumerate((log_weights + slack[: len(own)]).tolist()):
+        if reach > current:
+            current = own[place]
+            moves.append(place)
+    return np.array(moves, np.int64), current

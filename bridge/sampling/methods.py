@@ -1,0 +1,224 @@
+"""Run one sampler on a model, and judge the run."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.chains.diagnostics import Diagnostics, diagnose
+from bridge.model.target import Target
+from bridge.report.progress import Progress
+from bridge.sampling import mixture, verdict
+from bridge.sampling.independence import (
+    IndependenceChain,
+    Pilot,
+    Source,
+    largest_weight_allowed,
+    run_pilot,
+)
+from bridge.sampling.nuts import SHORTEST_WARM_UP, NutsChain
+from bridge.sampling.optimise import probe
+from bridge.sampling.random_walk import ParameterBlock, RandomWalkChain
+from bridge.sampling.runs import Block, Run, drive, keep_draws
+from bridge.sampling.starts import Starts
+from bridge.sampling.streams import Purpose, stream
+from bridge.sampling.survey import Survey
+from bridge.sampling.weights import Weights
+from bridge.syntax.simulation import Simulation
+
+_LONGEST_STAY = 100
+_LARGEST_MIXTURE_WEIGHT = 100
+_MASS_OUT_OF_REACH = 0.002
+_DIVERGENCES_ALLOWED, _DIVERGENT_SHARE_ALLOWED = 3, 0.0002
+_LEAST_ENERGY_FRACTION = 0.25
+
+
+@dataclass
+class Attempt:
+    method: str
+    run: Run
+    names: list[str]
+    starts: Floats
+    """[chain, parameter], on the natural scale."""
+    faults: list[str]
+    """What the sampler's own guards found."""
+    notes: list[str] = field(default_factory=list)
+    source: Source | None = None
+    weights: Weights | None = None
+    divergences: int | None = None
+    improper: str = ""
+    """Why there is no posterior to converge to, if there is none."""
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        return diagnose(self.run.draws)
+
+    @property
+    def problems(self) -> list[str]:
+        """Why the run has not converged; empty if it has."""
+        if self.improper:
+            return [self.improper]
+        return self.faults + verdict.mixing_problems(self.diagnostics, self.names)
+
+    @property
+    def effective_draws(self) -> float:
+        sizes = np.minimum(self.diagnostics.ess_bulk, self.diagnostics.ess_tail)
+        return float(np.nan_to_num(sizes).min())
+
+
+class _PerChain(Progress):
+    """Shows work that the chains share as each one's own."""
+
+    def __init__(self, shown: Progress, chains: int) -> None:
+        self._shown, self._chains = shown, chains
+
+    def reach(self, done: int) -> None:
+        self._shown.reach(done // self._chains)
+
+
+class Methods:
+    """The samplers, for one model and one set of options. They share what is known of the modes."""
+
+    def __init__(
+        self, target: Target, starts: Starts, settings: Simulation, seed: int, progress: Progress
+    ) -> None:
+        self.target, self.starts, self.settings, self.seed = target, starts, settings, seed
+        self.survey, self.progress = Survey(target, starts, seed), progress
+        self._chains = range(1, settings.chains + 1)
+        self.finished = math.nan
+        """When the last run's draws were complete, by `time.perf_counter`."""
+
+    def _keep(self, samplers: Sequence[Callable[[int], Iterator[Block]]]) -> Run:
+        run = keep_draws(samplers, self.target.dimension, self.settings, self.progress)
+        self.finished = time.perf_counter()
+        return run
+
+    @cached_property
+    def pilot(self) -> Pilot:
+        """All chains' burn-in goes to fit one proposal."""
+        modes, chains = self.survey.modes, self.settings.chains
+        self.progress.begin("Burn-in", self.settings.burnin)
+        shown = _PerChain(self.progress, chains)
+        return run_pilot(self.target, modes, chains * self.settings.burnin, self.seed, shown)
+
+    def _from_source(self, method: str, source: Source, largest: float, stride: int = 1) -> Attempt:
+        target, compiled = self.target, method != "conjugate"
+        chains = [
+            IndependenceChain(target, source, self.seed, c, stride, compiled) for c in self._chains
+        ]
+        run = self._keep([chain.blocks for chain in chains])
+        weights = Weights.joined([part for chain in chains for part in chain.weights])
+        faults = [fault] if (fault := weights.complaint(largest, test_tail=stride == 1)) else []
+        stay = max(chain.longest_stay for chain in chains)
+        if (
+            not faults
+            and stay > max(_LONGEST_STAY, 2 * largest) * max(1, len(weights.logs) / 1e5) ** 0.5
+        ):
+            faults = [f"a chain was stuck for {stay:,} proposals"]
+        starts = target.transform.constrain(np.concatenate([c.start.draws.points for c in chains]))
+        return Attempt(method, run, target.names, starts, faults, source=source, weights=weights)
+
+    def conjugate(self, source: Source) -> Attempt:
+        return self._from_source("conjugate", source, largest=10)
+
+    def independence(self) -> Attempt:
+        largest = largest_weight_allowed(self.target)
+        return self._from_source("independence", self.pilot.proposal, largest)
+
+    def mixture(self, witness: Attempt | None) -> Attempt:
+        """The draws of a sampler that moves locally, however badly, test the proposal's reach."""
+        proposal = mixture.grow_proposal(self.target, self.survey.modes, self.seed, self.progress)
+        attempt = self._from_source("mixture", proposal, _LARGEST_MIXTURE_WEIGHT, mixture.STRIDE)
+        if witness and attempt.weights and not attempt.faults:
+            draws = witness.run.draws.reshape(-1, self.target.dimension)
+            points = self.target.transform.unconstrain(draws[:: 1 + len(draws) // 20_000])
+            logs = self.target.log_density(points) - proposal.log_density(points)
+            missed = np.mean(logs > attempt.weights.log_mean + np.log(_LARGEST_MIXTURE_WEIGHT))
+            if missed > _MASS_OUT_OF_REACH:
+                attempt.faults.append(
+                    f"the proposal cannot reach about {missed:.1%} of the posterior"
+                )
+        return attempt
+
+    def _local_start(self, chain: int, from_mode: bool) -> tuple[Floats, Floats]:
+        """A start and a frame. Chains after the first are dispersed, and shared among the modes."""
+        target, given = self.target, self.starts.points[chain - 1]
+        modes = self.survey.modes if from_mode else []
+        mode = modes[(chain - 1) % len(modes)] if modes else None
+        if mode and mode.converged:
+            centre, frame = mode.point, mode.frame
+        else:
+            centre, frame = (
+                given,
+                np.diag(np.minimum(probe(target, given, np.eye(len(given))), 1e6)),
+            )
+        noise = stream(self.seed, Purpose.SEARCH, chain, 1).standard_normal(len(given)) * (
+            chain > 1
+        )
+        points = centre + np.outer([2, 1, 0.3, 0.1, 0], frame @ noise)
+        chosen = self.starts.chosen[chain - 1]
+        points[:, chosen] = given[chosen]
+        heights = target.log_density(points)
+        usable = np.flatnonzero(heights > heights[-1] - 50 - 5 * len(given))
+        return (points[usable[0]] if len(usable) else given), frame
+
+    def _local_faults(self, run: Run) -> list[str]:
+        if len(self.survey.modes) < 2:
+            return []
+        points = np.array([self.target.transform.unconstrain(chain) for chain in run.draws])
+        return verdict.unvisited_modes(points, self.survey.modes)
+
+    def nuts(self, acceptance: float) -> Attempt:
+        target, settings = self.target, self.settings
+        chains = [
+            NutsChain(
+                target, *self._local_start(c, settings.initials.from_mode), acceptance, self.seed, c
+            )
+            for c in self._chains
+        ]
+        warm_up = max(settings.burnin, SHORTEST_WARM_UP)
+        drive("Burn-in", warm_up, [chain.warm_up(warm_up) for chain in chains], self.progress)
+        run = self._keep([chain.blocks for chain in chains])
+        faults = self._local_faults(run)
+        divergences, total = sum(c.divergences for c in chains), sum(c.iterations for c in chains)
+        if divergences > max(_DIVERGENCES_ALLOWED, _DIVERGENT_SHARE_ALLOWED * total):
+            faults.append(
+                f"{divergences:,} of {total:,} transitions diverged, so part of the posterior is "
+                "too sharply curved to explore"
+            )
+        if (fraction := min(chain.energy_fraction for chain in chains)) < _LEAST_ENERGY_FRACTION:
+            faults.append(f"the chains move too slowly into the tails (E-BFMI {fraction:.2f})")
+        starts = target.transform.constrain(np.array([chain.start for chain in chains]))
+        return Attempt("nuts", run, target.names, starts, faults, divergences=divergences)
+
+    def random_walk(self, blocks: list[ParameterBlock], from_mode: bool) -> Attempt:
+        target, settings, constrain = self.target, self.settings, self.target.transform.constrain
+        chains, starts = [], []
+        for chain in self._chains:
+            point, frame = self._local_start(chain, from_mode)
+            steps = constrain(point + 1e-3 * frame.T) - constrain(point - 1e-3 * frame.T)
+            whiten = np.linalg.pinv(np.nan_to_num(steps.T / 2e-3), rcond=0)
+            usable = (
+                from_mode and self.survey.modes[0].converged and np.linalg.slogdet(whiten)[0] != 0
+            )
+            starts.append(constrain(point[None])[0])
+            precision = whiten.T @ whiten if usable else None
+            chains.append(
+                RandomWalkChain(
+                    target, starts[-1], blocks, precision, settings.burnin, self.seed, chain
+                )
+            )
+        drive(
+            "Burn-in", settings.burnin, [c.warm_up(settings.burnin) for c in chains], self.progress
+        )
+        walkers = [walker for chain in chains for walker in chain.walkers]
+        notes = ["Adaptation continues during simulation."] * any(w.rounds_left for w in walkers)
+        run = self._keep([chain.blocks for chain in chains])
+        if any(walker.rounds and not walker.is_on_target for walker in walkers):
+            notes.append("Adaptation tolerance is not met in at least one of the blocks.")
+        faults = self._local_faults(run)
+        return Attempt("rwmh", run, target.names, np.array(starts), faults, notes)

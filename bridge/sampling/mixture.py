@@ -1,0 +1,82 @@
+"""Grow a mixture proposal, a site at a time, where the weights show that mass is missing.
+
+This follows incremental mixture importance sampling (Raftery and Bao 2010), with EM refits.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.model.target import Target
+from bridge.report.progress import Progress
+from bridge.sampling.independence import Batch, weigh
+from bridge.sampling.optimise import Mode
+from bridge.sampling.proposal import Proposal, Site
+from bridge.sampling.streams import Purpose, stream
+from bridge.sampling.weights import Weights
+
+STRIDE = 4
+_ROUNDS, _ROUND_SIZE, _ROUNDS_REMEMBERED = 30, 1000, 6
+_MOST_SITES = 16
+_NEW_SHARE, _LEAST_SHARE = 0.1, 0.004
+_FEWEST_EFFECTIVE = 100
+
+
+def grow_proposal(target: Target, modes: list[Mode], seed: int, progress: Progress) -> Proposal:
+    d = target.dimension
+    sites = (*(Site(mode.point, mode.frame) for mode in modes), Site(np.zeros(d), np.eye(d)))
+    proposal = Proposal(sites, np.full(len(sites), 1 / len(sites)), df=7)
+    batches: list[Batch] = []
+    progress.begin("Burn-in", _ROUNDS * _ROUND_SIZE)
+    for number in range(_ROUNDS):
+        rng = stream(seed, Purpose.GROWTH, 0, number)
+        batches = [
+            *batches[1 - _ROUNDS_REMEMBERED :],
+            weigh(target, proposal.draw(rng, _ROUND_SIZE)),
+        ]
+        progress.reach((number + 1) * _ROUND_SIZE)
+        pooled = Weights.joined([batch.weights for batch in batches])
+        useful = pooled.logs > pooled.logs.max() - 700
+        if useful.sum() <= d + 2:
+            continue
+        points = np.concatenate([batch.draws.points for batch in batches])[useful]
+        weights = _tempered(Weights(pooled.logs[useful], pooled.control[useful]))
+        if 1 <= number < _ROUNDS - 3:
+            worst = batches[-1].draws.points[batches[-1].weights.logs.argmax()]
+            proposal = _with_site(proposal, _site_at(worst, points, weights, proposal, rng))
+        for _ in range(2):
+            proposal = proposal.refit(points, weights, None, _LEAST_SHARE)
+    return proposal
+
+
+def _tempered(weights: Weights) -> Floats:
+    """Flattened until enough points count, so that an early, poor proposal can still learn."""
+    for _ in range(20):
+        capped = weights.capped()
+        if capped.sum() ** 2 >= _FEWEST_EFFECTIVE * (capped @ capped):
+            break
+        weights = Weights(weights.logs * 0.7, weights.control)
+    return capped
+
+
+def _site_at(
+    centre: Floats, points: Floats, weights: Floats, proposal: Proposal, rng: np.random.Generator
+) -> Site:
+    """Shaped by its nearest neighbours among points resampled by weight."""
+    d = len(centre)
+    nearest = proposal.sites[proposal.site_log_densities(proposal.radii(centre[None]))[1].argmax()]
+    resampled = np.unique(rng.choice(len(points), _ROUND_SIZE, p=weights / weights.sum()))
+    offsets = nearest.whiten(points[resampled]) - nearest.whiten(centre)
+    offsets = offsets[np.argsort((offsets**2).sum(axis=1), kind="stable")[: 10 * d]]
+    scatter = offsets.T @ offsets / len(offsets)
+    ridge = (1e-6 * np.trace(scatter) + 1e-12) * np.eye(d)
+    return Site(centre, nearest.frame @ np.linalg.cholesky(scatter + ridge))
+
+
+def _with_site(proposal: Proposal, site: Site) -> Proposal:
+    kept = np.argsort(-proposal.shares, kind="stable")[: _MOST_SITES - 1]
+    shares = np.append(
+        (1 - _NEW_SHARE) * proposal.shares[kept] / proposal.shares[kept].sum(), _NEW_SHARE
+    )
+    return replace(proposal, sites=(*(proposal.sites[k] for k in kept), site), shares=shares)

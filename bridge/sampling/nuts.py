@@ -1,0 +1,111 @@
+"""NUTS chains: warm-up of the step size and the metric, then sampling."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.model.target import Target
+from bridge.sampling.runs import Block, block_sizes
+from bridge.sampling.streams import Purpose, stream
+
+SHORTEST_WARM_UP = 500
+_WINDOW_ENDS = (0.04, 0.1, 0.2, 0.4, 0.8, 1.0)
+_OPERATIONS_IN_A_BLOCK = 2 * 10**7
+
+
+class NutsChain:
+    def __init__(
+        self, target: Target, start: Floats, frame: Floats, acceptance: float, seed: int, chain: int
+    ) -> None:
+        assert target.gradient_kernel is not None
+        self._target, self._kernel, self._seed, self._chain = (
+            target,
+            target.gradient_kernel,
+            seed,
+            chain,
+        )
+        self._acceptance = acceptance
+        self._size = min(100, max(2, _OPERATIONS_IN_A_BLOCK // target.cost))
+        self.start = start
+        self._restart(start, frame, math.log(0.5 * target.dimension**-0.25))
+        self.divergences = self.iterations = 0
+        self._energies: list[Floats] = []
+
+    def _restart(self, point: Floats, frame: Floats, log_step: float) -> None:
+        self._frame = np.ascontiguousarray(frame)
+        out = self._kernel(point)
+        # At a kink the gradient may be undefined; any finite value gives a valid first step.
+        slope = np.nan_to_num(out[3:], posinf=0, neginf=0) @ frame
+        self._state = np.concatenate([out[:3], slope, point])
+        self._tuning = np.array(
+            [log_step, log_step, 0, 0, log_step + math.log(2), self._acceptance]
+        )
+
+    def _advance(self, rng: np.random.Generator, count: int, adapt: bool) -> tuple[Floats, Floats]:
+        from bridge.sampling.nuts_kernel import transitions
+
+        kernel = self._kernel.address, self._kernel.arrays_address, self._kernel.work_address()
+        states, records = np.empty((count, len(self._state))), np.empty((count, 4))
+        transitions(kernel, self._frame, self._state, self._tuning, adapt, rng, states, records)
+        self._target.count(int(records[:, 2].sum()))
+        return states, records
+
+    def warm_up(self, total: int) -> Iterator[int]:
+        d, done = self._target.dimension, 0
+        rng = stream(self._seed, Purpose.TUNING, self._chain)
+        for end in (round(share * total) for share in _WINDOW_ENDS):
+            window = []
+            for _, count in block_sizes(end - done, self._size):
+                window.append(self._advance(rng, count, adapt=True)[0])
+                yield count
+            if end < total:
+                states = np.concatenate(window)[(end - done) // 4 :]
+                change = _metric_change(
+                    np.linalg.solve(self._frame, states[:, 3 + d :].T), states[:, 3 : 3 + d].T
+                )
+                self._restart(self._state[3 + d :], self._frame @ change, self._tuning[1])
+            done = end
+
+    def blocks(self, total: int) -> Iterator[Block]:
+        for number, count in block_sizes(total, self._size):
+            rng = stream(self._seed, Purpose.SAMPLING, self._chain, number)
+            states, records = self._advance(rng, count, adapt=False)
+            self.divergences += int(records[:, 1].sum())
+            self.iterations += count
+            if self.iterations <= 10**6:
+                self._energies.append(records[:, 3].copy())
+            values = self._target.transform.constrain(states[:, 3 + self._target.dimension :])
+            yield Block(values, states[:, 0], states[:, 1], float(records[:, 0].sum()))
+
+    @property
+    def energy_fraction(self) -> float:
+        """E-BFMI (Betancourt 2016): how well fresh momenta move the chain between energy levels."""
+        energies = np.concatenate(self._energies)
+        return (
+            float(np.mean(np.diff(energies) ** 2) / energies.var()) if len(energies) > 50 else 1.0
+        )
+
+
+def _matrix_power(matrix: Floats, exponent: float) -> Floats:
+    values, vectors = np.linalg.eigh(matrix)
+    return np.asarray(vectors * np.maximum(values, values.max() * 1e-15) ** exponent @ vectors.T)
+
+
+def _metric_change(points: Floats, slopes: Floats) -> Floats:
+    """The frame, in terms of the present one, that best matches both draws and gradients.
+
+    Its square is the geometric mean of the draws' covariance and the inverse of the gradients',
+    which is exact for a normal posterior from few draws. Arguments are [parameter, draw].
+    """
+    d, count = points.shape
+    spread, steepness = np.atleast_2d(np.cov(points)), np.atleast_2d(np.cov(slopes))
+    scale = (np.diag(spread) / np.diag(steepness)) ** 0.25
+    if not (np.isfinite(spread + steepness).all() and (np.isfinite(np.log(scale))).all()):
+        return np.eye(d)
+    spread, steepness = spread / np.outer(scale, scale), steepness * np.outer(scale, scale)
+    shrinkage = np.diag(np.diag(spread)) * (1 + d / 2) / count
+    root = _matrix_power(steepness + shrinkage, 0.5)
+    middle = _matrix_power(root @ (spread + shrinkage) @ root, 0.25)
+    return np.asarray(scale[:, None] * np.linalg.solve(root, middle))

@@ -1,0 +1,190 @@
+"""The No-U-Turn sampler's transitions, compiled by numba and cached on disk.
+
+Hoffman and Gelman (2014), with the multinomial sampling and the U-turn criterion of Betancourt
+(2017). Momenta live in the frame, where the metric is the identity. A *state* is one array: the
+three log densities, the gradient in the frame, and the point.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
+
+from bridge.arrays import Floats
+
+DEEPEST = 10
+_DIVERGENT_ENERGY = 1000.0
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def _compiled(function: _Function) -> _Function:
+    options = {
+        "cache": True,
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": {"reassoc", "contract"},
+    }
+    compiled: _Function = numba.njit(**options)(function)
+    return compiled
+
+
+def _call_kernel_typing(
+    context: Any, function: Any, arrays: Any, work: Any, point: Any, out: Any
+) -> tuple[Any, Any]:
+    def generate(context: Any, builder: Any, signature: Any, addresses: Any) -> Any:
+        kind = ir.FunctionType(ir.VoidType(), [ir.IntType(64)] * 5)
+        callee = builder.inttoptr(addresses[0], kind.as_pointer())
+        builder.call(callee, [*addresses[1:], ir.IntType(64)(1)])
+        return context.get_dummy_value()
+
+    return numba.void(*[numba.int64] * 5), generate
+
+
+_call_kernel: Any = intrinsic(_call_kernel_typing)
+
+
+@_compiled
+def _dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@_compiled
+def _copy(source: Floats, target: Floats) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@_compiled
+def _leapfrog(
+    kernel: tuple[int, int, int],
+    frame: Floats,
+    state: Floats,
+    momentum: Floats,
+    step: float,
+    out: Floats,
+) -> float:
+    """Move the state and momentum in place, and return the energy."""
+    d = len(momentum)
+    point = state[3 + d :]
+    for i in range(d):
+        momentum[i] += 0.5 * step * state[3 + i]
+    for i in range(d):
+        point[i] += step * _dot(frame[i], momentum)
+    _call_kernel(kernel[0], kernel[1], kernel[2], point.ctypes.data, out.ctypes.data)
+    for i in range(3 + d):
+        state[i] = out[i] if i < 3 else 0.0
+    for i in range(d):
+        for j in range(d):
+            state[3 + j] += frame[i, j] * out[3 + i]
+    for i in range(d):
+        momentum[i] += 0.5 * step * state[3 + i]
+    return 0.5 * _dot(momentum, momentum) - float(state[0] + state[1] + state[2])
+
+
+@_compiled
+def _join(earlier: Floats, later: Floats) -> bool:
+    """Extend a stretch of trajectory by the next, and say whether the whole turns back.
+
+    A stretch is three rows: its first momentum, its last, and the sum of all. The two overlapping
+    checks catch a turn that falls between the stretches.
+    """
+    checks = np.zeros(6)
+    for i in range(earlier.shape[1]):
+        whole = earlier[2, i] + later[2, i]
+        early, late = earlier[2, i] + later[0, i], later[2, i] + earlier[1, i]
+        checks[0] += whole * earlier[0, i]
+        checks[1] += whole * later[1, i]
+        checks[2] += early * earlier[0, i]
+        checks[3] += early * later[0, i]
+        checks[4] += late * earlier[1, i]
+        checks[5] += late * later[1, i]
+        earlier[1, i], earlier[2, i] = later[1, i], whole
+    return bool(checks.min() <= 0)
+
+
+@_compiled
+def _log_add(a: float, b: float) -> float:
+    return max(a, b) + math.log1p(math.exp(-abs(a - b)))
+
+
+@_compiled
+def _tune(tuning: Floats, acceptance: float) -> None:
+    """Dual averaging. `tuning` is [log step, its average, error, count, centre, target]."""
+    tuning[3] += 1
+    count = tuning[3]
+    tuning[2] += (tuning[5] - acceptance - tuning[2]) / (count + 10)
+    tuning[0] = tuning[4] - math.sqrt(count) / 0.05 * tuning[2]
+    tuning[1] += (tuning[0] - tuning[1]) * count**-0.75
+
+
+@_compiled
+def transitions(
+    kernel: tuple[int, int, int],
+    frame: Floats,
+    state: Floats,
+    tuning: Floats,
+    adapt: bool,
+    rng: np.random.Generator,
+    states: Floats,
+    records: Floats,
+) -> None:
+    """Fill `states`, and `records` with [acceptance, diverged, steps, energy] for each."""
+    d = len(frame)
+    out, ends, momenta = np.empty(3 + d), np.empty((2, len(state))), np.empty((2, d))
+    whole, candidate = np.empty((3, d)), np.empty(len(state))
+    stretches = np.empty((DEEPEST + 1, 3, d))
+    for iteration in range(len(states)):
+        step = math.exp(tuning[0] if adapt else tuning[1])
+        for i in range(d):
+            momenta[0, i] = momenta[1, i] = whole[2, i] = rng.standard_normal()
+        _copy(state, ends[0])
+        _copy(state, ends[1])
+        start_energy = 0.5 * _dot(momenta[0], momenta[0]) - (state[0] + state[1] + state[2])
+        log_weight, accepted, steps, diverged, stopped = 0.0, 0.0, 0, False, False
+        for depth in range(DEEPEST):
+            side = 1 if rng.random() < 0.5 else 0
+            _copy(momenta[1 - side], whole[0])
+            _copy(momenta[side], whole[1])
+            new_log_weight, height = -math.inf, 0
+            for leaf in range(1 << depth):
+                signed = step if side else -step
+                error = (
+                    _leapfrog(kernel, frame, ends[side], momenta[side], signed, out) - start_energy
+                )
+                steps += 1
+                if not -math.inf < error < _DIVERGENT_ENERGY:
+                    diverged = stopped = True
+                    break
+                accepted += math.exp(min(0.0, -error))
+                new_log_weight = _log_add(new_log_weight, -error)
+                if rng.random() < math.exp(-error - new_log_weight):
+                    _copy(ends[side], candidate)
+                # The stretches form a binary counter: each carry joins two of equal length.
+                for row in range(3):
+                    _copy(momenta[side], stretches[height, row])
+                carries = leaf
+                while carries & 1 and not stopped:
+                    stopped = _join(stretches[height - 1], stretches[height])
+                    height, carries = height - 1, carries >> 1
+                height += 1
+                if stopped:
+                    break
+            if stopped:
+                break
+            if rng.random() < math.exp(new_log_weight - log_weight):
+                _copy(candidate, state)
+            log_weight = _log_add(log_weight, new_log_weight)
+            if _join(whole, stretches[0]):
+                break
+        if adapt:
+            _tune(tuning, accepted / steps)
+        _copy(state, states[iteration])
+        records[iteration, 0], records[iteration, 1] = accepted / steps, diverged
+        records[iteration, 2], records[iteration, 3] = steps, start_energy

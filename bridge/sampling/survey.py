@@ -1,0 +1,130 @@
+"""Survey the posterior before sampling it: its modes, and directions in which it never falls."""
+
+from functools import cached_property
+
+import numpy as np
+
+from bridge.arrays import Bools, Floats
+from bridge.model.target import Target
+from bridge.sampling.optimise import Mode, climb, find_mode, probe
+from bridge.sampling.starts import Starts
+from bridge.sampling.streams import Purpose, stream
+
+_DISTANCES = np.array([10.0, 30, 100, 100, 10, 30, 100, 300])
+_MOST_POLISHED = 8
+_NEGLIGIBLE_LOG_MASS = -14.0
+_ALONG_RAY = np.array([1 / 30, 1 / 5, 1.0])
+
+
+class Survey:
+    def __init__(self, target: Target, starts: Starts, seed: int) -> None:
+        self.target, self.starts, self._seed = target, starts, seed
+
+    @cached_property
+    def first(self) -> Mode:
+        """The mode above the first chain's start."""
+        return find_mode(self.target, self.starts.points[0])
+
+    @cached_property
+    def _far_ends(self) -> tuple[Floats, Floats]:
+        """Where climbs from dispersed starts end, unless they come back to the first mode."""
+        target, mode = self.target, self.first
+        directions = stream(self._seed, Purpose.SEARCH).standard_normal((8, target.dimension))
+        directions *= (_DISTANCES / np.linalg.norm(directions, axis=1))[:, None]
+        starts = mode.point + np.concatenate([directions, -directions]) @ mode.frame.T
+        starts = np.unique(np.vstack([starts, self.starts.points, self.starts.others]), axis=0)
+        starts = starts[np.isfinite(starts).all(axis=1)]
+        for _ in range(6):
+            outside = ~np.isfinite(target.log_density(starts))
+            if not outside.any():
+                break
+            starts[outside] = mode.point + 0.3 * (starts[outside] - mode.point)
+        inverse = np.linalg.pinv(mode.frame, rcond=0)
+
+        def is_home(points: Floats) -> Bools:
+            return np.asarray(np.linalg.norm((points - mode.point) @ inverse.T, axis=1) < 1)
+
+        ends, heights = climb(target, starts, mode.frame, 50, give_up=is_home)
+        away = np.flatnonzero(~is_home(ends) & np.isfinite(heights))
+        away = away[np.argsort(-heights[away], kind="stable")]
+        return ends[away], heights[away]
+
+    @cached_property
+    def modes(self) -> list[Mode]:
+        """Those with any mass to speak of, heaviest first."""
+        found, polished = [self.first], 0
+        if self.target.log_concave:
+            return found
+        for point, height in zip(*self._far_ends, strict=True):
+            hopeless = height < max(mode.height for mode in found) - 100 - 5 * len(point)
+            if not hopeless and polished < _MOST_POLISHED and self._is_apart(point, height, found):
+                mode, polished = find_mode(self.target, point), polished + 1
+                if self._is_apart(mode.point, mode.height, found):
+                    found.append(mode)
+                elif mode.converged and not found[0].converged:
+                    found[0] = mode
+        found = [mode for mode in found if mode.converged] or found[:1]
+        found.sort(key=lambda mode: -mode.log_mass)
+        return [m for m in found if not m.log_mass - found[0].log_mass < _NEGLIGIBLE_LOG_MASS]
+
+    def _is_apart(self, point: Floats, height: float, modes: list[Mode]) -> bool:
+        """Whether the density dips on the way from a point to each of the modes."""
+        near_ends = np.geomspace(1e-4, 0.05, 8)
+        along = np.concatenate([near_ends, np.linspace(0.1, 0.9, 16), 1 - near_ends])[:, None]
+        return all(
+            self.target.log_density(point + along * (mode.point - point)).min()
+            < min(height, mode.height) - 0.1
+            for mode in modes
+        )
+
+    @cached_property
+    def unbounded_parameters(self) -> list[int]:
+        """Parameters with improper priors that can go to infinity at no loss of density."""
+        target, mode = self.target, self.first
+        if not target.improper_priors:
+            return []
+        axes = np.eye(target.dimension)
+        start = self.starts.points[0]
+        escaped = np.abs(mode.point) > 1e30
+        escaped[target.bounded] = np.abs(mode.point[target.bounded]) > 100
+        if escaped.any():
+            scales = probe(target, start, axes)
+            away = axes[escaped] * np.sign(mode.point)
+            return self._endless_ray(start, scales, np.vstack([away, away.sum(axis=0)]), None)
+        scales = probe(target, mode.point, axes)
+        if (scales < 1e-12 * np.abs(mode.point)).any():
+            return []
+        ends, heights = self._far_ends
+        level = ends[heights > mode.height - 15] - mode.point
+        both_ways = np.vstack(
+            [axes[target.improper_priors], mode.frame.T, mode.point - start, mode.point]
+        )
+        rays = np.vstack([both_ways, -both_ways, level])
+        return self._endless_ray(mode.point, scales, rays, np.linalg.pinv(mode.frame, rcond=0))
+
+    def _endless_ray(
+        self, origin: Floats, scales: Floats, rays: Floats, whiten: Floats | None
+    ) -> list[int]:
+        """Look for a tube, of constant width, along which the density does not fall.
+
+        A ray alone proves nothing: in a funnel the density rises as the width shrinks. `scales`
+        are the conditional standard deviations at the origin.
+        """
+        target = self.target
+        rays = rays[np.abs(rays).max(axis=1) > 0]
+        length = np.abs(rays / scales).max(axis=1) / 1e9
+        length = np.maximum(length, np.abs(rays[:, target.bounded]).max(axis=1, initial=0) / 200)
+        if whiten is not None:
+            length = np.maximum(length, np.linalg.norm(rays @ whiten.T, axis=1) / 300)
+        rays = rays / length[:, None]
+        height = target.log_density(origin)
+        along = target.log_density(origin + rays[:, None] * _ALONG_RAY[:, None])
+        level = (along[:, -1] > height - 15) & (along[:, -1] > along.max(axis=1) - 0.5)
+        cloud = stream(self._seed, Purpose.SEARCH, 1).standard_normal((16, len(origin)))
+        cloud *= scales / np.sqrt(len(origin))
+        moving: list[list[int]] = []
+        for ray, centre in zip(rays[level][:32], along[level, -1], strict=False):
+            if np.median(target.log_density(origin + ray + cloud)) > centre - 3:
+                share = np.abs(ray / scales)
+                moving.append([j for j in target.improper_priors if share[j] > 0.02 * share.max()])
+        return sorted(min(filter(None, moving), key=len, default=[]))

@@ -1,0 +1,67 @@
+"""The checks that every run must pass, whatever the sampler."""
+
+import math
+
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.chains.diagnostics import Diagnostics
+from bridge.errors import listed
+from bridge.sampling.optimise import Mode
+from bridge.sampling.proposal import Proposal, Site
+
+FEWEST_EFFECTIVE_DRAWS = 100
+_LARGEST_RHAT = 1.05
+_MEAN_IN_DOUBT = 0.7
+_MASS_THAT_MATTERS = 0.005
+
+
+def _names(names: list[str], chosen: np.typing.NDArray[np.bool_]) -> str:
+    return listed((f"{{{names[j]}}}" for j in np.flatnonzero(chosen)), 4)
+
+
+def mixing_problems(diagnostics: Diagnostics, names: list[str]) -> list[str]:
+    # The largest of many R-hats is larger by chance alone.
+    limit = _LARGEST_RHAT + 0.0125 * max(0.0, math.log10(len(names) / 10))
+    effective = np.minimum(diagnostics.ess_bulk, diagnostics.ess_tail)
+    problems = []
+    if (unknown := np.isnan(effective)).any():
+        problems.append(f"there are too few distinct draws of {_names(names, unknown)} to judge")
+    if (apart := diagnostics.rhat > limit).any():
+        worst = diagnostics.rhat[apart].max()
+        problems.append(
+            f"R-hat is up to {worst:.2f}, above {limit:.2f}, for {_names(names, apart)}"
+        )
+    if (few := effective < FEWEST_EFFECTIVE_DRAWS).any():
+        problems.append(
+            f"the effective sample size is as low as {math.floor(effective[few].min())}, below "
+            f"{FEWEST_EFFECTIVE_DRAWS}, for {_names(names, few)}"
+        )
+    return problems
+
+
+def unvisited_modes(points: Floats, modes: list[Mode]) -> list[str]:
+    """For a sampler that moves locally: whether it passed often between the modes that matter."""
+    masses = np.array([mode.log_mass for mode in modes])
+    shares = np.exp(masses - np.logaddexp.reduce(masses))
+    if (shares > _MASS_THAT_MATTERS).sum() < 2:
+        return []
+    mixture = Proposal(tuple(Site(mode.point, mode.frame) for mode in modes), shares, df=7)
+    nearest = [mixture.site_log_densities(mixture.radii(c))[0].argmax(axis=0) for c in points]
+    entries = sum(np.bincount(n[1:][np.diff(n) != 0], minlength=len(modes)) for n in nearest)
+    if (np.asarray(entries)[shares > _MASS_THAT_MATTERS] >= 25).all():
+        return []
+    return [
+        f"the posterior has {len(modes)} separate modes, and the chains seldom move between them"
+    ]
+
+
+def doubtful_means(diagnostics: Diagnostics, names: list[str]) -> list[str]:
+    heavy = diagnostics.tail_shape > _MEAN_IN_DOUBT
+    if not heavy.any():
+        return []
+    return [
+        f"The tails of {_names(names, heavy)} are so heavy (Pareto k up to "
+        f"{diagnostics.tail_shape[heavy].max():.2f}) that the mean and standard deviation may not "
+        "exist. Report the median and the interval."
+    ]
