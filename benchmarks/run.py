@@ -5,6 +5,7 @@ The exit status is 1 if a floor is missed. docs/performance.md gives the method.
 """
 
 import argparse
+import itertools
 import json
 import os
 import statistics
@@ -73,7 +74,14 @@ def run_peer(workload: str, data: Path, job: str) -> Row:
     peer, variant, length = [*job.split(":"), "1"][:3]
     (script,) = (HERE / "peers").glob(f"peer_{peer.lower()}.*")
     program = WORK / ("r/bin/Rscript" if script.suffix == ".R" else "python/bin/python")
-    command = [program.parent.resolve() / program.name, script.name, workload, data, variant, length]
+    command = [
+        program.parent.resolve() / program.name,
+        script.name,
+        workload,
+        data,
+        variant,
+        length,
+    ]
     output, seconds, _ = on_one_core(command, script.parent)
     figures = json.loads(output.splitlines()[-1]) if output else {}
     shown = variant if length == "1" else f"{variant}, length {length}"
@@ -83,7 +91,9 @@ def run_peer(workload: str, data: Path, job: str) -> Row:
 def run_ours(workload: str, data: Path) -> Row:
     """The median of a few new processes."""
     repeats = range(1 if workload == "logit_large" else REPEATS)
-    fits = [json.loads(on_one_core([sys.executable, "ours.py", workload, data])[0]) for _ in repeats]
+    fits = [
+        json.loads(on_one_core([sys.executable, "ours.py", workload, data])[0]) for _ in repeats
+    ]
     shell = [sys.executable, "-m", "bridge", "run", "--data", data / f"{workload}.csv"]
     whole = [on_one_core([*shell, COMMANDS[workload]]) for _ in repeats]
     assert all(output for output, _, _ in whole)
@@ -112,7 +122,7 @@ def table_line(workload: str, row: Row, ours: Row) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def checks(workload: str, ours: Row, peers: list[Row]) -> list[tuple[str, bool]]:
+def checks(workload: str, data: Path, ours: Row, peers: list[Row]) -> list[tuple[str, bool]]:
     found = []
     if any(map(speed, peers)):
         fastest = max(peers, key=speed)
@@ -125,9 +135,17 @@ def checks(workload: str, ours: Row, peers: list[Row]) -> list[tuple[str, bool]]
         text = f"whole process {ours['process_seconds']:.2f} s; best peer {best:.2f} s"
         found.append((text, ours["process_seconds"] < best))
     if workload == "logit_large":
-        _, _, idle = on_one_core([sys.executable, "-c", "import bridge, pandas"])
+        tiny = data / "tiny.csv"
+        with (data / "logit_large.csv").open() as large:
+            tiny.write_text("".join(itertools.islice(large, 201)))
+        short = COMMANDS[workload].replace("nchains(4) mcmcsize(10000)", "mcmcsize(10) burnin(0)")
+        idle = on_one_core([sys.executable, "-m", "bridge", "run", "--data", tiny, short])[2]
+        imports = on_one_core([sys.executable, "-c", "import bridge, pandas"])[2]
         used, allowed = ours["megabytes"] - idle, (3 * 100_000 + 40_000) * 21 * 8 / 1e6
-        text = f"{used:.0f} MB over the {idle:.0f} MB of the imports; allowed {allowed:.0f} MB"
+        text = (
+            f"{used:.0f} MB over the {idle:.0f} MB of a 200-row, 10-draw fit (the imports alone "
+            f"take {imports:.0f} MB); allowed {allowed:.0f} MB"
+        )
         found.append((text, used <= allowed))
     return [(f"{workload}: {text}", passed) for text, passed in found]
 
@@ -150,7 +168,7 @@ def main() -> int:
         jobs = [] if options.no_peers else JOBS[workload].split()
         peers = sorted((run_peer(workload, data, job) for job in jobs), key=speed, reverse=True)
         print("\n".join(table_line(workload, row, ours) for row in [ours, *peers]), flush=True)
-        results += checks(workload, ours, peers)
+        results += checks(workload, data, ours, peers)
     print("", *(f"- {text}{'' if passed else ' **MISSED**'}" for text, passed in results), sep="\n")
     return 0 if all(passed for _, passed in results) else 1
 

@@ -12,7 +12,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from bridge.arrays import Floats
+from bridge.arrays import Floats, Ints
 from bridge.chains.pareto import tail_shape
 from bridge.threads import parallel_map
 
@@ -39,13 +39,18 @@ def diagnose(draws: Floats) -> Diagnostics:
 
 
 def _diagnose(x: Floats) -> list[float]:
+    x = np.ascontiguousarray(x)
     if x.shape[1] < _FEWEST_DRAWS or not np.isfinite(x).all() or x.min() == x.max():
         return [math.nan] * 5
     halves, ascending = _split(x), np.sort(x, axis=None)
     low, median, high = sorted_quantiles(ascending, [0.05, 0.5, 0.95])
-    scores = _normal_scores(halves)
+    order = np.argsort(halves, axis=None)
+    scores = _normal_scores(halves, order)
+    # In that order the distances from the median are two sorted runs, which merge quickly.
+    folded = np.abs(halves - median)
+    folded_order = order[np.argsort(folded.take(order), kind="stable")]
+    rhats = [_rhat(scores), _rhat(_normal_scores(folded, folded_order))]
     tails = [_ess((halves <= quantile).astype(float)) for quantile in (low, high)]
-    rhats = [_rhat(scores), _rhat(_normal_scores(np.abs(halves - median)))]
     shapes = [tail_shape(ascending), tail_shape(-ascending[::-1])]
     return [effective_size(x), _ess(scores), np.min(tails), np.max(rhats), np.fmax(*shapes)]
 
@@ -81,9 +86,8 @@ def _blom_scores(count: int) -> Floats:
     return np.concatenate([lower, -lower[-2::-1]])
 
 
-def _normal_scores(x: Floats) -> Floats:
-    order = np.argsort(x, axis=None)
-    ascending = x.ravel()[order]
+def _normal_scores(x: Floats, order: Ints) -> Floats:
+    ascending = x.take(order)
     edges = np.flatnonzero(np.concatenate([[True], ascending[1:] != ascending[:-1], [True]]))
     scores = np.empty(x.size)
     scores[order] = np.repeat(_blom_scores(x.size)[edges[:-1] + edges[1:] - 1], np.diff(edges))

@@ -30,7 +30,8 @@ def read_delimited(path: Path) -> Dataset:
         separator, rows = _separated(lines)
         header_row = _header_row(rows, path)
         names = _variable_names(rows[header_row], path)
-        with warnings.catch_warnings():
+        # Threads would each keep a share of the file in memory, long after it is read.
+        with warnings.catch_warnings(), pd.option_context("mode.max_threads", 1):
             warnings.simplefilter("error", pd.errors.ParserWarning)
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             frame = pd.read_csv(

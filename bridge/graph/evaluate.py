@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from bridge.arrays import Floats
-from bridge.graph.nodes import OPS, Graph, Node, columns_of, ordered
+from bridge.graph.nodes import OPS, Graph, Node, columns_of
 
 _CELLS_AT_ONCE = 1 << 16
 
 
 def evaluate(graph: Graph, points: Floats) -> list[Floats]:
     """Each output at points[point, element], shaped [point] or [point, position on its axis]."""
-    order = ordered(graph.outputs)
+    order = graph.order
     widest = max((node.axis.size for node in order if node.axis), default=1)
     last_use = {child: node for node in order for child in node.inputs}
     for output in graph.outputs:
@@ -74,7 +74,7 @@ def _value(node: Node, inputs: list[Any], batch: Floats) -> Any:
 def operation_count(graph: Graph) -> int:
     """Roughly how many multiplications one point costs. It never depends on the clock."""
     count = 0
-    for node in ordered(graph.outputs):
+    for node in graph.order:
         if node.op in OPS:
             count += OPS[node.op].cost * (node.axis.size if node.axis else 1)
         elif node.op in ("matvec", "rmatvec"):

@@ -9,6 +9,7 @@ import itertools
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -264,6 +265,10 @@ class Graph:
 
     point: Node
     outputs: tuple[Node, ...]
+
+    @cached_property
+    def order(self) -> list[Node]:
+        return ordered(self.outputs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         nodes = ordered([self.point, *self.outputs])

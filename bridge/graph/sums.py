@@ -17,7 +17,7 @@ from bridge.arrays import Floats, Ints
 from bridge.graph import nodes, ops, structure
 from bridge.graph.nodes import OPS, Axis, Node, columns_of, constant, data
 
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE = 2048
 _FEWEST_ROWS_TO_REDUCE = 16
 _ROWS_PER_PATTERN = 3
 _MOST_TERMS = 2000
@@ -41,8 +41,9 @@ def sum_rows(value: Node, rows: Axis, weight: Node | None = None) -> Node:
 def triangular_factor(columns: Sequence[Floats], root_weight: Floats | None = None) -> Floats:
     """R of the QR decomposition of the columns, a block of rows at a time to spare memory."""
     factor = np.empty((0, len(columns)))
-    for start in range(0, len(columns[0]), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
+    step = max(_ROWS_AT_ONCE, 4 * len(columns))
+    for start in range(0, len(columns[0]), step):
+        rows = slice(start, start + step)
         block = np.array([column[rows] for column in columns])
         if root_weight is not None:
             block *= root_weight[rows]
@@ -188,10 +189,19 @@ def _distinct_rows(value: Node, rows: Axis) -> tuple[Ints, Ints] | None:
             if node.op not in ("matrix", "data", "index"):
                 return None
             columns.extend(columns_of(node) if node.op == "matrix" else [node.value])
-    pattern = np.zeros(rows.size, dtype=np.int64)
+    # Continuous data show themselves in a few rows, which saves sorting them all.
+    if rows.size > _ROWS_AT_ONCE and _patterns(columns, _ROWS_AT_ONCE, _ROWS_AT_ONCE - 8) is None:
+        return None
+    pattern = _patterns(columns, rows.size, rows.size // _ROWS_PER_PATTERN)
+    return None if pattern is None else (np.unique(pattern, return_index=True)[1], pattern)
+
+
+def _patterns(columns: list[NDArray[Any]], count: int, most: int) -> Ints | None:
+    """Number the distinct rows among the first `count`, unless there are more than `most`."""
+    pattern = np.zeros(count, dtype=np.int64)
     for column in columns:
-        levels, codes = np.unique(column, return_inverse=True)
+        levels, codes = np.unique(column[:count], return_inverse=True)
         seen, pattern = np.unique(pattern * len(levels) + codes, return_inverse=True)
-        if len(seen) * _ROWS_PER_PATTERN > rows.size:
+        if len(seen) > most:
             return None
-    return np.unique(pattern, return_index=True)[1], pattern
+    return pattern

@@ -31,11 +31,47 @@ def _comparison(compare: Callable[[Node, Node], Node]) -> Callable[[Node, Node],
 
 _equal = _comparison(equal)
 
+
+def _beside_one(node: Node, op: str) -> Node | None:
+    """x, if the node is 1 + x or x + 1 for "add", or 1 - x for "subtract"."""
+    if node.op == op and node.inputs[0].equals(1):
+        return node.inputs[1]
+    return node.inputs[0] if node.op == op == "add" and node.inputs[1].equals(1) else None
+
+
+def _divide(a: Node, b: Node) -> Node:
+    """The inverse logit is recognised when it is spelt out, for the sake of `_ln`."""
+    if (power := _beside_one(b, "add")) and power.op == "exp" and (a is power or a.equals(1)):
+        return ops.expit(power.inputs[0] if a is power else -power.inputs[0])
+    return a / b
+
+
+def _ln(x: Node) -> Node:
+    """The log of a probability or density, without first rounding that to 0 or 1.
+
+    Taken literally, ln(1 - invlogit(40)) is missing. That would cut the posterior off where the
+    arithmetic fails, and make an improper one look sound.
+    """
+    logs_of_cdfs: dict[str, Callable[[Node], Node]] = {
+        "expit": lambda z: -ops.softplus(-z),
+        "ndtr": ops.log_ndtr,
+    }
+    if x.op in logs_of_cdfs:
+        return logs_of_cdfs[x.op](x.inputs[0])
+    if (cdf := _beside_one(x, "subtract")) and cdf.op in logs_of_cdfs:
+        return logs_of_cdfs[cdf.op](-cdf.inputs[0])
+    if (power := _beside_one(x, "add")) and power.op == "exp":
+        return ops.softplus(power.inputs[0])
+    if x.op == "select":
+        return select(x.inputs[0], *(log(y) if y.op == "select" else _ln(y) for y in x.inputs[1:]))
+    return x.inputs[0] if x.op == "exp" else log(x)
+
+
 OPERATORS: dict[str, Callable[[Node, Node], Node]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
-    "/": operator.truediv,
+    "/": _divide,
     "^": ops.power,
     "<": _comparison(operator.lt),
     "<=": _comparison(operator.le),
@@ -141,7 +177,7 @@ FUNCTIONS: dict[str, Function] = {
     "sqrt": Function(ops.sqrt),
     "exp": Function(exp),
     "expm1": Function(ops.expm1),
-    "ln": Function(log),
+    "ln": Function(_ln),
     "log10": Function(lambda x: log(x) / math.log(10)),
     "ln1p": Function(ops.log1p),
     "ln1m": Function(lambda x: ops.log1p(-x)),

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from bridge.errors import BridgeError, listed, suggestion
 from bridge.graph import structure
 from bridge.graph.nodes import Node, as_node, ordered
-from bridge.graph.ops import log
 from bridge.graph.sums import sum_rows
 from bridge.model.arguments import bind_arguments
 from bridge.model.declarations import Declarations
 from bridge.model.distributions import DISTRIBUTIONS, Argument, Distribution
+from bridge.model.functions import FUNCTIONS
 from bridge.model.parameters import Parameter, braced
 from bridge.syntax import scan
 from bridge.syntax.model import Density, PriorStatement
@@ -116,7 +116,7 @@ def _prior(written: Density, subjects: list[Parameter], declared: Declarations) 
     written = Density(name, written.arguments, written.keywords)
     if name not in DISTRIBUTIONS:
         (value,) = bind_arguments(written, [Argument("expression")], scope)
-        value = log(value) if name == "density" else value
+        value = FUNCTIONS["ln"].build(value) if name == "density" else value
         total = sum_rows(value, scope.axis, declared.sample.weight) if value.axis else value
         return Prior(written, subjects, positions, None, [value], total)
 

@@ -1,5 +1,6 @@
 """Choose the estimation sample: `if`, `in`, weights and missing values."""
 
+import itertools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -45,13 +46,15 @@ def select_sample(variables: Variables, qualifiers: Qualifiers, used: Iterable[A
                 f"No observations are left: none satisfies if {qualifiers.condition.text}."
             )
 
-    missing = {label_of(atom): np.isnan(variables.codes(atom)) & keep for atom in used}
-    weight = None
-    if qualifiers.weight:
-        weight = values_of(qualifiers.weight)
-        missing[qualifiers.weight.text] = np.isnan(weight) & keep
-    culprits = [f"{name} ({rows.sum():,})" for name, rows in missing.items() if rows.any()]
-    complete = keep & ~np.logical_or.reduce(list(missing.values()))
+    weight = values_of(qualifiers.weight) if qualifiers.weight else None
+    columns = ((label_of(atom), variables.codes(atom)) for atom in used)
+    weights = [(qualifiers.weight.text, weight)] if qualifiers.weight and weight is not None else []
+    complete, missing = keep.copy(), {}
+    for name, values in itertools.chain(columns, weights):
+        lacking = np.isnan(values) & keep
+        complete &= ~lacking
+        missing[name] = np.count_nonzero(lacking)
+    culprits = [f"{name} ({count:,})" for name, count in missing.items() if count]
     dropped = int(keep.sum() - complete.sum())
     if not complete.any():
         raise BridgeError(

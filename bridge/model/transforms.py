@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -68,10 +69,14 @@ class Transform:
         if singles:
             self.values += structure.assemble(singles, self._axis)
 
+    @cached_property
+    def _graph(self) -> Graph:
+        return Graph(self.free, (self.values,))
+
     def constrain(self, points: Floats) -> Floats:
         if not self._groups:
             return points
-        return evaluate(Graph(self.free, (self.values,)), points)[0]
+        return evaluate(self._graph, points)[0]
 
     def unconstrain(self, values: Floats) -> Floats:
         """Not finite for a value that is not strictly inside its support."""

@@ -77,13 +77,15 @@ def _ladder(methods: Methods, blocks: list[ParameterBlock]) -> Iterator[Attempt]
 
 
 def _best(attempts: Iterator[Attempt]) -> Attempt:
-    """The first that is clearly sound. Failing that, one that converged, or the least bad."""
+    """The first that is clearly sound. Failing that, one that converged, or the first."""
     best = None
     for attempt in attempts:
         total = attempt.run.log_likelihood.size
         # A run too short for any sampler to pass says nothing against this one.
         too_short = total < 500 and attempt.effective_draws >= 0.1 * total * (total >= 50)
         efficient = not attempt.problems and attempt.effective_draws >= _LEAST_EFFICIENCY * total
+        # NUTS enters very heavy tails too seldom for its own error estimates to be trusted.
+        efficient &= not (attempt.method == "nuts" and attempt.has_heavy_tails)
         if efficient or (too_short and not attempt.faults):
             return attempt
         best = attempt if best is None else max(best, attempt, key=_merit)
@@ -91,8 +93,8 @@ def _best(attempts: Iterator[Attempt]) -> Attempt:
     return best
 
 
-def _merit(attempt: Attempt) -> tuple[bool, float]:
-    return not attempt.problems, attempt.effective_draws
+def _merit(attempt: Attempt) -> float:
+    return 0 if attempt.problems else attempt.effective_draws
 
 
 def _improper(methods: Methods, blocks: list[ParameterBlock], unbounded: list[int]) -> Attempt:

@@ -3,6 +3,8 @@
 The proposals of a block are known in advance, so the kernel evaluates them all in one call.
 """
 
+import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
@@ -20,7 +22,7 @@ from bridge.sampling.weights import Weights
 
 SHORTEST_PILOT = 2500
 _LONGEST_PILOT = 100_000
-_PILOT_ROUNDS = (0.3, 0.3, 0.4)
+_PILOT_ROUNDS = (0.3, 0.6, 1.0)
 _OPERATIONS_IN_A_BLOCK = 2 * 10**9
 _MOST_WEIGHTS_KEPT = 10**6
 _LEAST_SHARE_OF_A_MODE = 0.05
@@ -52,6 +54,8 @@ def block_size(target: Target) -> int:
 class Pilot:
     proposal: Proposal
     complaint: str | None
+    heaviest: Floats
+    """The few points of largest weight."""
 
 
 def largest_weight_allowed(target: Target) -> float:
@@ -65,24 +69,24 @@ def run_pilot(target: Target, modes: list[Mode], size: int, seed: int, progress:
     sites = tuple(Site(mode.point, mode.frame) for mode in modes)
     proposal = Proposal(sites, shares / shares.sum(), df=max(7, target.dimension), normal=0.5)
     asked, size = size, min(max(size, SHORTEST_PILOT), _LONGEST_PILOT)
-    batches: list[Batch] = []
-    for number, share in enumerate(_PILOT_ROUNDS):
-        draws = proposal.draw(stream(seed, Purpose.PILOT, 0, number), round(share * size))
-        batches.append(weigh(target, draws))
-        progress.reach(round(sum(_PILOT_ROUNDS[: number + 1]) * asked))
-        weights = Weights.joined([batch.weights for batch in batches])
-        if weights.efficiency > 0:
-            points = np.concatenate([batch.draws.points for batch in batches])
-            drawn_from = np.concatenate([batch.draws.log_density for batch in batches])
-            for _ in range(1 if weights.efficiency > 0.6 else 3):
-                proposal = proposal.refit(
-                    points, weights.capped(), drawn_from, _LEAST_SHARE_OF_A_MODE
-                )
-    last = batches[-1].weights
+    ends = [round(share * size) for share in _PILOT_ROUNDS]
+    points, (drawn_from, logs) = np.empty((size, target.dimension)), np.empty((2, size))
+    for number, (start, end) in enumerate(itertools.pairwise([0, *ends])):
+        rng = stream(seed, Purpose.PILOT, 0, number)
+        points[start:end], drawn_from[start:end], control = proposal.draw(rng, end - start)
+        last = weigh(target, Draws(points[start:end], drawn_from[start:end], control)).weights
+        logs[start:end] = last.logs
+        progress.reach(asked * end // size)
+        pooled = Weights(logs[:end], np.ones(end))
+        for _ in range(1 if pooled.efficiency > 0.6 else 3 if pooled.efficiency else 0):
+            proposal = proposal.refit(
+                points[:end], pooled.capped(), drawn_from[:end], _LEAST_SHARE_OF_A_MODE
+            )
     if target.log_concave and last.efficiency > 0.6 and last.relative.max() < 8:
         # The defence is there to find heavy tails and other modes, and here none can exist.
         proposal = replace(proposal, defence=0.02)
-    return Pilot(proposal, last.complaint(largest_weight_allowed(target)))
+    complaint = last.complaint(largest_weight_allowed(target))
+    return Pilot(proposal, complaint, points[np.argsort(logs, kind="stable")[-16:]])
 
 
 class IndependenceChain:
@@ -148,10 +152,19 @@ class IndependenceChain:
 
 def _accept(log_weights: Floats, slack: Floats, current: float) -> tuple[Ints, float]:
     """Which proposals are accepted, and the log weight of the last state."""
-    moves = []
-    own = log_weights.tolist()
-    for place, reach in enumerate((log_weights + slack[: len(own)]).tolist()):
-        if reach > current:
-            current = own[place]
-            moves.append(place)
-    return np.array(moves, np.int64), current
+    held = np.concatenate([[current], log_weights])
+    reach = log_weights + slack[: len(log_weights)]
+    accepted, settled = np.ones(len(reach), bool), -1
+    # Most proposals face the one just before them. Only a run of rejections needs following.
+    refused = np.flatnonzero(reach <= held[:-1])
+    reaches = [*reach.tolist(), math.inf] if len(refused) else []
+    rejections = []
+    for place, weight in zip(refused.tolist(), held[refused].tolist(), strict=True):
+        if place > settled:
+            settled = place
+            while reaches[settled] <= weight:
+                rejections.append(settled)
+                settled += 1
+    accepted[rejections] = False
+    moves = np.flatnonzero(accepted)
+    return moves, float(log_weights[moves[-1]]) if len(moves) else current

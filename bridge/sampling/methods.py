@@ -65,6 +65,10 @@ class Attempt:
         return self.faults + verdict.mixing_problems(self.diagnostics, self.names)
 
     @property
+    def has_heavy_tails(self) -> bool:
+        return bool(verdict.doubtful_means(self.diagnostics, self.names))
+
+    @property
     def effective_draws(self) -> float:
         sizes = np.minimum(self.diagnostics.ess_bulk, self.diagnostics.ess_tail)
         return float(np.nan_to_num(sizes).min())
@@ -99,11 +103,15 @@ class Methods:
 
     @cached_property
     def pilot(self) -> Pilot:
-        """All chains' burn-in goes to fit one proposal."""
-        modes, chains = self.survey.modes, self.settings.chains
-        self.progress.begin("Burn-in", self.settings.burnin)
-        shown = _PerChain(self.progress, chains)
-        return run_pilot(self.target, modes, chains * self.settings.burnin, self.seed, shown)
+        """All chains' burn-in goes to fit one proposal. If it meets another mode, it starts again."""
+        chains, burnin = self.settings.chains, self.settings.burnin
+        for _ in range(3):
+            modes, shown = self.survey.modes, _PerChain(self.progress, chains)
+            self.progress.begin("Burn-in", burnin)
+            pilot = run_pilot(self.target, modes, chains * burnin, self.seed, shown)
+            if not (pilot.complaint and self.survey.finds_mode_from(pilot.heaviest)):
+                break
+        return pilot
 
     def _from_source(self, method: str, source: Source, largest: float, stride: int = 1) -> Attempt:
         target, compiled = self.target, method != "conjugate"
@@ -127,7 +135,18 @@ class Methods:
 
     def independence(self) -> Attempt:
         largest = largest_weight_allowed(self.target)
-        return self._from_source("independence", self.pilot.proposal, largest)
+        attempt = self._from_source("independence", self.pilot.proposal, largest)
+        if attempt.faults and self.survey.finds_mode_from(self._longest_held(attempt.run)):
+            del self.pilot
+            attempt = self._from_source("independence", self.pilot.proposal, largest)
+        return attempt
+
+    def _longest_held(self, run: Run) -> Floats:
+        _, first, counts = np.unique(run.log_posterior, return_index=True, return_counts=True)
+        held = run.draws.reshape(-1, self.target.dimension)[
+            first[np.argsort(counts, kind="stable")[-8:]]
+        ]
+        return self.target.transform.unconstrain(held)
 
     def mixture(self, witness: Attempt | None) -> Attempt:
         """The draws of a sampler that moves locally, however badly, test the proposal's reach."""

@@ -20,7 +20,7 @@ from bridge.syntax.model import Formula
 from bridge.syntax.simulation import Initials
 
 _SEARCH_SCALES = (1.0, 0.1, 3.0, 10.0, 0.001, 100.0, 1e4)
-_DRAWS_FROM_PRIOR = 4
+_DRAWS_FROM_PRIOR = 8
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,10 @@ from bridge.sampling.optimise import Mode, climb, find_mode, probe
 from bridge.sampling.starts import Starts
 from bridge.sampling.streams import Purpose, stream
 
-_DISTANCES = np.array([10.0, 30, 100, 100, 10, 30, 100, 300])
-_MOST_POLISHED = 8
+_DISTANCES = np.array([10.0, 30, 100, 100, 10, 30, 100, 300, 5, 15, 20, 50, 70, 200, 1000, 5000])
+_FEWEST_DIRECTIONS, _MOST_DIRECTIONS = 8, 192
+_OPERATIONS_TO_SPARE = 10**7
+_MOST_POLISHED = 24
 _NEGLIGIBLE_LOG_MASS = -14.0
 _ALONG_RAY = np.array([1 / 30, 1 / 5, 1.0])
 
@@ -27,13 +29,21 @@ class Survey:
 
     @cached_property
     def _far_ends(self) -> tuple[Floats, Floats]:
-        """Where climbs from dispersed starts end, unless they come back to the first mode."""
+        """Climb from dispersed starts: 16 at least, and hundreds where the model is cheap."""
+        mode, d = self.first, self.target.dimension
+        count = _OPERATIONS_TO_SPARE // (self.target.cost * (2 * d + 8))
+        count = min(max(count, _FEWEST_DIRECTIONS), _MOST_DIRECTIONS)
+        directions = stream(self._seed, Purpose.SEARCH).standard_normal((count, d))
+        directions *= (np.resize(_DISTANCES, count) / np.linalg.norm(directions, axis=1))[:, None]
+        around = mode.point + np.concatenate([directions, -directions]) @ mode.frame.T
+        # A sign that is not identified gives a mirror image of the mode.
+        mirrored = mode.point * np.vstack([-np.ones(d), 1 - 2 * np.eye(d)[: 2 * count]])
+        return self._climbs(np.vstack([around, mirrored, self.starts.points, self.starts.others]))
+
+    def _climbs(self, starts: Floats) -> tuple[Floats, Floats]:
+        """Where climbs end, and how high, unless they come back to the first mode."""
         target, mode = self.target, self.first
-        directions = stream(self._seed, Purpose.SEARCH).standard_normal((8, target.dimension))
-        directions *= (_DISTANCES / np.linalg.norm(directions, axis=1))[:, None]
-        starts = mode.point + np.concatenate([directions, -directions]) @ mode.frame.T
-        starts = np.unique(np.vstack([starts, self.starts.points, self.starts.others]), axis=0)
-        starts = starts[np.isfinite(starts).all(axis=1)]
+        starts = np.unique(starts[np.isfinite(starts).all(axis=1)], axis=0)
         for _ in range(6):
             outside = ~np.isfinite(target.log_density(starts))
             if not outside.any():
@@ -45,24 +55,38 @@ class Survey:
             return np.asarray(np.linalg.norm((points - mode.point) @ inverse.T, axis=1) < 1)
 
         ends, heights = climb(target, starts, mode.frame, 50, give_up=is_home)
-        away = np.flatnonzero(~is_home(ends) & np.isfinite(heights))
-        away = away[np.argsort(-heights[away], kind="stable")]
+        away = ~is_home(ends) & np.isfinite(heights)
         return ends[away], heights[away]
 
     @cached_property
     def modes(self) -> list[Mode]:
         """Those with any mass to speak of, heaviest first."""
-        found, polished = [self.first], 0
         if self.target.log_concave:
-            return found
-        for point, height in zip(*self._far_ends, strict=True):
-            hopeless = height < max(mode.height for mode in found) - 100 - 5 * len(point)
-            if not hopeless and polished < _MOST_POLISHED and self._is_apart(point, height, found):
-                mode, polished = find_mode(self.target, point), polished + 1
-                if self._is_apart(mode.point, mode.height, found):
-                    found.append(mode)
-                elif mode.converged and not found[0].converged:
-                    found[0] = mode
+            return [self.first]
+        return self._merged([self.first], *self._far_ends)
+
+    def finds_mode_from(self, points: Floats) -> bool:
+        """Search from points that a sampler found to be under-proposed, and add to `modes`."""
+        before = self.modes
+        if not self.target.log_concave:
+            self.modes = self._merged(before, *self._climbs(points))
+        return any(self._is_apart(mode.point, mode.height, before) for mode in self.modes)
+
+    def _merged(self, known: list[Mode], ends: Floats, heights: Floats) -> list[Mode]:
+        """From the highest down, keep each summit that a dip parts from all those kept."""
+        candidates: list[tuple[Floats, float, Mode | None]] = [
+            (m.point, m.height, m) for m in known
+        ]
+        least = max(mode.height for mode in known) - 100 - 5 * self.target.dimension
+        # A known mode wins a near tie with the end of a climb, which would need polishing.
+        candidates += [(e, h - 0.01, None) for e, h in zip(ends, heights, strict=True) if h > least]
+        found: list[Mode] = []
+        polished = 0
+        for point, height, mode in sorted(candidates, key=lambda candidate: -candidate[1]):
+            if (mode or polished < _MOST_POLISHED) and self._is_apart(point, height, found):
+                polished += mode is None
+                mode = mode or find_mode(self.target, point)
+                found += [mode] if self._is_apart(mode.point, mode.height, found) else []
         found = [mode for mode in found if mode.converged] or found[:1]
         found.sort(key=lambda mode: -mode.log_mass)
         return [m for m in found if not m.log_mass - found[0].log_mass < _NEGLIGIBLE_LOG_MASS]

@@ -132,22 +132,29 @@ class Function:
             for value, start, result in zip(values, carried, results, strict=True)
         ]
         self._lines[phi_line:phi_line] = phis
-        self._branch(self.fresh(f"icmp slt i64 {following}, {stop}"), head, after := self._label())
+        more, after = self.fresh(f"icmp slt i64 {following}, {stop}"), self._label()
+        self.effect(f"br i1 {more}, label %{head}, label %{after}")
         self._begin(after)
         return results
 
-    def where_rarely(self, mask: Vector, rare: Callable[[], Vector], usual: Vector) -> Vector:
-        """Like where(), but `rare` is computed only when some lane needs it."""
+    def where_rarely(
+        self, mask: Vector, rare: Callable[[], Sequence[Vector | Number]], *usual: Vector
+    ) -> list[Vector]:
+        """Like where() for several values, but `rare` is computed only when some lane needs it."""
         bits = self.pure(f"bitcast {mask} to i{self.module.width}")
+        needed = self.pure(f"icmp ne i{self.module.width} {bits}, 0")
         before, detour, after = self._block, self._label(), self._label()
-        self._branch(self.pure(f"icmp ne i{self.module.width} {bits}, 0"), detour, after)
+        self.module.globals["rarely"] = '!0 = !{!"branch_weights", i32 1, i32 1000}'
+        self.effect(f"br i1 {needed}, label %{detour}, label %{after}, !prof !0")
         self._begin(detour)
-        self._written = self._written.new_child()
-        mended, last = where(mask, rare(), usual), self._block
-        self._written = self._written.parents
+        self._written, inline, self.inline_math = self._written.new_child(), self.inline_math, False
+        mended = [where(mask, new, old) for new, old in zip(rare(), usual, strict=True)]
+        self._written, self.inline_math, last = self._written.parents, inline, self._block
         self._jump(after)
-        text = f"phi {usual.kind} [{usual.name}, %{before}], [{mended.name}, %{last}]"
-        return Vector(self, self.fresh(text))
+        return [
+            Vector(self, self.fresh(f"phi {a.kind} [{a.name}, %{before}], [{b.name}, %{last}]"))
+            for a, b in zip(usual, mended, strict=True)
+        ]
 
     def _label(self) -> str:
         return f"b{next(self._numbers)}"
@@ -159,9 +166,6 @@ class Function:
     def _jump(self, label: str) -> None:
         self._lines.append(f"br label %{label}")
         self._begin(label)
-
-    def _branch(self, test: str, yes: str, no: str) -> None:
-        self._lines.append(f"br i1 {test}, label %{yes}, label %{no}")
 
 
 class Vector:

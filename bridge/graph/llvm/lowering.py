@@ -87,7 +87,7 @@ def _summed(sink: Node) -> Node:
 class _Lowering:
     def __init__(self, graph: Graph, layout: Layout) -> None:
         self.layout, self.code = layout, layout.code
-        self._order = ordered(graph.outputs)
+        self._order = graph.order
         wanted = [*map(_read_by_position, self._order), *graph.outputs]
         self._stored = {n for n in wanted if n and n.axis and n.op not in _IN_MEMORY}
         self._outputs = graph.outputs

@@ -9,7 +9,16 @@ from collections.abc import Sequence
 
 from bridge.graph.llvm.emitter import Vector, subroutine, where
 from bridge.graph.llvm.lanewise import from_c_library
-from bridge.graph.llvm.polynomials import ATANH_RATIO, EXPM1_RATIO, NORMAL_TAIL, TAIL_PIVOT
+from bridge.graph.llvm.polynomials import (
+    ATANH_RATIO,
+    COSH_REACH,
+    EXPM1_RATIO,
+    NORMAL_CENTRE,
+    NORMAL_RATIO,
+    NORMAL_TAIL,
+    TAIL_PIVOT,
+    TWO_COSH,
+)
 
 # ln 2 in two parts, the first short enough that its product with an exponent is exact
 # (Cody and Waite 1980).
@@ -132,8 +141,15 @@ def expit(x: Vector) -> Vector:
     return where(x < 0.0, decay, 1.0) / (1.0 + decay)
 
 
-def softplus_parts(x: Vector) -> tuple[Vector, Vector]:
-    return _at_least(x, 0.0), 1.0 + _decay(-abs(x))
+def softplus_parts(x: Vector) -> list[Vector]:
+    """Near zero, ln(1 + e^x) = x/2 + ln(2 cosh(x/2)) needs no exponential."""
+    square = x * x
+    return x.function.where_rarely(
+        square > COSH_REACH**2,
+        lambda: (_at_least(x, 0.0), 1.0 + _decay(-abs(x))),
+        x * 0.5,
+        _polynomial(square, TWO_COSH),
+    )
 
 
 def softplus(x: Vector) -> Vector:
@@ -156,12 +172,15 @@ def ndtr(x: Vector) -> Vector:
     return where(x < 0.0, tail, 1.0 - tail)
 
 
-def log_ndtr_parts(x: Vector) -> tuple[Vector, Vector]:
-    scaled = _scaled_tail(abs(x))
-    k, m = _split(where(x < 0.0, scaled, 1.0 - scaled * _bell(x)))
-    return k.times_plus(_LN2, where(x >= 0.0, 0.0, x * x * -0.5)), m
+def log_ndtr_parts(x: Vector) -> list[Vector]:
+    """Near zero, Phi is one short polynomial."""
+    centred = x.times_plus(x, -(NORMAL_CENTRE**2) / 2)
+    probability = x.times_plus(_polynomial(centred, NORMAL_RATIO), 0.5)
+    far = (centred > NORMAL_CENTRE**2 / 2) | (x != x)
+    return x.function.where_rarely(far, lambda: (log_ndtr(x), 1.0), x.like(0.0), probability)
 
 
+@subroutine
 def log_ndtr(x: Vector) -> Vector:
     scaled = _scaled_tail(abs(x))
     tail = scaled * _bell(x)
@@ -208,9 +227,8 @@ def _lgamma_of_positive(x: Vector) -> Vector:
 
 
 def lgamma(x: Vector) -> Vector:
-    return x.function.where_rarely(
-        x < 0.0, lambda: from_c_library("lgamma", x), _lgamma_of_positive(x)
-    )
+    usual = _lgamma_of_positive(x)
+    return x.function.where_rarely(x < 0.0, lambda: [from_c_library("lgamma", x)], usual)[0]
 
 
 @subroutine
@@ -227,4 +245,4 @@ def digamma(x: Vector) -> Vector:
         cotangent = 1.0 / from_c_library("tan", fraction * math.pi)
         return where(fraction == 0.0, math.nan, _digamma_of_positive(1.0 - x) - cotangent * math.pi)
 
-    return x.function.where_rarely(x < 0.0, reflected, _digamma_of_positive(x))
+    return x.function.where_rarely(x < 0.0, lambda: [reflected()], _digamma_of_positive(x))[0]
