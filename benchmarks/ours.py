@@ -1,4 +1,4 @@
-"""mcmcbridge on one workload, as the first fit of a new process. Usage: ours.py WORKLOAD DATA_DIR"""
+"""One workload, as the first fit of a new process. Usage: ours.py WORKLOAD DATA_DIR"""
 
 import json
 import sys

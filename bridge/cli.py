@@ -32,7 +32,7 @@ exit status: 0 done; 2 bad input; 3 finished, but a fit did not converge
 
 
 class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
         from importlib.metadata import version
 
         print(f"mcmcbridge {version('mcmcbridge')}")

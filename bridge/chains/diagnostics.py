@@ -52,7 +52,7 @@ def _diagnose(x: Floats) -> list[float]:
     rhats = [_rhat(scores), _rhat(_normal_scores(folded, folded_order))]
     tails = [_ess((halves <= quantile).astype(float)) for quantile in (low, high)]
     shapes = [tail_shape(ascending), tail_shape(-ascending[::-1])]
-    return [effective_size(x), _ess(scores), np.min(tails), np.max(rhats), np.fmax(*shapes)]
+    return [effective_size(x), _ess(scores), np.min(tails), np.max(rhats), np.fmax.reduce(shapes)]
 
 
 def sorted_quantiles(ascending: Floats, probabilities: list[float]) -> Floats:

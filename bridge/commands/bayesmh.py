@@ -36,7 +36,7 @@ def run(state: State, text: str) -> Result:
     if isinstance(command, Reporting):
         if state.estimates is None:
             raise BridgeError("There are no results to replay. Fit a model first: bayesmh y x, ...")
-        estimates, notes = state.estimates, []
+        estimates, notes = state.estimates, list[str]()
     else:
         started = time.perf_counter()
         model = build_model(command.model, state.dataset())

@@ -150,11 +150,13 @@ def _rows_of_draws(data: Dataset, parameters: int, path: Path) -> Ints:
     order = np.lexsort((index, chain))
     if ((np.diff(index[order]) == 0) & (np.diff(chain[order]) == 0)).any():
         raise BridgeError(
-            f"{path} repeats values of _index. After expand, set _frequency to 1 and renumber _index."
+            f"{path} repeats values of _index. "
+            "After expand, set _frequency to 1 and renumber _index."
         )
     lengths = np.bincount(np.unique(chain, return_inverse=True)[1], frequency)
     if lengths.min() != lengths.max():
         raise BridgeError(
-            f"The chains in {path} differ in length: {lengths.min():,.0f} to {lengths.max():,.0f} draws."
+            f"The chains in {path} differ in length: "
+            f"{lengths.min():,.0f} to {lengths.max():,.0f} draws."
         )
     return np.repeat(order, frequency[order].astype(int)).reshape(len(lengths), -1)

@@ -68,7 +68,7 @@ class Node:
         value: NDArray[Any] | None = None,
     ) -> None:
         self.op, self.inputs, self.axis, self.detail = op, inputs, axis, detail
-        self.value = _NO_VALUE if value is None else value
+        self.value: NDArray[Any] = _NO_VALUE if value is None else value
         self.serial = next(_serials)
 
     @property

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bridge.graph.llvm import lanewise, vector_math
-from bridge.graph.llvm.emitter import where
+from bridge.graph.llvm.emitter import Vector, where
 from bridge.graph.nodes import OPS, Node, Op, Operand, apply, as_node
 
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
@@ -83,7 +83,7 @@ register(Op("negate", 1, np.negative, lambda x, out: [-1.0], operator.neg))
 square = register(Op("square", 1, np.square, lambda x, out: [2 * x], lambda x: x * x))
 absolute = register(Op("abs", 1, np.abs, lambda x, out: [(x > 0) - (x < 0)], abs))
 
-select = register(
+select: Builder = register(
     Op(
         "select",
         3,
@@ -110,22 +110,26 @@ _test("both", 2, lambda a, b: (a != 0) & (b != 0))
 _test("either", 2, lambda a, b: (a != 0) | (b != 0))
 is_missing = _test("is_missing", 1, lambda x: x != x)
 floor = _step("floor", 1, np.floor, lambda x: x.intrinsic("floor"))
-to_float = _step("to_float", 1, lambda x: np.float64(np.float32(x)), lambda x: x.to_float())
+to_float = register(
+    Op("to_float", 1, lambda x: np.float64(np.float32(x)), lambda x, out: [1.0], Vector.to_float)
+)
 
 sqrt = _smooth("sqrt", np.sqrt, lambda x, out: 0.5 / out, 12)
 exp = _smooth("exp", np.exp, lambda x, out: out, 22)
 expm1 = _smooth("expm1", np.expm1, lambda x, out: exp(x), 26)
 log = _smooth("log", np.log, lambda x, out: 1 / x, 32)
 log1p = _smooth("log1p", np.log1p, lambda x, out: 1 / (1 + x), 42)
-expit = _smooth("expit", _expit, lambda x, out: out * expit(-x), 28)
+expit: Builder = _smooth("expit", _expit, lambda x, out: out * expit(-x), 28)
 softplus = _smooth("softplus", partial(np.logaddexp, 0.0), lambda x, out: expit(x), 24)
 ndtr = _smooth("ndtr", _special("ndtr"), lambda x, out: exp(-0.5 * x * x - LOG_ROOT_2PI), 55)
 log_ndtr = _smooth("log_ndtr", _special("log_ndtr"), lambda x, out: inverse_mills(x), 60)
-inverse_mills = _smooth("inverse_mills", _inverse_mills, lambda x, out: -out * (x + out), 60)
+inverse_mills: Builder = _smooth(
+    "inverse_mills", _inverse_mills, lambda x, out: -out * (x + out), 60
+)
 lgamma = _smooth("lgamma", _lgamma, lambda x, out: digamma(x), 100)
-digamma = _smooth("digamma", _special("digamma"), lambda x, out: None, 100)
+digamma: Builder = _smooth("digamma", _special("digamma"), lambda x, out: None, 100)
 
-_power = register(
+_power: Builder = register(
     Op(
         "power",
         2,
@@ -137,7 +141,7 @@ _power = register(
 )
 
 sin = _from_c("sin", np.sin, lambda x, out: cos(x))
-cos = _from_c("cos", np.cos, lambda x, out: -sin(x))
+cos: Builder = _from_c("cos", np.cos, lambda x, out: -sin(x))
 tan = _from_c("tan", np.tan, lambda x, out: 1 + square(out))
 asin = _from_c("asin", np.arcsin, lambda x, out: 1 / sqrt(1 - square(x)))
 atan = _from_c("atan", np.arctan, lambda x, out: 1 / (1 + square(x)))

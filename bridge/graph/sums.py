@@ -40,14 +40,14 @@ def sum_rows(value: Node, rows: Axis, weight: Node | None = None) -> Node:
 
 def triangular_factor(columns: Sequence[Floats], root_weight: Floats | None = None) -> Floats:
     """R of the QR decomposition of the columns, a block of rows at a time to spare memory."""
-    factor = np.empty((0, len(columns)))
+    factor: Floats = np.empty((0, len(columns)))
     step = max(_ROWS_AT_ONCE, 4 * len(columns))
     for start in range(0, len(columns[0]), step):
         rows = slice(start, start + step)
         block = np.array([column[rows] for column in columns])
         if root_weight is not None:
             block *= root_weight[rows]
-        factor = np.linalg.qr(np.vstack([factor, block.T]), mode="r")
+        factor = np.asarray(np.linalg.qr(np.vstack([factor, block.T]), mode="r"))
     return factor
 
 

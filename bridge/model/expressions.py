@@ -105,8 +105,6 @@ class Scope:
         return data(np.where(inside, self.variables.numbers(atom)[rows], np.nan), subscript.axis)
 
     def _call(self, call: Call) -> Node:
-        if call == Call("c", (Variable("pi"),)):
-            return constant(math.pi)
         function = self.functions.get(call.name)
         if function is None:
             hint = suggestion(f"{call.name}()", (f"{name}()" for name in self.functions))

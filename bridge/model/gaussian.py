@@ -8,6 +8,7 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.graph.evaluate import evaluate
 from bridge.graph.nodes import Graph, Node
+from bridge.graph.sums import triangular_factor
 from bridge.model.distributions import FLAT, NORMAL
 from bridge.model.priors import Prior, positions_read
 
@@ -51,7 +52,7 @@ class GaussianLinear:
 def gaussian_linear(
     fit: LeastSquares, variance: Node, priors: Sequence[Prior], point: Node
 ) -> GaussianLinear | None:
-    """Nothing unless each coefficient is flat, or normal with a variance fixed or in step with v."""
+    """Each coefficient must be flat, or normal with a variance fixed or in step with v."""
     assert point.axis is not None
     place = {position: j for j, position in enumerate(fit.positions)}
     others = [position for position in range(point.axis.size) if position not in place]
@@ -78,7 +79,7 @@ def gaussian_linear(
 
     # A prior whose variance is in step with v acts as one more observation.
     pseudo = np.column_stack([np.eye(len(place)), means]) * np.sqrt(scaled)[:, None]
-    fit = LeastSquares(fit.positions, np.linalg.qr(np.vstack([fit.factor, pseudo]), mode="r"))
+    fit = LeastSquares(fit.positions, triangular_factor(list(np.vstack([fit.factor, pseudo]).T)))
     root = fit.factor[:-1, :-1]
     inverse = np.linalg.inv(root)
     left, singular, right = np.linalg.svd(np.sqrt(fixed)[:, None] * inverse)

@@ -79,7 +79,8 @@ def build_priors(
     if lacking:
         names = listed(f"{{{parameter}}}" for parameter in lacking)
         raise BridgeError(
-            f"No prior for {names}. Every parameter needs one: add prior({braced(lacking[:6])}, ...)."
+            f"No prior for {names}. Every parameter needs one: "
+            f"add prior({braced(lacking[:6])}, ...)."
         )
     return priors, notes
 

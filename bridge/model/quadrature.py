@@ -38,7 +38,8 @@ class Tabulated:
 
     def _drops(self) -> Floats:
         """How far the log density falls within each interval, kept away from 0 and infinity."""
-        return np.clip(np.nan_to_num(np.abs(np.diff(self._heights)), nan=np.inf), 1e-12, 1e12)
+        drops = np.nan_to_num(np.abs(np.diff(self._heights)), nan=np.inf)
+        return np.asarray(np.clip(drops, 1e-12, 1e12))
 
     def _log_masses(self) -> Floats:
         top, drop = np.maximum(self._heights[:-1], self._heights[1:]), self._drops()

@@ -1,4 +1,4 @@
-"""Where each parameter can lie: from its prior, and from its role, as a variance or a probability."""
+"""Where each parameter can lie, given its prior and its role, such as variance or probability."""
 
 import math
 from collections.abc import Iterator, Sequence

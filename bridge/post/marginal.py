@@ -9,6 +9,7 @@ from bridge.chains.diagnostics import effective_size
 from bridge.graph.evaluate import evaluate
 from bridge.graph.nodes import Graph, substitute
 from bridge.graph.structure import broadcast
+from bridge.graph.sums import triangular_factor
 from bridge.model.build import Model
 from bridge.model.priors import Prior, positions_read
 from bridge.model.quadrature import Tabulated
@@ -82,7 +83,7 @@ def _by_bridge(target: Target, draws: Floats, seed: int) -> tuple[float, float]:
     fitting = fitting[np.isfinite(fitting).all(axis=2)]
     if len(fitting) < 2 * d + 2:
         return math.nan, math.nan
-    root = np.linalg.qr(fitting - fitting.mean(axis=0), mode="r").T / math.sqrt(len(fitting))
+    root = triangular_factor(list((fitting - fitting.mean(axis=0)).T)).T / math.sqrt(len(fitting))
     proposal = Proposal((Site(np.median(fitting, axis=0), root),), np.ones(1), max(7, d), 0.5, 0.02)
     for _ in range(5):
         proposal = proposal.refit(fitting, np.ones(len(fitting)), None, 0)

@@ -100,7 +100,8 @@ def summary_table(
     row_of = {name: row for row, name in enumerate(table.rows)}
     shown = {name: table.column(name) for name in _COLUMNS}
     body: list[tuple[str, str | None] | None] = []
-    equation = heading = None
+    equation: str | None = None
+    heading = ""
     for name in layout:
         own_equation, _, term = name.rpartition(":")
         own_heading, label = _heading_and_label(term, level_labels)

@@ -103,7 +103,7 @@ class Methods:
 
     @cached_property
     def pilot(self) -> Pilot:
-        """All chains' burn-in goes to fit one proposal. If it meets another mode, it starts again."""
+        """All chains' burn-in fits one proposal. If it meets a new mode, it starts again."""
         chains, burnin = self.settings.chains, self.settings.burnin
         for _ in range(3):
             modes, shown = self.survey.modes, _PerChain(self.progress, chains)

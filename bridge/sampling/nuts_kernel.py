@@ -7,7 +7,7 @@ three log densities, the gradient in the frame, and the point.
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -22,14 +22,9 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def _compiled(function: _Function) -> _Function:
-    options = {
-        "cache": True,
-        "nogil": True,
-        "error_model": "numpy",
-        "fastmath": {"reassoc", "contract"},
-    }
-    compiled: _Function = numba.njit(**options)(function)
-    return compiled
+    fast = {"reassoc", "contract"}
+    compiled: Any = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fast)(function)
+    return cast(_Function, compiled)
 
 
 def _call_kernel_typing(

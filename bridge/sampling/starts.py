@@ -81,7 +81,7 @@ def _is_feasible(target: Target, points: Floats) -> np.typing.NDArray[np.bool_]:
 def _with_values(target: Target, base: Floats, given: dict[int, float]) -> Floats:
     values = base.copy()
     values[list(given)] = list(given.values())
-    return target.transform.unconstrain(values[None])[0].copy()
+    return np.array(target.transform.unconstrain(values[None])[0])
 
 
 def _given_values(

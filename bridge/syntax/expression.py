@@ -96,7 +96,9 @@ class _Builder(Transformer[Token, Expression]):
     def variable(self, children: list[Any]) -> Variable:
         return Variable(str(children[0]), *children[1:])
 
-    def call(self, children: list[Any]) -> Call:
+    def call(self, children: list[Any]) -> Expression:
+        if children == ["c", Variable("pi")]:
+            return math.pi
         return Call(str(children[0]), tuple(children[1:]))
 
     def prefixed(self, children: list[Any]) -> Expression:

@@ -122,7 +122,7 @@ def _as_factors(terms: list[Term]) -> list[Term]:
 
 class _Builder(Transformer[Token, list[Term]]):
     def name(self, tokens: list[Token]) -> list[Term]:
-        return [(Atom(*map(str, tokens)),)]
+        return [(Atom(str(tokens[0]), "".join(tokens[1:])),)]
 
     span = name
 

@@ -111,7 +111,7 @@ class PointKernel(Kernel):
         return out
 
     def bound(self, point: Floats) -> tuple[Callable[[], None], Floats]:
-        """For tight loops in one thread: a call that evaluates `point` as it stands, and its result."""
+        """For tight loops in one thread: a call that evaluates `point`, and where it writes."""
         out = np.empty(self._output_size)
         arrays = [array.ctypes.data_as(ctypes.c_void_p) for array in (point, out)]
         return partial(self._function, self.arrays_address, self.work_address(), *arrays, 1), out

@@ -164,7 +164,7 @@ def _scaled_tail(a: Vector) -> Vector:
 
 
 def _bell(x: Vector) -> Vector:
-    return _decay(x * x * -0.5)
+    return _decay(x * -0.5 * x)
 
 
 def ndtr(x: Vector) -> Vector:
@@ -185,7 +185,7 @@ def log_ndtr(x: Vector) -> Vector:
     scaled = _scaled_tail(abs(x))
     tail = scaled * _bell(x)
     near = 1.0 - tail
-    rest = where(x < 0.0, x * x * -0.5, ((1.0 - near) - tail) / near)
+    rest = where(x < 0.0, x * -0.5 * x, ((1.0 - near) - tail) / near)
     return log(where(x < 0.0, scaled, near)) + rest
 
 

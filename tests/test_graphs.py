@@ -1,0 +1,148 @@
+"""Seeded random graphs: kernels, gradients and simplified sums against plain evaluation."""
+
+import pickle
+
+import numpy as np
+import pytest
+from helpers import assert_gradient_matches, assert_kernels_match
+
+from bridge.graph import nodes, ops, structure
+from bridge.graph.evaluate import evaluate, operation_count
+from bridge.graph.llvm.kernels import BatchKernel
+from bridge.graph.nodes import Axis, Graph
+from bridge.graph.sums import sum_rows
+
+UNARY = [
+    ops.sin,
+    ops.square,
+    ops.softplus,
+    ops.expit,
+    ops.ndtr,
+    ops.log_ndtr,
+    lambda x: -x,
+    lambda x: ops.exp(ops.atan(x)),
+    lambda x: ops.log(1.5 + ops.cos(x)),
+    lambda x: ops.lgamma(1 + ops.expit(x)),
+    lambda x: ops.sqrt(1 + ops.square(x)),
+]
+BINARY = [
+    lambda a, b: a + b,
+    lambda a, b: a - b,
+    lambda a, b: a * b,
+    lambda a, b: a / (1 + ops.square(b)),
+    lambda a, b: ops.power(1 + ops.expit(a), ops.sin(b)),
+]
+
+
+class RandomGraph:
+    def __init__(self, seed):
+        rng = self.rng = np.random.default_rng(seed)
+        self.rows = Axis("rows", int(rng.choice([1, 3, 8, 63, 64, 65, 200])))
+        size, n = int(rng.integers(1, 12)), self.rows.size
+        self.point = nodes.point(Axis("parameters", size))
+        self.matrix = nodes.matrix(rng.normal(size=(size, n)) / size, self.rows, self.point.axis)
+        self.groups = nodes.index(rng.integers(size, size=n), self.rows)
+        self.columns = [
+            nodes.data(x, self.rows) for x in (rng.normal(size=n), rng.integers(3, size=n))
+        ]
+        self.points = rng.normal(size=(19, size))
+
+    def pick(self, choices):
+        return choices[self.rng.integers(len(choices))]()
+
+    def scalar(self):
+        return structure.element(self.point, int(self.rng.integers(self.point.axis.size)))
+
+    def vector(self, depth):
+        if depth <= 0:
+            return self.point
+        n, axis = self.rows.size, self.point.axis
+        return self.pick(
+            [
+                lambda: ops.sin(self.point),
+                lambda: structure.scatter_add(self.row(depth - 1), self.groups, axis) / n,
+                lambda: structure.rmatvec(self.matrix, self.row(depth - 1)) / n,
+                lambda: structure.assemble({axis.size - 1: ops.exp(self.scalar())}, axis),
+            ]
+        )
+
+    def row(self, depth):
+        leaves = [
+            self.scalar,
+            lambda: self.columns[self.rng.integers(2)],
+            lambda: structure.matvec(self.matrix, self.vector(depth - 1)),
+            lambda: structure.gather(self.vector(depth - 1), self.groups),
+        ]
+        if depth <= 0 or self.rng.random() < 0.15:
+            return self.pick(leaves)
+
+        def child():
+            return self.row(depth - 1)
+
+        return self.pick(
+            [
+                *[lambda: UNARY[self.rng.integers(len(UNARY))](child())] * 2,
+                *[lambda: BINARY[self.rng.integers(len(BINARY))](child(), child())] * 3,
+                lambda: ops.select(self.columns[1], child(), child()),
+                lambda: ops.select(self.scalar() > self.columns[0], child(), child()),
+                lambda: child() - structure.total(child(), self.rows) / self.rows.size,
+            ]
+        )
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_kernels_and_gradients_of_random_graphs(seed):
+    random = RandomGraph(seed)
+    output = structure.total(random.row(4) + random.scalar(), random.rows)
+    assert_gradient_matches(output, random.point, random.points)
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_simplified_sums_equal_plain_sums(seed):
+    random = RandomGraph(1000 + seed)
+    value, weight = random.row(4), random.columns[1] + 1 if seed % 2 else None
+    plain = structure.total(value * (weight or 1.0), random.rows)
+    graph = Graph(random.point, (sum_rows(value, random.rows, weight), plain))
+    np.testing.assert_allclose(*evaluate(graph, random.points), rtol=1e-10, atol=1e-10)
+    if seed < 25:
+        assert_kernels_match(graph, random.points, 1e-10, 1e-10)
+
+
+def regression(columns):
+    rows, point = Axis("rows", columns.shape[1]), nodes.point(Axis("b", len(columns)))
+    return rows, point, structure.matvec(nodes.matrix(columns, rows, point.axis), point)
+
+
+def test_a_sum_of_squares_costs_nothing_per_row_and_keeps_its_digits():
+    rng = np.random.default_rng(1)
+    x = 1e6 + rng.normal(size=50_000)
+    y = 3 * x + rng.normal(size=len(x)) * 1e-3
+    rows, point, eta = regression(np.array([x, np.ones(len(x))]))
+    graph = Graph(point, (sum_rows(ops.square(nodes.data(y, rows) - eta), rows),))
+    assert operation_count(graph) < 100
+    # The normal equations would lose all of this sum to cancellation.
+    assert evaluate(graph, np.array([[3.0, 0]]))[0][0] == pytest.approx(
+        ((y - 3 * x) ** 2).sum(), 1e-4
+    )
+
+
+def test_a_term_in_few_distinct_rows_is_evaluated_once_for_each():
+    rows, point, eta = regression(np.random.default_rng(1).integers(3, size=(2, 50_000)))
+    assert operation_count(Graph(point, (sum_rows(ops.softplus(eta), rows),))) < 400
+
+
+def test_a_point_does_not_depend_on_its_batch():
+    rows, point, eta = regression(np.random.default_rng(1).normal(size=(3, 500)))
+    kernel = BatchKernel(Graph(point, (sum_rows(ops.softplus(eta) + ops.log_ndtr(eta), rows),)))
+    points = np.random.default_rng(2).standard_cauchy((100, 3))
+    assert (kernel(points)[0] == [kernel(p[None])[0, 0] for p in points]).all()
+
+
+def test_a_deep_graph_survives_pickling():
+    random = RandomGraph(5)
+    value = random.row(3) + random.scalar()
+    for _ in range(3000):
+        value = ops.sin(value)
+    graph = Graph(random.point, (structure.total(value, random.rows),))
+    copy = pickle.loads(pickle.dumps(graph))
+    assert (evaluate(copy, random.points)[0] == evaluate(graph, random.points)[0]).all()
