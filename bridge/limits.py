@@ -1,4 +1,4 @@
-"""Stated limits. Input past one is refused at once; docs/reference.md lists them."""
+"""Stated limits. Input past one is refused at once; docs/interfaces.md lists them."""
 
 from bridge.errors import BridgeError
 

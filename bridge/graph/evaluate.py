@@ -17,7 +17,7 @@ def evaluate(graph: Graph, points: Floats) -> list[Floats]:
     last_use = {child: node for node in order for child in node.inputs}
     for output in graph.outputs:
         last_use.pop(output, None)
-    results = [
+    results: list[Floats] = [
         np.empty((len(points), node.axis.size) if node.axis else len(points))
         for node in graph.outputs
     ]

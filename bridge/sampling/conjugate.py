@@ -62,7 +62,8 @@ class ConjugateSource:
         return np.where(np.isfinite(heights), heights, -np.inf)
 
     def draw(self, rng: np.random.Generator, count: int) -> Draws:
-        others, log_density = np.zeros(count), np.zeros(count)
+        others: Floats = np.zeros(count)
+        log_density = others
         if self._marginal:
             others, log_density = self._marginal.draw(rng.random((2, count)))
         noise = rng.standard_normal((len(self._model.positions), count))

@@ -155,7 +155,8 @@ def _direction(
 
 def find_mode(target: Target, start: Floats) -> Mode:
     """Climb and remeasure in turn, until the point stays put in a frame that can be trusted."""
-    point, frame = start, np.eye(len(start))
+    point = start
+    frame: Floats = np.eye(len(start))
     height = float(target.log_density(start))
     for _ in range(8):
         # Far from the mode a bend of 1 would be lost in rounding.

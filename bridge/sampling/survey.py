@@ -151,4 +151,4 @@ class Survey:
             if np.median(target.log_density(origin + ray + cloud)) > centre - 3:
                 share = np.abs(ray / scales)
                 moving.append([j for j in target.improper_priors if share[j] > 0.02 * share.max()])
-        return sorted(min([found for found in moving if found] or [[]], key=len))
+        return sorted(min(moving, key=lambda found: len(found) or np.inf, default=[]))
