@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import ONE_ZERO, densities_at, fit, model_of
 from hypothesis import given
@@ -174,3 +175,14 @@ def test_a_long_run_shows_the_time_left(frame, capsys, monkeypatch, terminal):
     assert out == ""
     assert re.search(r"Simulation.*50%.*0:00:0\d left", err)
     assert ("\x1b[" in err) == terminal
+
+
+def test_a_logit_with_a_hundred_coefficients_keeps_the_fast_sampler():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(4000, 100))
+    data = (
+        pd.DataFrame(x).add_prefix("x").assign(y=(rng.logistic(size=4000) < x.sum(axis=1) / 10) * 1)
+    )
+    result, _ = fit(data, "y x*, likelihood(logit) prior({y:}, normal(0,100)) rseed(1)")
+    assert result.macros["method"] == "independence"
+    assert result.scalars["eff_min"] > 0.5

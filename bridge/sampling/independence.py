@@ -14,7 +14,7 @@ import numpy as np
 from bridge.arrays import Floats, Ints
 from bridge.model.target import Densities, Target
 from bridge.report.progress import Progress
-from bridge.sampling.optimise import Mode
+from bridge.sampling.optimise import Mode, curvature, gradients
 from bridge.sampling.proposal import Draws, Proposal, Site
 from bridge.sampling.runs import Block, block_sizes
 from bridge.sampling.streams import Purpose, stream
@@ -26,6 +26,7 @@ _PILOT_ROUNDS = (0.3, 0.6, 1.0)
 _OPERATIONS_IN_A_BLOCK = 2 * 10**9
 _MOST_WEIGHTS_KEPT = 10**6
 _LEAST_SHARE_OF_A_MODE = 0.05
+_FEWEST_PARAMETERS_TO_CENTRE = 12
 
 
 class Source(Protocol):
@@ -62,11 +63,42 @@ def largest_weight_allowed(target: Target) -> float:
     return 10 + 2 * target.dimension
 
 
+def _centred(target: Target, mode: Mode, rng: np.random.Generator) -> Site:
+    """Move from the mode towards the mean, which in many dimensions is far from it.
+
+    The step is the mean gradient under the normal approximation: the fixed-point iteration of
+    Gaussian variational inference (Opper and Archambeau 2009). It is kept only if it helps.
+    """
+    site = Site(mode.point, mode.frame)
+    if target.dimension < _FEWEST_PARAMETERS_TO_CENTRE or not mode.converged:
+        return site
+    noise = rng.standard_normal((32, target.dimension))
+    noise = np.concatenate([noise, -noise])
+
+    def misfit(site: Site) -> float:
+        heights = target.log_density(site.centre + noise @ site.frame.T)
+        return float(np.std(heights + (noise**2).sum(axis=1) / 2))
+
+    least = misfit(site)
+    for _ in range(3):
+        if not 0.3 < least < math.inf:
+            break
+        slope = gradients(target, site.centre + noise @ site.frame.T, site.frame).mean(axis=0)
+        centre = site.centre + site.frame @ slope
+        if not np.isfinite(target.log_density(centre)):
+            break
+        moved = Site(centre, curvature(target, centre, site.frame)[0])
+        if not (new := misfit(moved)) < least:
+            break
+        site, least = moved, new
+    return site
+
+
 def run_pilot(target: Target, modes: list[Mode], size: int, seed: int, progress: Progress) -> Pilot:
     """Fit the proposal to the modes, then to its own weighted draws. This is the burn-in."""
     masses = np.array([mode.log_mass for mode in modes])
     shares = np.maximum(np.exp(masses - np.logaddexp.reduce(masses)), _LEAST_SHARE_OF_A_MODE)
-    sites = tuple(Site(mode.point, mode.frame) for mode in modes)
+    sites = tuple(_centred(target, mode, stream(seed, Purpose.PILOT, 1)) for mode in modes)
     proposal = Proposal(sites, shares / shares.sum(), df=max(7, target.dimension), normal=0.5)
     asked, size = size, min(max(size, SHORTEST_PILOT), _LONGEST_PILOT)
     ends = [round(share * size) for share in _PILOT_ROUNDS]
@@ -77,10 +109,13 @@ def run_pilot(target: Target, modes: list[Mode], size: int, seed: int, progress:
         last = weigh(target, Draws(points[start:end], drawn_from[start:end], control)).weights
         logs[start:end] = last.logs
         progress.reach(asked * end // size)
-        pooled = Weights(logs[:end], np.ones(end))
-        for _ in range(1 if pooled.efficiency > 0.6 else 3 if pooled.efficiency else 0):
+        # With too few draws for its many entries, a scale matrix would only fit their noise.
+        thorough = last.efficiency < 0.6 and end >= target.dimension**2
+        used = slice(0 if thorough else start, end)
+        weights = Weights(logs[used], np.ones(end)[used])
+        for _ in range(0 if not weights.efficiency else 3 if thorough else 1):
             proposal = proposal.refit(
-                points[:end], pooled.capped(), drawn_from[:end], _LEAST_SHARE_OF_A_MODE
+                points[used], weights.capped(), drawn_from[used], _LEAST_SHARE_OF_A_MODE
             )
     if target.log_concave and last.efficiency > 0.6 and last.relative.max() < 8:
         # The defence is there to find heavy tails and other modes, and here none can exist.
