@@ -10,6 +10,7 @@ from scipy import stats
 
 import bridge
 from bridge.graph.nodes import columns_of
+from bridge.model.target import Target
 
 FLAT = "likelihood(normal(1)) prior({y:}, flat)"
 
@@ -249,3 +250,12 @@ def test_a_mangled_command_runs_or_gets_a_message(command, edits):
         assert session.run(f"bayesmh {command}").scalars["N"] > 0
     except bridge.BridgeError as error:
         assert "\n" not in str(error)
+
+
+def test_a_logit_written_out_costs_no_more_than_the_built_in_one(frame):
+    spelt_out = "llf(sick*ln(invlogit({xb:x z})) + (1 - sick)*ln(1 - invlogit({xb:})))"
+    by_hand = model_of(frame, f"sick, likelihood({spelt_out}) prior({{xb:}}, flat)")
+    built_in = model_of(frame, "sick x z, likelihood(logit) prior({sick:}, flat)")
+    values = [0.5, 0.01, -1]
+    assert densities_at(by_hand, values) == pytest.approx(densities_at(built_in, values))
+    assert Target(by_hand).cost < 1.05 * Target(built_in).cost

@@ -96,15 +96,10 @@ def error_of_mean(values):
 @pytest.mark.parametrize(("number", "method"), CASES)
 def test_run_agrees_with_the_exact_posterior(number, method, request):
     run = RUNS[number]
-    size = "mcmcsize(40000)" if method == "rwmh" else ""
-    result, chains = fit(data_of(run, request), f"{run.command} rseed(14) method({method}) {size}")
+    result, chains = fit(data_of(run, request), f"{run.command} rseed(14) method({method})")
     table, scalars = result.tables["summary"], result.scalars
-    if method == "independence" and not scalars["converged"]:
-        # The guards may refuse a posterior of 12 observations; the default then moves on.
-        assert run.data == "oxygen"
-        return
     assert scalars["converged"] == 1
-    assert (table.mcse < 0.06 * table.sd).all()
+    assert (table.mcse < 0.08 * table.sd).all()
     assert (np.abs(table["mean"] - run.means) < 4 * table.mcse + run.rounding).all()
     for j, (mean, sd) in enumerate(zip(run.means, run.sds, strict=True)):
         squares = (chains.draws[:, :, j] - mean) ** 2

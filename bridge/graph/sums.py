@@ -104,6 +104,11 @@ def _sum_term(term: _Term, rows: Axis) -> Node:
         halves = zip(branches, (test.value != 0, test.value == 0), strict=True)
         sums_ = [_sum_over(np.flatnonzero(taken), half, rows, weight) for half, taken in halves]
         return scalar * (sums_[0] + sums_[1])
+    if weight.axis and weight.value.any() and not weight.value.all() and _is_never_missing(rest):
+        # As in y ln(p) + (1 - y) ln(1 - p), where each row needs only one of the terms.
+        return scalar * _sum_over(np.flatnonzero(weight.value), rest, rows, weight)
+    if weight.axis and (weight.value == weight.value[0]).all():
+        scalar, weight = scalar * data(weight.value[0]), constant(1)
     if rows.size >= _FEWEST_ROWS_TO_REDUCE:
         if rest.op == "square" and (reduced := _sum_of_squares(rest.inputs[0], rows, weight)):
             return scalar * reduced
@@ -114,6 +119,18 @@ def _sum_term(term: _Term, rows: Axis) -> Node:
             return scalar * structure.total(counts * _restrict(rest, rows, first_rows, axis), axis)
     modest = scalar.is_known and bool(abs(scalar.value) <= 1000)
     return scalar * structure.total(weight * rest, rows, absolute=modest)
+
+
+def _is_never_missing(value: Node) -> bool:
+    """A row of weight zero can be left out only if it could not have made the sum missing."""
+    return value.op in ("softplus", "log_ndtr") and _affine_terms(value.inputs[0]) is not None
+
+
+def _affine_terms(value: Node) -> list[_Term] | None:
+    """The terms of a value that is a product of finite data and parameters; otherwise nothing."""
+    terms = list(_terms(value, constant(1)))
+    linear = all(term.rest is None or term.rest.op == "matvec" for term in terms)
+    return terms if linear and all(np.isfinite(term.weight.value).all() for term in terms) else None
 
 
 def _sum_over(chosen: Ints, value: Node, rows: Axis, weight: Node) -> Node:
@@ -155,8 +172,8 @@ def _restrict(value: Node, rows: Axis, chosen: Ints, axis: Axis) -> Node:
 
 def _sum_of_squares(residual: Node, rows: Axis, weight: Node) -> Node | None:
     """|A c|^2 = |R c|^2 for A = QR, where the residual is A c with A data; otherwise nothing."""
-    terms = list(_terms(residual, constant(1)))
-    if any(term.rest and term.rest.op != "matvec" for term in terms) or (weight.value < 0).any():
+    terms = _affine_terms(residual)
+    if terms is None or (weight.value < 0).any():
         return None
     blocks: list[list[Floats]] = []
     for _, scale, rest in terms:
@@ -166,7 +183,7 @@ def _sum_of_squares(residual: Node, rows: Axis, weight: Node) -> Node | None:
             unscaled = columns_of(rest.inputs[0])
             blocks.append(list(unscaled if scale.equals(1) else unscaled * scale.value))
     columns = [column for block in blocks for column in block]
-    if len(columns) >= rows.size or not all(np.isfinite(column).all() for column in columns):
+    if len(columns) >= rows.size:
         return None
     factor = triangular_factor(columns, np.sqrt(_column(weight, rows))).T
     axis = Axis("factor", len(columns))

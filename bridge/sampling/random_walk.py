@@ -79,10 +79,12 @@ class _Walker:
         self.target_rate = self.rate = self.rules.tarate or (0.44 if size == 1 else 0.234)
         self.scale = (block.settings.scale or _OPTIMAL_SCALE) / math.sqrt(size)
         self.root = np.eye(size)
+        self._anchor: Floats | None = None
         if block.covariance is not None:
             self._set_covariance(block.covariance)
         elif precision is not None and block.settings.scale is None:
-            self._set_covariance(np.linalg.inv(precision[np.ix_(block.positions, block.positions)]))
+            self._anchor = np.linalg.inv(precision[np.ix_(block.positions, block.positions)])
+            self._set_covariance(self._anchor)
         most = max(25, burnin // self.rules.every)
         self.rounds_left = most if self.rules.maxiter is None else self.rules.maxiter
         self.rounds = self._accepted = 0
@@ -112,6 +114,10 @@ class _Walker:
             gain * (quantile(max(self.rate, 1e-9) / 2) - quantile(self.target_rate / 2))
         )
         seen = np.atleast_2d(np.cov(self._visited, rowvar=False))
+        if self._anchor is not None:
+            # The few moves of one round would flatten a good covariance in some direction.
+            trust = self._accepted / (self._accepted + 2 * len(seen) ** 2)
+            seen = trust * seen + (1 - trust) * self._anchor
         self._set_covariance((1 - gain) * self.root @ self.root.T + gain * seen)
         self._visited, self._accepted = [], 0
         if self.rounds >= rules.miniter and self.is_on_target:
