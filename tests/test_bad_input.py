@@ -52,6 +52,8 @@ CASES = [
     (f"y i.x, {N} {P}", "Factor variable x must hold whole numbers"),
     (f"y ib9.a, {N} {P}", "base level 9 of a is not in the sample"),
     (f"y name, {N} {P}", 'Variable name holds text, such as "abc"'),
+    (f"y x if b = 1, {N} {P}", "write == to test for equality"),
+    (f"y x {N} {P}", "A comma is needed before the options"),
     (f"y x, {P}", "likelihood() is required"),
     (f"y x, likelihood(normal({{var}}), offset(z)) {P}", "offset() is not allowed"),
     ("y x, likelihood(poisson) prior({y:}, flat)", "the outcome y must be a whole number from 0 up"),

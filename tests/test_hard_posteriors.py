@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from hard_posteriors import HARD, errors_in_standard_errors
 from helpers import ONE_ZERO, fit
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 
 @pytest.mark.parametrize("seed", [1, 2])
@@ -158,3 +158,30 @@ def test_a_model_without_a_gradient_still_gets_an_answer():
     assert result.scalars["converged"] == 1
     error = np.sqrt(0.25 * 0.75 / result.tables["summary"].ess_tail["a"])
     assert abs((chains.draws[0, :, 1] < -1).mean() - 0.25) < 4 * error
+
+
+@pytest.mark.parametrize(
+    ("outcome", "options", "mean", "lml"),
+    [
+        (
+            1,
+            "dbernoulli({p})) prior({p}, beta(.05,.05)",
+            22.05 / 22.1,
+            special.betaln(22.05, 0.05) - special.betaln(0.05, 0.05),
+        ),
+        (
+            0,
+            "dbernoulli({p})) prior({p}, beta(.002,1)",
+            0.002 / 23.002,
+            special.betaln(0.002, 23) - special.betaln(0.002, 1),
+        ),
+        (0, "dpoisson({m})) prior({m}, gamma(.001,1000)", 0.001 / 22.001, -0.001 * np.log(22_001)),
+    ],
+)
+def test_mass_closer_to_a_bound_than_doubles_can_show_is_not_lost(outcome, options, mean, lml):
+    data = pd.DataFrame({"y": [outcome] * 22})
+    result, _ = fit(data, f"y, likelihood({options}) mcmcsize(100000) rseed(1)")
+    row = result.tables["summary"].iloc[0]
+    assert result.scalars["converged"] == 1
+    assert abs(row["mean"] - mean) < 4 * row.mcse
+    assert result.scalars["lml"] == pytest.approx(lml, abs=0.02)

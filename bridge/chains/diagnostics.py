@@ -31,6 +31,11 @@ class Diagnostics:
     tail_shape: Floats
     """Pareto k of the heavier tail. From 1 up, the mean does not exist."""
 
+    @property
+    def least_ess(self) -> Floats:
+        """Of bulk and tail. A tail whose draws are all equal has none, and does not count."""
+        return np.asarray(np.fmin(self.ess_bulk, self.ess_tail))
+
 
 def diagnose(draws: Floats) -> Diagnostics:
     """All diagnostics of draws[chain, draw, parameter]."""

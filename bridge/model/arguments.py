@@ -17,8 +17,8 @@ def bind_arguments(written: Density, expected: Sequence[Argument], scope: Scope)
     if len(written.arguments) != len(names):
         usage = f" ({', '.join(names)})" if names else ""
         raise BridgeError(
-            f"{written}: {written.name} takes {counted(len(names), 'argument')}{usage}, "
-            f"not {len(written.arguments)}."
+            f"{written.name} takes {counted(len(names), 'argument')}{usage}, "
+            f"not {len(written.arguments)} as in {written}."
         )
     keywords = names + [keyword for keyword, (name, _) in ALTERNATIVES.items() if name in names]
     bound: dict[str, Node] = {}

@@ -41,12 +41,13 @@ def declare(statement: ModelStatement, variables: Variables, has_predictor: bool
     forms: dict[str, tuple[list[Term], bool]] = {}
     named = Reference(equation, "") in _references(own)
     defined = any(_defines_form(r) and r.equation == equation for r in _references(own))
+    read = {atom.name for formula in own for atom in atoms_in(formula.tree, variables)}
     if has_predictor and not statement.nonlinear:
         forms[equation] = (regressors, statement.constant)
-    elif regressors and not named:
+    elif not named and not {a.name for term in regressors for a in term} <= read:
         raise BridgeError(
             f"likelihood({statement.likelihood.name}()) has no linear predictor, so it takes no "
-            f"regressors unless its expression uses them as {{{equation}:}}."
+            f"regressors unless its expression uses them, by name or as {{{equation}:}}."
         )
     elif named and (regressors or not defined):
         forms[equation] = (regressors, statement.constant)

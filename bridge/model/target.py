@@ -9,7 +9,7 @@ from bridge.arrays import Floats
 from bridge.graph.derivatives import NoDerivativeError, gradient
 from bridge.graph.evaluate import evaluate, operation_count
 from bridge.graph.llvm.kernels import BatchKernel, PointKernel
-from bridge.graph.nodes import Graph, Node, substitute
+from bridge.graph.nodes import Graph, Node
 from bridge.model.build import Model
 from bridge.model.transforms import Transform
 from bridge.threads import parallel_map
@@ -48,7 +48,7 @@ class Target:
         self.bounded = [j for j, support in enumerate(model.supports) if not support.is_unbounded]
         self.transform = Transform(natural, model.supports)
         self.natural_graph = Graph(natural, (model.log_likelihood, model.log_prior))
-        parts = substitute(self.natural_graph.outputs, {natural: self.transform.values})
+        parts = self.transform.apply(self.natural_graph.outputs)
         self.graph = Graph(self.transform.free, (*parts, self.transform.log_jacobian))
         self.cost = operation_count(self.graph) + 30 * self.dimension
         self._counts: list[int] = []

@@ -10,7 +10,7 @@ from bridge.arrays import Floats
 from bridge.graph import nodes, structure
 from bridge.graph.evaluate import evaluate
 from bridge.graph.nodes import Graph, Node, constant, substitute
-from bridge.graph.ops import exp, expit, log, softplus
+from bridge.graph.ops import exp, expit, log, log1p, softplus
 from bridge.model.priors import positions_read
 from bridge.model.supports import Support
 
@@ -68,6 +68,39 @@ class Transform:
             self.log_jacobian += slope
         if singles:
             self.values += structure.assemble(singles, self._axis)
+
+    def apply(self, densities: Sequence[Node]) -> list[Node]:
+        """Functions of the natural parameters, as functions of the unconstrained ones.
+
+        A prior such as beta(.01,.01) has much of its mass where a probability rounds to 0 or 1.
+        Logs and bounds are therefore taken from the unconstrained value, which does not round.
+        """
+        exact = {self._natural: self.values}
+        for view in nodes.ordered(densities):
+            if view.inputs and view.inputs[0] is self._natural:
+                exact |= self._exact_forms(view)
+        return substitute(densities, exact)
+
+    def _exact_forms(self, view: Node) -> dict[Node, Node]:
+        """For one parameter or several, if all are positive or all are probabilities."""
+        positions = positions_read([view])
+        free = nodes.compound(view.op, [self.free, *view.inputs[1:]], view.axis, view.detail)
+        true = structure.broadcast(1.0, view.axis) if view.axis else constant(1)
+        if positions <= self._positive:
+            return {log(view): free, view > 0: true}
+        if not positions <= self._probabilities:
+            return {}
+        rest = -softplus(free)
+        logs = {log(view): -softplus(-free), log1p(-view): rest, log(1 - view): rest}
+        return logs | {view > 0: true, view < 1: true}
+
+    @cached_property
+    def _positive(self) -> set[int]:
+        return set(self._groups.get((constant(0), constant(math.inf)), []))
+
+    @cached_property
+    def _probabilities(self) -> set[int]:
+        return set(self._groups.get((constant(0), constant(1)), []))
 
     @cached_property
     def _graph(self) -> Graph:

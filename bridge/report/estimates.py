@@ -23,9 +23,9 @@ class Statement(NamedTuple):
     form: str = ""
 
 
-def wrapped(text: str, indent: str = "") -> list[str]:
+def wrapped(text: str, indent: str = "", width: int = WIDTH) -> list[str]:
     return textwrap.wrap(
-        text, WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+        text, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )
 
 
@@ -38,8 +38,8 @@ def model_summary(sections: Mapping[str, Sequence[Statement]]) -> str:
         lines = [f"{title}{'s' if len(statements) > 1 else ''}:"]
         width = max((len(s.subject) for s in statements if len(s.subject) <= 50), default=0)
         for subject, density, form in statements:
-            *above, last = wrapped(f"  {subject:>{width}} ~ {density}", " " * 6)
             mark = f" ({forms.index(form) + 1})" if form else ""
+            *above, last = wrapped(f"  {subject:>{width}} ~ {density}", " " * 6, WIDTH - len(mark))
             lines += [*above, (last.ljust(WIDTH - len(mark)) + mark).rstrip()]
         blocks.append("\n".join(lines))
     footnotes = [

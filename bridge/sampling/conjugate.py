@@ -12,7 +12,7 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.graph.evaluate import evaluate
-from bridge.graph.nodes import Graph, substitute
+from bridge.graph.nodes import Graph
 from bridge.model.gaussian import GaussianLinear
 from bridge.model.quadrature import Tabulated
 from bridge.model.target import Target
@@ -24,8 +24,9 @@ _LARGEST_LOG_VARIANCE = 300.0
 class ConjugateSource:
     def __init__(self, target: Target, model: GaussianLinear, start: Floats) -> None:
         self._target, self._model = target, model
-        free = {target.natural_graph.point: target.transform.values}
-        self._variance = Graph(target.transform.free, tuple(substitute([model.variance], free)))
+        self._variance = Graph(
+            target.transform.free, tuple(target.transform.apply([model.variance]))
+        )
         self._marginal = None
         if model.others:
             self._marginal = Tabulated(self._log_marginal, float(start[model.others[0]]), 1e-6)

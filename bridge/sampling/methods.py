@@ -70,8 +70,7 @@ class Attempt:
 
     @property
     def effective_draws(self) -> float:
-        sizes = np.minimum(self.diagnostics.ess_bulk, self.diagnostics.ess_tail)
-        return float(np.nan_to_num(sizes).min())
+        return float(np.nan_to_num(self.diagnostics.least_ess).min())
 
 
 class _PerChain(Progress):

@@ -23,7 +23,7 @@ def _names(names: list[str], chosen: np.typing.NDArray[np.bool_]) -> str:
 def mixing_problems(diagnostics: Diagnostics, names: list[str]) -> list[str]:
     # The largest of many R-hats is larger by chance alone.
     limit = _LARGEST_RHAT + 0.0125 * max(0.0, math.log10(len(names) / 10))
-    effective = np.minimum(diagnostics.ess_bulk, diagnostics.ess_tail)
+    effective = diagnostics.least_ess
     problems = []
     if (unknown := np.isnan(effective)).any():
         problems.append(f"there are too few distinct draws of {_names(names, unknown)} to judge")

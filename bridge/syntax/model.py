@@ -70,6 +70,8 @@ class ModelStatement:
 
 
 def parse_model(main: str, options: Options) -> ModelStatement:
+    if option := re.search(r"\b(likel\w*|prior) ?\(", scan.outline(main)):
+        raise BridgeError(f"A comma is needed before the options, such as {option[1]}().")
     equation, qualifiers = _qualifiers(main)
     if scan.is_parenthesised(equation):
         equation = equation[1:-1].strip()
@@ -119,6 +121,8 @@ def _qualifiers(main: str) -> tuple[str, Qualifiers]:
     found = {clause[:2]: clause[2:].strip() for clause in clauses}
     if len(found) < len(clauses):
         raise BridgeError("Give if and in at most once each; join conditions with &.")
+    if re.search(r"(?<![<>=!~])=(?!=)", scan.outline(found.get("if", ""))):
+        raise BridgeError(f"In if {found['if']}, write == to test for equality.")
     condition = Formula.parse(found["if"]) if "if" in found else None
     return equation, Qualifiers(condition, found.get("in"), weight)
 
