@@ -35,12 +35,12 @@ def _summary(x: Floats, ess: float, reporting: Reporting) -> list[float]:
     median, lower, upper = diagnostic.sorted_quantiles(ascending, [0.5, tail, 1 - tail])
     if reporting.hpd:
         lower, upper = shortest_interval(ascending, reporting.level / 100)
-    sd = x.std(ddof=1) if x.size > 1 else np.float64(math.nan)
+    sd = float(x.std(ddof=1)) if x.size > 1 else math.nan
     if reporting.batch:
-        ess = (sd / diagnostic.batch_means_error(x, reporting.batch)) ** 2
+        ess = np.divide(sd, diagnostic.batch_means_error(x, reporting.batch)) ** 2
     elif reporting.corrlag or reporting.corrtol:
         ess = diagnostic.stata_ess(x, reporting.corrlag, reporting.corrtol)
-    return [x.mean(), sd, sd / np.sqrt(ess), median, lower, upper, ess]
+    return [float(x.mean()), sd, sd / np.sqrt(ess), median, lower, upper, ess]
 
 
 def shortest_interval(ascending: Floats, mass: float) -> tuple[float, float]:

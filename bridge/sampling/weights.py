@@ -27,7 +27,7 @@ class Weights:
 
     @cached_property
     def log_mean(self) -> float:
-        top = max(self.logs.max(), -1e300)
+        top = max(float(self.logs.max()), -1e300)
         return float(top + np.log(np.exp(self.logs - top).mean()))
 
     @cached_property
