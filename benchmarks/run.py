@@ -21,7 +21,7 @@ from ours import COMMANDS
 
 HERE = Path(__file__).resolve().parent
 WORK = HERE / ".work"
-R_PACKAGES = "r-base=4.4 r-rstanarm r-reformulas r-mcmcpack r-mcmc r-rjags r-posterior r-jsonlite"
+R_PACKAGES = "r-base=4.5 r-rstanarm r-reformulas r-mcmcpack r-mcmc r-rjags r-posterior r-jsonlite"
 PYTHON_PACKAGES = "pymc nutpie numpyro arviz numba>=0.65"
 CAP_SECONDS = 200
 REPEATS = 5

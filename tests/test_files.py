@@ -159,6 +159,7 @@ CLEAN = "y,x,note\n1.5,-2,a\n2.25,,b\n0.1,1e3,c\n"
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
+        "y,x,note\n1,1.5,-2,a\n2,2.25,NA,b\n3,0.1,1000,c\n",
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", ";"),
         CLEAN.replace(",", ";").replace(".", ","),

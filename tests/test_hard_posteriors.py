@@ -7,6 +7,8 @@ from hard_posteriors import HARD, errors_in_standard_errors
 from helpers import ONE_ZERO, fit
 from scipy import integrate, special, stats
 
+import bridge
+
 
 @pytest.mark.parametrize("seed", [1, 2])
 @pytest.mark.parametrize("name", HARD)
@@ -140,8 +142,11 @@ def test_the_conjugate_sampler_weighs_both_modes_of_a_prior_in_conflict_with_the
     assert result.scalars["lml"] == pytest.approx(np.log(np.trapezoid(density, log_v)), abs=1e-3)
 
 
-def test_a_prior_cut_short_by_a_role_is_normalised_for_the_marginal_likelihood(frame):
-    result, _ = fit(frame, "visits, likelihood(dpoisson({m})) prior({m}, normal(-1,4)) rseed(1)")
+@pytest.mark.parametrize("mean", ["{m}", "2*{m}/2", "{m}*days/days"])
+def test_a_prior_cut_short_by_a_role_is_normalised_for_the_marginal_likelihood(frame, mean):
+    result, _ = fit(
+        frame, f"visits, likelihood(dpoisson({mean})) prior({{m}}, normal(-1,4)) rseed(1)"
+    )
     grid = np.linspace(1e-6, 5, 20_001)
     logs = stats.poisson.logpmf(frame.visits.to_numpy()[:, None], grid).sum(axis=0)
     logs += stats.truncnorm.logpdf(grid, 0.5, np.inf, -1, 2)
@@ -185,3 +190,22 @@ def test_mass_closer_to_a_bound_than_doubles_can_show_is_not_lost(outcome, optio
     assert result.scalars["converged"] == 1
     assert abs(row["mean"] - mean) < 4 * row.mcse
     assert result.scalars["lml"] == pytest.approx(lml, abs=0.02)
+
+
+def test_a_mean_between_modes_gives_a_note_and_no_dic(frame):
+    result, _ = fit(frame, "y x, likelihood(normal({s}^2)) prior({y:} {s}, flat) rseed(1)")
+    assert result.scalars["converged"] == 1
+    assert np.isnan(result.scalars["dic"])
+    assert [note[:27] for note in result.notes] == [
+        "The posterior has 2 modes. ",
+        "DIC is missing: the posteri",
+    ]
+
+
+def test_jeffreys_on_a_hyperparameter_gets_a_note(frame):
+    command = (
+        "z x, likelihood(normal({v})) prior({z:}, normal(0,{t})) prior({t v}, jeffreys) dryrun"
+    )
+    assert ["{t}" in note for note in bridge.Session(frame).run(f"bayesmh {command}").notes] == [
+        True
+    ]

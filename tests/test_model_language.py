@@ -259,3 +259,13 @@ def test_a_logit_written_out_costs_no_more_than_the_built_in_one(frame):
     values = [0.5, 0.01, -1]
     assert densities_at(by_hand, values) == pytest.approx(densities_at(built_in, values))
     assert Target(by_hand).cost < 1.05 * Target(built_in).cost
+
+
+def test_a_variable_that_an_expression_tests_for_missing_drops_no_rows(frame):
+    data = frame.assign(x=frame.x.where(frame.b == 1))
+    model = model_of(
+        data, "y = ({a}*cond(missing(x), 0, x)), likelihood(normal(1)) prior({a}, flat)"
+    )
+    assert densities_at(model, [2])[0] == pytest.approx(
+        stats.norm.logpdf(data.y, 2 * data.x.fillna(0)).sum()
+    )

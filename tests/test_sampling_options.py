@@ -186,3 +186,11 @@ def test_a_logit_with_a_hundred_coefficients_keeps_the_fast_sampler():
     result, _ = fit(data, "y x*, likelihood(logit) prior({y:}, normal(0,100)) rseed(1)")
     assert result.macros["method"] == "independence"
     assert result.scalars["eff_min"] > 0.5
+
+
+def test_the_independence_sampler_starts_where_it_is_told_and_forgets_it(frame):
+    options = "nchains(2) init1({sick:} 30) init2({sick:} -30) initsummary rseed(1)"
+    result, chains = fit(frame, f"sick x, likelihood(logit) prior({{sick:}}, flat) {options}")
+    assert result.macros["method"] == "independence"
+    assert "Chain 2: {sick:x} -30 {sick:_cons} -30" in result.text
+    assert np.abs(chains.draws).max() < 3

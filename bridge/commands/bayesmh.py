@@ -123,7 +123,6 @@ def _fit(
         ["arate", *model.names],
         np.column_stack([run.acceptance, attempt.starts]),
     )
-    doubts = [] if attempt.improper else verdict.doubtful_means(attempt.diagnostics, model.names)
     estimates = Estimates(
         chains,
         attempt.diagnostics,
@@ -133,10 +132,21 @@ def _fit(
         describe.block_summary(model, blocks),
         by_chain,
         attempt.problems,
-        [] if attempt.improper else attempt.notes + doubts,
+        [] if attempt.improper else _remarks(methods, attempt, scalars),
         describe.level_labels(model),
     )
     return estimates, notes
+
+
+def _remarks(methods: Methods, attempt: Attempt, scalars: dict[str, float]) -> list[str]:
+    remarks = attempt.notes + verdict.doubtful_means(attempt.diagnostics, attempt.names)
+    if attempt.problems:
+        return remarks
+    if attempt.method != "conjugate":
+        remarks += verdict.several_modes(methods.survey.modes)
+    if np.isnan(scalars["dic"]):
+        remarks.append("DIC is missing: the posterior mean fits worse than a typical draw.")
+    return remarks
 
 
 def _scalars(model: Model, methods: Methods, attempt: Attempt, chains: Chains) -> dict[str, float]:

@@ -29,7 +29,19 @@ COMMANDS: dict[str, Callable[[State, str], Result]] = {
     "set": setup.set_,
 }
 _PREFIXES = ["bridge", "QUIetly", "Noisily"]
-_UNSUPPORTED = ("bayes", "bayesstats", "bayestest", "bayesgraph", "bayespredict", "bayesreps")
+_UNSUPPORTED = (
+    "bayes",
+    "bayesstats",
+    "bayestest",
+    "bayesgraph",
+    "bayespredict",
+    "bayesreps",
+    "by",
+    "bysort",
+    "capture",
+    "xi",
+    "estimates",
+)
 
 
 class Session:

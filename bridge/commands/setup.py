@@ -1,5 +1,6 @@
 """Commands that load data and declare things about them: use, tsset, xtset, fvset and set seed."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,6 +28,8 @@ def load(state: State, path: Path) -> None:
 def use(state: State, text: str) -> Result:
     name, rest = scan.partition(text, ",")
     Options(rest, "use", ["clear"]).flag("clear")
+    if clause := re.search(r" (if|in|using) ", scan.outline(name)):
+        raise BridgeError(f"use with {clause[1]} is not supported. Choose rows in bayesmh itself.")
     load(state, file_name(name))
     return Result("use")
 
@@ -54,8 +57,12 @@ def tsset(state: State, text: str) -> Result:
 
 
 def xtset(state: State, text: str) -> Result:
+    if re.fullmatch(r"\w+", text):
+        # With no time variable there are no lags, and nothing else reads the panel.
+        Variables(state.dataset()).resolve(text)
+        return tsset(state, ", clear")
     if len(scan.partition(text, ",")[0].split()) == 1:
-        raise BridgeError("xtset needs a time variable after the panel variable.")
+        raise BridgeError("The options of xtset need a time variable after the panel variable.")
     return tsset(state, text)
 
 

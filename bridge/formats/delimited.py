@@ -29,7 +29,10 @@ def read_delimited(path: Path) -> Dataset:
             lines = list(itertools.islice(file, _SAMPLE_LINES))
         separator, rows = _separated(lines)
         header_row = _header_row(rows, path)
-        names = _variable_names(rows[header_row], path)
+        header = rows[header_row]
+        if _lacks_first_name(rows, header_row):
+            header_row, header = header_row - 1, ["", *rows[header_row - 1]]
+        names = _variable_names(header, path)
         # Threads would each keep a share of the file in memory, long after it is read.
         with warnings.catch_warnings(), pd.option_context("mode.max_threads", 1):
             warnings.simplefilter("error", pd.errors.ParserWarning)
@@ -53,7 +56,15 @@ def read_delimited(path: Path) -> Dataset:
         raise BridgeError(f"{path} is not a regular table: {reason}.") from None
     _refuse_cut_file(path, separator, len(names))
     filled = frame.notna().any(axis=1)
-    return from_frame(frame if filled.all() else frame[filled], names)
+    data = from_frame(frame if filled.all() else frame[filled], names)
+    for name, column in data.columns.items():
+        for text in column.labels.values():
+            if any(line.count(separator) >= len(names) - 1 > 0 for line in text.splitlines()[1:]):
+                raise BridgeError(
+                    f"{path} seems to have a stray quotation mark in column {name}: the cell that "
+                    f'starts "{text.splitlines()[0][:30]}" runs on over whole rows.'
+                )
+    return data
 
 
 def _usual_length(rows: Rows) -> tuple[int, int]:
@@ -85,11 +96,17 @@ def _header_row(rows: Rows, path: Path) -> int:
     return next((place for place in enough if len(rows[place]) >= width), enough[0])
 
 
+def _lacks_first_name(rows: Rows, first_full: int) -> bool:
+    """R's write.table gives its row names no heading, so the first full row is already data."""
+    numeric = any(re.fullmatch(r"[-+]?[\d.,]+", cell) for cell in rows[first_full][:2])
+    return numeric and first_full > 0 and len(rows[first_full - 1]) == len(rows[first_full]) - 1 > 1
+
+
 def _variable_names(header: list[str], path: Path) -> list[str]:
     """As Stata's import makes them: `Body mass (kg)` is Bodymasskg, and a blank is v3."""
     names = [re.sub(r"\W", "", cell) for cell in header]
     if not any(name[:1].isalpha() or name[:1] == "_" for name in names):
-        raise BridgeError(f"{path} has no row of variable names above its data.")
+        raise BridgeError(f"{path} has no row with a name for each of its {len(header)} columns.")
     return [n if n and not n[0].isdigit() else f"v{place}" for place, n in enumerate(names, 1)]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bridge.errors import BridgeError, suggestion
 from bridge.graph.nodes import Node
 from bridge.model.design import build_design
-from bridge.model.expressions import atoms_in, references_in
+from bridge.model.expressions import atoms_in, atoms_needed, references_in
 from bridge.model.parameters import Parameter, Parameters, words_of
 from bridge.model.sample import Sample, select_sample
 from bridge.model.variables import Variables, label_of
@@ -34,6 +34,12 @@ def declare(statement: ModelStatement, variables: Variables, has_predictor: bool
         raise BridgeError(f"The outcome {outcome.name} cannot be a factor variable or interaction.")
     if (outcome,) in regressors:
         raise BridgeError(f"{label_of(outcome)} is both the outcome and a regressor.")
+    for formula in statement.likelihood.arguments:
+        as_parameter = any(r.members == formula.text for p in statement.priors for r in p.subjects)
+        if as_parameter and not variables.candidates(formula.text):
+            raise BridgeError(
+                f"In {statement.likelihood}, write {{{formula.text}}} with its braces."
+            )
     equation = statement.label or label_of(outcome).replace(".", "_")
     own = [*filter(None, [statement.nonlinear]), *statement.likelihood.arguments]
     formulas = [*own, *(a for prior in statement.priors for a in prior.density.arguments)]
@@ -54,9 +60,10 @@ def declare(statement: ModelStatement, variables: Variables, has_predictor: bool
     defining = _add_forms(forms, _references(formulas), variables)
 
     used = [outcome, *(atom for terms, _ in forms.values() for term in terms for atom in term)]
-    used += [atom for formula in formulas for atom in atoms_in(formula.tree, variables)]
+    used += [atom for formula in formulas for atom in atoms_needed(formula.tree, variables)]
     used += map(variables.single, filter(None, [statement.offset, statement.exposure]))
     sample = select_sample(variables, statement.qualifiers, used)
+    used += [atom for formula in formulas for atom in atoms_in(formula.tree, variables)]
 
     parameters, notes = Parameters(variables), list(sample.notes)
     for name, (terms, constant) in forms.items():

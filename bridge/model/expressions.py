@@ -26,6 +26,13 @@ def atoms_in(expression: Expression, variables: Variables) -> Iterator[Atom]:
             yield variables.single(part.name)
 
 
+def atoms_needed(expression: Expression, variables: Variables) -> list[Atom]:
+    """Those that must not be missing: all but the ones that the expression tests for it."""
+    tests = [p for p in parts(expression) if isinstance(p, Call) and p.name in ("missing", "mi")]
+    tested = {atom for test in tests for atom in atoms_in(test, variables)}
+    return [atom for atom in atoms_in(expression, variables) if atom not in tested]
+
+
 def references_in(expression: Expression) -> list[Reference]:
     return [part for part in parts(expression) if isinstance(part, Reference)]
 

@@ -92,6 +92,14 @@ def _check_loose_parameters(
     notes = []
     for prior in priors:
         for parameter in prior.subjects:
+            if (
+                prior.written.name == "jeffreys"
+                and parameter in declared.in_priors - declared.in_likelihood
+            ):
+                notes.append(
+                    f"jeffreys on the hyperparameter {{{parameter}}} can make the posterior "
+                    "improper at 0, even if the chains never go there. Prefer a proper prior."
+                )
             if parameter in declared.in_likelihood or parameter in declared.in_priors:
                 continue
             name = f"{{{parameter}}}"

@@ -73,7 +73,7 @@ def _roles(densities: list[Node]) -> Iterator[tuple[int, float, float]]:
                     if small.op == "constant":
                         yield from _at_least(large, float(small.value))
                     elif large.op == "constant":
-                        yield from _at_least(-small, -float(large.value))
+                        yield from _at_least(small, -float(large.value), -1)
 
 
 def _passes_missing_on(node: Node) -> bool:
@@ -82,15 +82,24 @@ def _passes_missing_on(node: Node) -> bool:
     return node.op == "total" or (node.op in OPS and node.op not in _HIDES_MISSING)
 
 
-def _at_least(value: Node, limit: float) -> Iterator[tuple[int, float, float]]:
-    """What value >= limit says about a parameter, if the value is p, -p or c - p."""
-    last = value.inputs[-1] if value.inputs else value
-    if value.op == "element" and last.op == "point":
-        yield value.detail, limit, math.inf
-    elif last.op == "element" and value.op == "negate":
-        yield last.detail, -math.inf, 0.0 - limit
-    elif last.op == "element" and value.op == "subtract" and value.inputs[0].op == "constant":
-        yield last.detail, -math.inf, float(value.inputs[0].value) - limit
+def _at_least(value: Node, limit: float, sign: int = 1) -> Iterator[tuple[int, float, float]]:
+    """What sign x value >= limit says about a parameter, where that is plain."""
+    if value.op == "element" and value.inputs[0].op == "point":
+        yield (
+            (value.detail, limit, math.inf) if sign > 0 else (value.detail, -math.inf, 0.0 - limit)
+        )
+    elif value.op == "negate":
+        yield from _at_least(value.inputs[0], limit, -sign)
+    elif value.op in ("add", "subtract"):
+        signs = (sign, sign if value.op == "add" else -sign)
+        for own, other in ((0, 1), (1, 0)):
+            if value.inputs[other].op == "constant":
+                rest = limit - signs[other] * float(value.inputs[other].value)
+                yield from _at_least(value.inputs[own], rest, signs[own])
+    elif value.op in ("multiply", "divide") and limit == 0:
+        for rest_of_it, factor in (value.inputs, value.inputs[::-1]):
+            if factor.op == "exp" or (factor.is_known and (factor.value > 0).all()):
+                yield from _at_least(rest_of_it, limit, sign)
 
 
 def _scan(prior: Prior, point: Node) -> tuple[Node, Node]:

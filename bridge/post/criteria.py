@@ -7,11 +7,16 @@ import numpy as np
 from bridge.chains.chains import Chains
 from bridge.model.target import Target
 
+_LEAST_COMPLEXITY = -0.5
+
 
 def deviance_information(chains: Chains, target: Target) -> float:
-    """Twice the mean deviance, less the deviance at the mean (Spiegelhalter et al. 2002)."""
-    at_mean = target.log_likelihood(chains.draws.mean(axis=1))
-    return float(2 * at_mean.mean() - 4 * chains.log_likelihood.mean())
+    """The mean deviance plus pD, its excess over the deviance at the mean (Spiegelhalter et al.
+    2002). It is missing if pD is negative, as when the mean lies off a ridge or between modes.
+    """
+    mean = -2 * float(chains.log_likelihood.mean())
+    complexity = mean + 2 * float(target.log_likelihood(chains.draws.mean(axis=1)).mean())
+    return mean + complexity if complexity > _LEAST_COMPLEXITY else math.nan
 
 
 def laplace_metropolis(chains: Chains) -> float:

@@ -14,7 +14,7 @@ import numpy as np
 from bridge.arrays import Floats, Ints
 from bridge.model.target import Densities, Target
 from bridge.report.progress import Progress
-from bridge.sampling.optimise import Mode, curvature, gradients
+from bridge.sampling.optimise import Mode, curvature, gradients, mass_shares
 from bridge.sampling.proposal import Draws, Proposal, Site
 from bridge.sampling.runs import Block, block_sizes
 from bridge.sampling.streams import Purpose, stream
@@ -24,6 +24,7 @@ SHORTEST_PILOT = 2500
 _LONGEST_PILOT = 100_000
 _PILOT_ROUNDS = (0.3, 0.6, 1.0)
 _OPERATIONS_IN_A_BLOCK = 2 * 10**9
+_STEPS_TO_FORGET = 96
 _MOST_WEIGHTS_KEPT = 10**6
 _LEAST_SHARE_OF_A_MODE = 0.05
 _FEWEST_PARAMETERS_TO_CENTRE = 12
@@ -96,8 +97,7 @@ def _centred(target: Target, mode: Mode, rng: np.random.Generator) -> Site:
 
 def run_pilot(target: Target, modes: list[Mode], size: int, seed: int, progress: Progress) -> Pilot:
     """Fit the proposal to the modes, then to its own weighted draws. This is the burn-in."""
-    masses = np.array([mode.log_mass for mode in modes])
-    shares = np.maximum(np.exp(masses - np.logaddexp.reduce(masses)), _LEAST_SHARE_OF_A_MODE)
+    shares = np.maximum(mass_shares(modes), _LEAST_SHARE_OF_A_MODE)
     sites = tuple(_centred(target, mode, stream(seed, Purpose.PILOT, 1)) for mode in modes)
     proposal = Proposal(sites, shares / shares.sum(), df=max(7, target.dimension), normal=0.5)
     asked, size = size, min(max(size, SHORTEST_PILOT), _LONGEST_PILOT)
@@ -125,35 +125,49 @@ def run_pilot(target: Target, modes: list[Mode], size: int, seed: int, progress:
 
 
 class IndependenceChain:
-    """One chain. With a `stride`, an iteration is that many proposals."""
+    """One chain. With a `stride`, an iteration is that many proposals.
+
+    `start` is the user's initial point as a draw of the source, or nothing where the chain may
+    leave its start at the first proposal.
+    """
 
     def __init__(
-        self, target: Target, source: Source, seed: int, chain: int, stride: int, compiled: bool
+        self,
+        target: Target,
+        source: Source,
+        start: Draws | None,
+        seed: int,
+        chain: int,
+        stride: int,
+        compiled: bool,
     ) -> None:
         self._target, self._source, self._compiled = target, source, compiled
         self._seed, self._chain, self._stride = seed, chain, stride
         self.weights: list[Weights] = []
         self.longest_stay = 0
-        self.start = self._first_state()
+        self._first = self._leave(start)
 
-    def _first_state(self) -> Batch:
-        """One of a few proposals, picked by weight, and so nearly a draw from the posterior."""
+    def _leave(self, start: Draws | None) -> Batch:
+        """A few steps that are not kept, which is all that this sampler needs to forget a start."""
+        state = weigh(self._target, start) if start else None
         for attempt in range(100):
             rng = stream(self._seed, Purpose.TUNING, self._chain, attempt)
-            batch = weigh(self._target, self._source.draw(rng, 64), self._compiled)
-            if batch.weights.efficiency > 0:
+            draws = self._source.draw(rng, _STEPS_TO_FORGET)
+            batch = weigh(self._target, draws, self._compiled)
+            current = float(state.weights.logs[0]) if state else -math.inf
+            last = _accept(batch.weights.logs, rng.standard_exponential(_STEPS_TO_FORGET), current)[
+                0
+            ][-1:]
+            if len(last):
+                return weigh(self._target, Draws(*(part[last] for part in draws)), self._compiled)
+            if state:
                 break
-        chosen = [np.argmax(batch.weights.logs + rng.gumbel(size=64))]
-        return Batch(
-            Draws(*(part[chosen] for part in batch.draws)),
-            Densities(*(part[chosen] for part in batch.densities)),
-            Weights(batch.weights.logs[chosen], batch.weights.control[chosen]),
-        )
+        return state or batch
 
     def blocks(self, total: int) -> Iterator[Block]:
         target, stride, size = self._target, self._stride, block_size(self._target)
-        point, (likelihood, prior, _) = self.start.draws.points, self.start.densities
-        log_weight, stay = float(self.start.weights.logs[0]), 0
+        point, (likelihood, prior, _) = self._first.draws.points, self._first.densities
+        log_weight, stay = float(self._first.weights.logs[-1]), 0
         for number, count in block_sizes(total, size):
             rng = stream(self._seed, Purpose.SAMPLING, self._chain, number)
             draws, slack = (

@@ -22,6 +22,7 @@ from bridge.sampling.independence import (
 )
 from bridge.sampling.nuts import SHORTEST_WARM_UP, NutsChain
 from bridge.sampling.optimise import probe
+from bridge.sampling.proposal import Draws, Proposal
 from bridge.sampling.random_walk import ParameterBlock, RandomWalkChain
 from bridge.sampling.runs import Block, Run, drive, keep_draws
 from bridge.sampling.starts import Starts
@@ -115,7 +116,10 @@ class Methods:
     def _from_source(self, method: str, source: Source, largest: float, stride: int = 1) -> Attempt:
         target, compiled = self.target, method != "conjugate"
         chains = [
-            IndependenceChain(target, source, self.seed, c, stride, compiled) for c in self._chains
+            IndependenceChain(
+                target, source, self._chosen_start(source, c), self.seed, c, stride, compiled
+            )
+            for c in self._chains
         ]
         run = self._keep([chain.blocks for chain in chains])
         weights = Weights.joined([part for chain in chains for part in chain.weights])
@@ -126,8 +130,14 @@ class Methods:
             and stay > max(_LONGEST_STAY, 2 * largest) * max(1, len(weights.logs) / 1e5) ** 0.5
         ):
             faults = [f"a chain was stuck for {stay:,} proposals"]
-        starts = target.transform.constrain(np.concatenate([c.start.draws.points for c in chains]))
+        starts = target.transform.constrain(self.starts.points)
         return Attempt(method, run, target.names, starts, faults, source=source, weights=weights)
+
+    def _chosen_start(self, source: Source, chain: int) -> Draws | None:
+        if not (self.starts.chosen[chain - 1] and isinstance(source, Proposal)):
+            return None
+        point = self.starts.points[chain - 1 : chain]
+        return Draws(point, source.log_density(point), np.ones(1))
 
     def conjugate(self, source: Source) -> Attempt:
         return self._from_source("conjugate", source, largest=10)

@@ -33,6 +33,11 @@ class Mode:
         return self.height + float(np.linalg.slogdet(self.frame)[1])
 
 
+def mass_shares(modes: list[Mode]) -> Floats:
+    masses = np.array([mode.log_mass for mode in modes])
+    return np.asarray(np.exp(masses - np.logaddexp.reduce(masses)))
+
+
 def gradients(target: Target, points: Floats, frame: Floats) -> Floats:
     """[point, column of the frame]. NaN where the density is zero on both sides."""
     if 4 * target.dimension**2 * target.cost > _DIFFERENCE_BUDGET and target.gradient_kernel:

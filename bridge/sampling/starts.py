@@ -9,7 +9,7 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.errors import BridgeError, listed
 from bridge.graph.evaluate import evaluate
-from bridge.graph.nodes import Graph, Node, constant
+from bridge.graph.nodes import Graph, Node, constant, ordered
 from bridge.model.build import Model
 from bridge.model.expressions import Scope
 from bridge.model.functions import FUNCTIONS, Function
@@ -207,4 +207,10 @@ def _fault(model: Model, values: Floats) -> str:
         return f"a parameter is on the edge of its support{at}."
     more = f" and {len(bad) - 1:,} more" if len(bad) > 1 else ""
     row = model.declared.sample.scope.rows[bad[0]] + 1
+    columns = [n for n in ordered([model.row_log_likelihood]) if n.op == "data" and n.axis]
+    if any(np.isnan(column.value[bad[0]]) for column in columns):
+        return (
+            f"in observation {row}{more}, a part of the expression that depends only on data is "
+            "missing, as ln(0), 1/0 and x[0] are. Leave such rows out with if."
+        )
     return f"the likelihood of observation {row}{more} is zero or missing{at}."

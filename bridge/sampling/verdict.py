@@ -7,7 +7,7 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.chains.diagnostics import Diagnostics
 from bridge.errors import listed
-from bridge.sampling.optimise import Mode
+from bridge.sampling.optimise import Mode, mass_shares
 from bridge.sampling.proposal import Proposal, Site
 
 FEWEST_EFFECTIVE_DRAWS = 100
@@ -42,8 +42,7 @@ def mixing_problems(diagnostics: Diagnostics, names: list[str]) -> list[str]:
 
 def unvisited_modes(points: Floats, modes: list[Mode]) -> list[str]:
     """For a sampler that moves locally: whether it passed often between the modes that matter."""
-    masses = np.array([mode.log_mass for mode in modes])
-    shares = np.exp(masses - np.logaddexp.reduce(masses))
+    shares = mass_shares(modes)
     if (shares > _MASS_THAT_MATTERS).sum() < 2:
         return []
     mixture = Proposal(tuple(Site(mode.point, mode.frame) for mode in modes), shares, df=7)
@@ -54,6 +53,12 @@ def unvisited_modes(points: Floats, modes: list[Mode]) -> list[str]:
     return [
         f"the posterior has {len(modes)} separate modes, and the chains seldom move between them"
     ]
+
+
+def several_modes(modes: list[Mode]) -> list[str]:
+    count = (mass_shares(modes) > _MASS_THAT_MATTERS).sum()
+    note = f"The posterior has {count} modes. A mean or median may lie between them: see the draws."
+    return [note] if count > 1 else []
 
 
 def doubtful_means(diagnostics: Diagnostics, names: list[str]) -> list[str]:

@@ -14,7 +14,15 @@ REPORTING_OPTIONS = [
 _UNSUPPORTED = [
     *("EVALuator", "LLEVALuator", "REffects", "REDEFine", "XBDEFine", "define", "EXCLude"),
     *("show", "noshow", "SHOWREffects", "eform", "NOEXPRession", "vsquish", "NOEMPTYcells"),
-    *("BASElevels", "ALLBASElevels", "NOFVLABel", "fvwrap", "fvwrapon", "nolstretch"),
+    *(
+        "BASElevels",
+        "ALLBASElevels",
+        "NOFVLABel",
+        "fvwrap",
+        "fvwrapon",
+        "nolstretch",
+        "MARGLMethod",
+    ),
 ]
 
 
@@ -54,7 +62,11 @@ def parse_bayesmh(text: str) -> Bayesmh | Reporting:
     """Parse what follows the word `bayesmh`. With no model it is a replay."""
     main, rest = scan.partition(text, ",")
     spellings = [*model.OPTIONS, *simulation.OPTIONS, *REPORTING_OPTIONS, "dryrun"]
-    options = Options(rest, "bayesmh", spellings, _UNSUPPORTED)
+    options = Options(rest, "bayesmh", [*spellings, "OFFset", "EXPosure"], _UNSUPPORTED)
+    for name in {"offset", "exposure"} & set(options):
+        raise BridgeError(
+            f"{name}() goes inside likelihood(), as in likelihood(poisson, {name}(v))."
+        )
     if not main:
         for name in options:
             if not scan.spelt(name, REPORTING_OPTIONS):
