@@ -31,10 +31,13 @@ def averaged(cdf_given_z):
     return lambda x: np.average(cdf_given_z(x, z), weights=stats.norm.pdf(z))
 
 
-def funnel(count, must_converge):
-    names = " ".join(f"x{j}" for j in range(1, count + 1))
+def funnel(count, must_converge, written_out=False):
+    """Written out, it hides from the engine that v is the log of a variance."""
+    names = [f"x{j}" for j in range(1, count + 1)]
+    terms = "+".join(f"lnnormalden({{{name}}},exp({{v}}/2))" for name in names)
+    value, prior = (terms, "flat") if written_out else ("0", "normal(0,exp({v}))")
     return Hard(
-        f"likelihood(llf(0)) prior({{v}}, normal(0,9)) prior({{{names}}}, normal(0,exp({{v}})))",
+        f"likelihood(llf({value})) prior({{v}}, normal(0,9)) prior({{{' '.join(names)}}}, {prior})",
         {
             "v": stats.norm(0, 3).cdf,
             "x1": averaged(lambda x, z: stats.norm.cdf(x / np.exp(1.5 * z))),
@@ -77,7 +80,9 @@ HARD = {
         {"a": stats.t(3).cdf, "e": stats.t(3).cdf},
     ),
     "funnel": funnel(2, True),
-    "deep funnel": funnel(9, False),
+    "deep funnel": funnel(9, True),
+    "funnel written out": funnel(2, True, written_out=True),
+    "deep funnel written out": funnel(9, False, written_out=True),
     "banana": banana(10, 0.03, 1, True),
     "thin ridge": banana(2, 1, 0.05, False),
     "modes near": two_modes(6, 0.3, 1),

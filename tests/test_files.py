@@ -225,3 +225,17 @@ def test_a_damaged_simulation_dataset_opens_or_gets_a_message(wages, damage):
         assert bridge.read_chains("damaged.dta").draws.ndim == 3
     except bridge.BridgeError as error:
         assert "damaged.dta" in str(error)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "y,x\n1,1\n.,.\n,\n3,1\n5,1\n",
+        "# a note, in words\ny,x\n1,1\nNA,NA\n3,1\n5,1\n",
+        "y\n1\n.\n\n3\n5\n",
+    ],
+)
+def test_a_row_of_missing_values_is_an_observation(text):
+    Path("d.csv").write_text(text)
+    result, _ = fit("d.csv", "y in 1/3, likelihood(normal(1)) prior({y:}, flat) rseed(1)")
+    assert (result.scalars["N"], result.scalars["N_dropped"]) == (2, 1)

@@ -33,7 +33,9 @@ def test_a_local_sampler_confesses_to_modes_that_it_cannot_cross(method, chains)
 
 
 def test_a_forced_independence_sampler_fails_its_guards_in_a_funnel():
-    result, _ = fit(ONE_ZERO, f"y, {HARD['deep funnel'].options} method(independence) rseed(1)")
+    result, _ = fit(
+        ONE_ZERO, f"y, {HARD['deep funnel written out'].options} method(independence) rseed(1)"
+    )
     assert result.scalars["converged"] == 0
     assert np.isnan(result.scalars["lml"])
 
@@ -209,3 +211,54 @@ def test_jeffreys_on_a_hyperparameter_gets_a_note(frame):
     assert ["{t}" in note for note in bridge.Session(frame).run(f"bayesmh {command}").notes] == [
         True
     ]
+
+
+@pytest.mark.parametrize(("studies", "between"), [(25, 0.4), (25, 0.0), (8, 0.5), (40, 30.0)])
+def test_a_hierarchical_variance_is_right_near_zero_and_far_from_it(studies, between):
+    rng = np.random.default_rng(studies)
+    within = rng.uniform(0.3, 1.5, studies)
+    y = rng.normal(100, np.sqrt(between + within))
+    data = pd.DataFrame({"y": y, "v": within, "g": range(studies)})
+    result, chains = fit(
+        data,
+        "y ibn.g, nocons likelihood(normal(v)) prior({y:}, normal({m},{t})) prior({m}, flat) "
+        "prior({t}, igamma(.001,.001)) rseed(1)",
+    )
+    t = np.geomspace(1e-6, 1e4, 4001)[:, None]
+    precision = 1 / (t + within)
+    mean = (precision * y).sum(1, keepdims=True) / precision.sum(1, keepdims=True)
+    heights = stats.norm.logpdf(y, mean, precision**-0.5).sum(1) - np.log(precision.sum(1)) / 2
+    heights += (stats.invgamma.logpdf(t, 0.001, scale=0.001) + np.log(t))[:, 0]
+    cdf = np.cumsum(special.softmax(heights))
+    assert result.scalars["converged"]
+    size = result.tables["summary"].loc["t", ["ess_bulk", "ess_tail"]].min()
+    assert size > 500
+    for p in (0.025, 0.1, 0.5, 0.9):
+        share = (chains.draws[0, :, -1] < np.interp(p, cdf, t[:, 0])).mean()
+        assert abs(share - p) < 4 * np.sqrt(p * (1 - p) / size)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("spike", [0, -0.3])
+def test_a_spike_in_a_prior_is_found_and_weighed(spike, seed):
+    prior = f"density(normalden({{m}},{spike},.001) + normalden({{m}},0,10))"
+    result, chains = fit(
+        ONE_ZERO, f"y = ({{m}}), likel(normal(1)) prior({{m}}, {prior}) rseed({seed})"
+    )
+    if spike == 0 and not result.scalars["converged"]:
+        # With no dip between spike and slab there is one mode, and no frame suits both.
+        assert np.isnan(result.scalars["lml"])
+        return
+    parts = stats.norm.pdf(0, [spike, 0], np.sqrt([1 + 1e-6, 101])) / 2
+    assert result.scalars["lml"] == pytest.approx(np.log(parts.sum()), abs=0.02)
+    in_spike = (np.abs(chains.draws - spike) < 0.005).mean()
+    assert in_spike == pytest.approx(parts[0] / parts.sum(), abs=0.02)
+
+
+@pytest.mark.parametrize("prior", ["flat", "jeffreys"])
+def test_degrees_of_freedom_need_a_proper_prior(prior):
+    data = pd.DataFrame({"y": np.random.default_rng(1).standard_t(1.5, 2000)})
+    result, _ = fit(
+        data, f"y, likelihood(t(1,{{df}})) prior({{y:}}, flat) prior({{df}}, {prior}) mcmcsize(100)"
+    )
+    assert "The data do not bound {df}" in result.notes[0]

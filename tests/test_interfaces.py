@@ -154,7 +154,11 @@ def test_a_two_level_categorical_is_a_binary_outcome(frame):
 @pytest.mark.skipif(os.name == "nt", reason="sends a POSIX signal")
 def test_ctrl_c_stops_every_chain_and_leaves_no_file(wages):
     command = f"{LOGIT} nchains(3) thinning(100000) dots saving(fit)"
-    with subprocess.Popen([*SHELL, "--data", wages, command], stderr=subprocess.PIPE) as process:
+    # A test run that was started in the background passes on an ignored SIGINT.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    process = subprocess.Popen([*SHELL, "--data", wages, command], stderr=subprocess.PIPE)
+    signal.signal(signal.SIGINT, before)
+    with process:
         assert b"Simulation" in process.stderr.read(200)
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=30)[1].endswith(b"Interrupted.\n")
@@ -188,3 +192,14 @@ def test_the_examples_in_the_manual_run(page):
                 assert main(shlex.split(line)[1:]) == 0
                 ran += 1
     assert ran
+
+
+def test_python_checks_keywords_that_are_off_and_summary_follows_the_fit(frame):
+    model = {"data": frame, "likelihood": "logit", "prior": {"{sick:}": "flat"}}
+    with pytest.raises(bridge.BridgeError, match="hdp is not allowed"):
+        bridge.bayesmh("sick x", **model, hdp=False)
+    with pytest.raises(bridge.BridgeError, match="file name"):
+        bridge.bayesmh("sick x", **model, saving=True)
+    fit = bridge.bayesmh("sick x", **model, hpd=True, clevel=80)
+    assert fit.summary().equals(fit.tables["summary"])
+    assert not fit.summary(hpd=False).equals(fit.tables["summary"])

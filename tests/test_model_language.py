@@ -269,3 +269,23 @@ def test_a_variable_that_an_expression_tests_for_missing_drops_no_rows(frame):
     assert densities_at(model, [2])[0] == pytest.approx(
         stats.norm.logpdf(data.y, 2 * data.x.fillna(0)).sum()
     )
+
+
+def test_o_before_a_level_omits_that_level_alone(frame):
+    model = model_of(frame, "y io2.a, likelihood(normal(1)) prior({y:}, flat)")
+    assert model.names == ["y:3.a", "y:_cons"]
+
+
+def test_a_prior_that_is_not_used_and_text_among_levels_get_notes(frame):
+    data = frame.assign(a=frame.a.astype(str).where(frame.x < 1, "?"))
+    model = model_of(
+        data,
+        "y i.a, likelihood(normal(1)) prior({y:1.a}, flat) prior({y:2.a 3.a 4.a _cons}, flat)",
+    )
+    assert '"?" among numbers' in model.notes[0]
+    assert "{y:1b.a} is not used" in model.notes[1]
+
+
+def test_a_standard_deviation_is_positive_however_its_density_is_spelt(frame):
+    model = model_of(frame, "y, likelihood(llf(ln(normalden(y,{m},{s})))) prior({m s}, flat)")
+    assert [float(support.lower.value) for support in model.supports] == [-np.inf, 0]

@@ -1,13 +1,14 @@
 """Write keyword arguments as Stata options."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from bridge.errors import BridgeError
 from bridge.syntax import scan
+from bridge.syntax.options import Options
 
 _REPEATED = ("prior", "block")
 
@@ -15,6 +16,8 @@ _REPEATED = ("prior", "block")
 def as_options(keywords: Mapping[str, Any]) -> str:
     keywords = dict(keywords)
     replace = keywords.pop("replace", False)
+    if isinstance(keywords.get("saving"), bool):
+        raise BridgeError('saving= needs a file name, such as saving="fit".')
     if keywords.get("saving") is not None:
         keywords["saving"] = _saving(keywords["saving"], replace)
     elif replace:
@@ -24,9 +27,16 @@ def as_options(keywords: Mapping[str, Any]) -> str:
     return " ".join(piece for name, value in keywords.items() for piece in _option(name, value))
 
 
+def check_names(keywords: Mapping[str, Any], owner: str, spellings: Sequence[str]) -> None:
+    """A keyword that is False or None writes no option, but must still be one."""
+    Options(" ".join(name for name in keywords if name != "replace"), owner, spellings)
+
+
 def _option(name: str, value: Any) -> list[str]:
     if value is None or isinstance(value, bool | np.bool_):
         return [name] if value else []
+    if callable(value):
+        raise BridgeError(f"{name}= needs text, not a Python function.")
     if name in _REPEATED and isinstance(value, Mapping):
         return [
             _with_argument(name, f"{subjects}, {density}") for subjects, density in value.items()

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bridge.api.arguments import as_options
+from bridge.api.arguments import as_options, check_names
 from bridge.arrays import Floats
 from bridge.chains.chains import Chains as StoredChains
 from bridge.chains.diagnostics import Diagnostics, diagnose
@@ -22,7 +22,7 @@ from bridge.formats.simulation import read_simulation
 from bridge.post.summary import summarise
 from bridge.report.result import Result
 from bridge.syntax import scan
-from bridge.syntax.bayesmh import Saving, parse_reporting
+from bridge.syntax.bayesmh import OPTIONS, Saving, parse_reporting
 from bridge.syntax.options import Options
 from bridge.threads import numerical_work
 
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FileName = str | os.PathLike[str]
+_SUMMARY_OPTIONS = ["clevel", "hpd", "batch", "corrlag", "corrtol"]
 
 
 class Chains:
@@ -42,6 +43,8 @@ class Chains:
         self.log_likelihood: Floats = stored.log_likelihood
         self.log_posterior: Floats = stored.log_posterior
         self.metadata: dict[str, Any] = stored.metadata
+        self._interval: dict[str, Any] = {}
+        self._batch: dict[str, Any] = {}
 
     def __repr__(self) -> str:
         chains, draws, parameters = self.draws.shape
@@ -53,9 +56,9 @@ class Chains:
 
     def summary(self, **options: Any) -> pd.DataFrame:
         """A row for each parameter. Options: clevel, hpd, batch, corrlag and corrtol."""
-        given = Options(
-            as_options(options), "summary()", ["clevel", "hpd", "batch", "corrlag", "corrtol"]
-        )
+        check_names(options, "summary()", _SUMMARY_OPTIONS)
+        usual = {} if {"corrlag", "corrtol"} & set(options) else self._batch
+        given = Options(as_options(self._interval | usual | options), "summary()", _SUMMARY_OPTIONS)
         with numerical_work():
             return summarise(self._stored, self._diagnostics, parse_reporting(given)).to_frame()
 
@@ -75,6 +78,8 @@ class Fit(Chains):
         self.result = result
         self.scalars, self.macros, self.notes = result.scalars, result.macros, result.notes
         self.converged = bool(result.scalars["converged"])
+        self._interval = {"clevel": self.scalars["clevel"], "hpd": bool(self.scalars["hpd"])}
+        self._batch = {"batch": self.scalars["batch"]}
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -104,6 +109,7 @@ def bayesmh(
     """
     if options.get("dryrun"):
         raise BridgeError("dryrun gives no fit. Use Session(data).run('bayesmh ..., dryrun').")
+    check_names({k: v for k, v in options.items() if v is False or v is None}, "bayesmh", OPTIONS)
     session = Session(data)
     written = as_options({"likelihood": likelihood, "prior": prior, **options})
     model = scan.tidy(model)

@@ -14,7 +14,6 @@ from bridge.errors import BridgeError, listed
 from bridge.formats import files
 from bridge.formats.simulation import simulation_path, write_simulation
 from bridge.model.build import Model, build_model
-from bridge.model.target import Target
 from bridge.post import criteria
 from bridge.post.marginal import log_marginal_likelihood
 from bridge.post.summary import check_batch
@@ -22,9 +21,9 @@ from bridge.report.progress import Dots, TimeLeft
 from bridge.report.result import Result, Table, json_number
 from bridge.sampling import verdict
 from bridge.sampling.driver import sample
+from bridge.sampling.geometry import prepare
 from bridge.sampling.methods import Attempt, Methods
 from bridge.sampling.random_walk import ParameterBlock, resolve_blocks
-from bridge.sampling.starts import choose_starts
 from bridge.syntax.bayesmh import Bayesmh, Reporting, Saving, parse_bayesmh
 
 
@@ -90,8 +89,7 @@ def _fit(
         limits.CELLS, cells, "numbers to keep", " Lower mcmcsize(), or use thinning()."
     )
     check_batch(command.reporting, settings.draws)
-    target = Target(model)
-    starts = choose_starts(model, target, settings.initials, settings.chains, seed)
+    target, starts = prepare(model, settings, seed)
     progress = Dots(*settings.dots) if settings.dots else TimeLeft()
     methods = Methods(target, starts, settings, seed, progress)
     try:

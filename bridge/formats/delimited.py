@@ -6,7 +6,10 @@ import re
 import string
 import warnings
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from bridge.errors import BridgeError
 from bridge.formats.dataset import Dataset, from_frame
@@ -33,22 +36,23 @@ def read_delimited(path: Path) -> Dataset:
         if _lacks_first_name(rows, header_row):
             header_row, header = header_row - 1, ["", *rows[header_row - 1]]
         names = _variable_names(header, path)
+        read: Callable[..., Any] = partial(
+            pd.read_csv,
+            path,
+            sep=separator,
+            decimal="," if _has_decimal_commas(separator, rows[header_row + 1 :]) else ".",
+            encoding=_ENCODING,
+            skiprows=header_row + 1,
+            names=range(len(names)),
+            index_col=False,
+            skipinitialspace=True,
+            keep_default_na=False,
+        )
         # Threads would each keep a share of the file in memory, long after it is read.
         with warnings.catch_warnings(), pd.option_context("mode.max_threads", 1):
             warnings.simplefilter("error", pd.errors.ParserWarning)
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            frame = pd.read_csv(
-                path,
-                sep=separator,
-                decimal="," if _has_decimal_commas(separator, rows[header_row + 1 :]) else ".",
-                encoding=_ENCODING,
-                skiprows=header_row + 1,
-                names=range(len(names)),
-                index_col=False,
-                skipinitialspace=True,
-                na_values=_MISSING,
-                keep_default_na=False,
-            )
+            frame: pd.DataFrame = read(na_values=_MISSING)
     except UnicodeDecodeError:
         raise BridgeError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
     except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
@@ -56,6 +60,9 @@ def read_delimited(path: Path) -> Dataset:
         raise BridgeError(f"{path} is not a regular table: {reason}.") from None
     _refuse_cut_file(path, separator, len(names))
     filled = frame.notna().any(axis=1)
+    if not filled.all():
+        # A row of dots or NAs is an observation. Only a row with nothing typed in it is not.
+        filled = read(dtype=str).fillna("").map(str.strip).any(axis=1)
     data = from_frame(frame if filled.all() else frame[filled], names)
     for name, column in data.columns.items():
         for text in column.labels.values():
@@ -93,12 +100,13 @@ def _header_row(rows: Rows, path: Path) -> int:
         raise BridgeError(f"{path} is empty.")
     width = max(count for count, row in zip(filled, rows, strict=True) if len(row) == length)
     enough = [place for place, count in enumerate(filled) if count > width / 2]
+    enough = [place for place in enough if not rows[place][0].startswith("# ")] or enough
     return next((place for place in enough if len(rows[place]) >= width), enough[0])
 
 
 def _lacks_first_name(rows: Rows, first_full: int) -> bool:
     """R's write.table gives its row names no heading, so the first full row is already data."""
-    numeric = any(re.fullmatch(r"[-+]?[\d.,]+", cell) for cell in rows[first_full][:2])
+    numeric = any(re.fullmatch(r"[-+]?[\d.,]+", cell) for cell in rows[first_full])
     return numeric and first_full > 0 and len(rows[first_full - 1]) == len(rows[first_full]) - 1 > 1
 
 

@@ -15,7 +15,7 @@ from bridge.graph.sums import sum_rows, triangular_factor
 from bridge.model import likelihoods
 from bridge.model.arguments import bind_arguments, check_known
 from bridge.model.declarations import Declarations, declare
-from bridge.model.distributions import COUNT, POSITIVE, Domain
+from bridge.model.distributions import COUNT, POSITIVE, STUDENT, Domain
 from bridge.model.gaussian import GaussianLinear, LeastSquares, gaussian_linear
 from bridge.model.likelihoods import Likelihood
 from bridge.model.parameters import Parameters
@@ -43,6 +43,8 @@ class Model:
     gaussian: GaussianLinear | None
     log_concave: bool
     """Whether the posterior is proved to have one mode and tails no heavier than exponential."""
+    endless: list[int]
+    """Parameters in which the posterior is proved to be improper."""
     notes: list[str]
 
     @property
@@ -99,8 +101,17 @@ def build_model(statement: ModelStatement, dataset: Dataset) -> Model:
         and likelihood.concave
         and all(argument.is_known for argument in arguments)
         and all(p.distribution and p.distribution.log_concave and p.is_fixed for p in priors),
+        endless=_endless(likelihood, arguments, priors),
         notes=notes + prior_notes,
     )
+
+
+def _endless(likelihood: Likelihood, arguments: list[Node], priors: list[Prior]) -> list[int]:
+    """A t tends to a normal as its degrees of freedom grow, so only their prior can bound them."""
+    degrees = [prior.arguments[-1] for prior in priors if prior.distribution is STUDENT]
+    degrees += arguments[-1:] if likelihood.name == "t" else []
+    unbounded = [p for q in priors if q.distribution and not q.is_known_proper for p in q.positions]
+    return [df.detail for df in degrees if df.op == "element" and df.detail in unbounded]
 
 
 def _likelihood_named(statement: ModelStatement) -> Likelihood:

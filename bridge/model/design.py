@@ -15,7 +15,7 @@ from bridge.graph import nodes
 from bridge.graph.nodes import Axis, Node, columns_of
 from bridge.graph.sums import triangular_factor
 from bridge.model.expressions import Scope
-from bridge.model.variables import label_of
+from bridge.model.variables import is_number, label_of
 from bridge.syntax.varlist import Atom, Term, parse_base
 
 # A column is collinear when the earlier ones leave less than this share of its spread, or than
@@ -106,6 +106,7 @@ def build_design(terms: Sequence[Term], constant: bool, scope: Scope) -> Design:
     collinear = [wanted[j].name for j in dependent if columns[j].any()]
     notes = [f"{listed(empty)} omitted: zero in every observation."] if empty else []
     notes += [f"{listed(collinear)} omitted because of collinearity."] if collinear else []
+    notes += _text_among_numbers(terms, scope)
     if not dependent:
         return Design(candidates, matrix, notes)
     omitted = {wanted[j] for j in dependent}
@@ -115,6 +116,19 @@ def build_design(terms: Sequence[Term], constant: bool, scope: Scope) -> Design:
         nodes.matrix(kept, scope.axis, Axis("coefficients", len(kept))) if kept else None,
         notes,
     )
+
+
+def _text_among_numbers(terms: Sequence[Term], scope: Scope) -> list[str]:
+    notes = []
+    for name in dict.fromkeys(atom.name for term in terms for atom in term if atom.kind == "i"):
+        column = scope.variables.column(name)
+        words = [word for word in column.labels.values() if not is_number(word)]
+        if column.is_text and 0 < 2 * len(words) <= len(column.labels):
+            notes.append(
+                f'{name} holds the text "{words[0]}" among numbers. That is a level, not a missing '
+                "value, and all levels are numbered in alphabetical order."
+            )
+    return notes
 
 
 def _without_repeated_factors(term: Term) -> Term:
@@ -171,7 +185,8 @@ def _coefficients(terms: Sequence[Term], factors: dict[str, _Factor]) -> list[Co
         limits.refuse_past(2 * limits.PARAMETERS, count, "levels of factor variables", remedy)
         for parts in itertools.product(*choices):
             status = "base" if _is_spanned(parts, present) else "sampled"
-            status = "omitted" if any(atom.omitted for atom in term) else status
+            if any(p.atom.omitted or p.level in p.atom.omitted_levels for p in parts):
+                status = "omitted"
             key = sorted((label_of(p.atom), -1 if p.level is None else p.level) for p in parts)
             found.setdefault(tuple(key), Coefficient(parts, status))
     return list(found.values())

@@ -66,6 +66,8 @@ class Distribution:
     """Whether the ends of the support belong to it."""
     discrete: bool = False
     log_concave: bool = False
+    squared_scale: Callable[..., Node] | None = None
+    """Of a family on the whole line whose first argument is its location."""
 
     def inside(self, x: Node, *arguments: Node) -> Node:
         lower, upper = map(as_node, self.support(*arguments))
@@ -138,6 +140,7 @@ NORMAL = register(
         _normal,
         draw=lambda rng, n, mean, var: rng.normal(mean, var**0.5, n),
         log_concave=True,
+        squared_scale=lambda mean, var: var,
     )
 )
 LOGNORMAL = register(
@@ -155,6 +158,7 @@ STUDENT = register(
         (_MEAN, _VARIANCE, _DF),
         _student,
         draw=lambda rng, n, mean, var, df: mean + var**0.5 * rng.standard_t(df, n),
+        squared_scale=lambda mean, var, df: var,
     )
 )
 register(
@@ -222,6 +226,7 @@ LAPLACE = register(
         lambda x, mean, scale: -log(2 * scale) - absolute(x - mean) / scale,
         draw=lambda rng, n, mean, scale: rng.laplace(mean, scale, n),
         log_concave=True,
+        squared_scale=lambda mean, scale: square(scale),
     )
 )
 CAUCHY = register(
@@ -230,6 +235,7 @@ CAUCHY = register(
         (_LOCATION, _SCALE),
         _cauchy,
         draw=lambda rng, n, location, scale: location + scale * rng.standard_cauchy(n),
+        squared_scale=lambda location, scale: square(scale),
     )
 )
 register(

@@ -1,5 +1,6 @@
 """Attach one prior to every parameter."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from bridge.syntax import scan
 from bridge.syntax.model import Density, PriorStatement
 from bridge.syntax.references import Reference
 
+_MOST_LANDMARKS = 24
 _GENERIC = ["DENSity", "LOGDENSity"]
 _UNSUPPORTED = [
     *("MVNormal", "mvnormal0", "mvn0", "zellnersg", "zellnersg0", "mvnexchangeable", "dirichlet"),
@@ -44,6 +46,15 @@ class Prior:
         return positions_read(self.arguments) <= set(self.positions)
 
     @property
+    def landmarks(self) -> list[float]:
+        """Where a density() may have a spike too narrow for any grid: at the numbers in it."""
+        if self.distribution or len(self.positions) > 1:
+            return []
+        numbers = {float(n.value) for n in ordered(self.arguments) if n.is_known and not n.axis}
+        finite = sorted({0.0, *filter(math.isfinite, numbers)})[:_MOST_LANDMARKS]
+        return sorted({*finite, *(-number for number in finite)})
+
+    @property
     def is_known_proper(self) -> bool:
         return bool(self.distribution and self.distribution.draw)
 
@@ -62,7 +73,7 @@ def build_priors(
 ) -> tuple[list[Prior], list[str]]:
     """The priors, and notes for the user."""
     parameters = declared.parameters
-    priors, owner = [], dict[Parameter, PriorStatement]()
+    priors, unused, owner = [], [], dict[Parameter, PriorStatement]()
     for statement in statements:
         found = [p for r in statement.subjects for p in parameters.find(r, "has a prior")]
         subjects = [parameter for parameter in dict.fromkeys(found) if parameter.is_sampled]
@@ -74,6 +85,8 @@ def build_priors(
                 )
         if subjects:
             priors.append(_prior(statement.density, subjects, declared))
+        else:
+            unused.append(f"The prior for {braced(found)} is not used: it is a base or omitted.")
     lacking = [parameter for parameter in parameters.positions if parameter not in owner]
     notes = _check_loose_parameters(priors, lacking, declared)
     if lacking:
@@ -82,7 +95,7 @@ def build_priors(
             f"No prior for {names}. Every parameter needs one: "
             f"add prior({braced(lacking[:6])}, ...)."
         )
-    return priors, notes
+    return priors, unused + notes
 
 
 def _check_loose_parameters(

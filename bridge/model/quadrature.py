@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bridge.arrays import Floats
 
@@ -15,10 +16,10 @@ class Tabulated:
     """The log density is taken as linear between nodes, which crowd where it bends and has mass."""
 
     def __init__(
-        self, log_density: Callable[[Floats], Floats], near: float, tolerance: float = 1e-7
+        self, log_density: Callable[[Floats], Floats], near: ArrayLike, tolerance: float = 1e-7
     ) -> None:
         steps = np.concatenate([np.geomspace(1e-12, 1e60, 145), np.arange(1, 100) / 4])
-        self._nodes = np.unique(near + np.concatenate([-steps, [0.0], steps]))
+        self._nodes = np.unique(np.add.outer(near, np.concatenate([-steps, [0.0], steps])))
         self._heights = log_density(self._nodes)
         with np.errstate(all="ignore"):
             for _ in range(_ROUNDS):

@@ -64,9 +64,7 @@ def _roles(densities: list[Node]) -> Iterator[tuple[int, float, float]]:
             yield from _at_least(node.inputs[0], 0.0)
         elif node.op == "log1p":
             yield from _at_least(node.inputs[0], -1.0)
-        elif (
-            node.op == "select" and node.inputs[2].is_known and np.isnan(node.inputs[2].value).all()
-        ):
+        elif node.op == "select" and _is_missing(node.inputs[2]):
             for test in ordered(node.inputs[:1], lambda test: test.op == "both"):
                 if test.op in ("less", "less_equal"):
                     small, large = test.inputs
@@ -76,8 +74,12 @@ def _roles(densities: list[Node]) -> Iterator[tuple[int, float, float]]:
                         yield from _at_least(small, -float(large.value), -1)
 
 
+def _is_missing(node: Node) -> bool:
+    return node.is_known and bool(np.isnan(node.value).all())
+
+
 def _passes_missing_on(node: Node) -> bool:
-    if node.op == "select" and node.inputs[0].is_known:
+    if node.op == "select" and (node.inputs[0].is_known or _is_missing(node.inputs[1])):
         return True
     return node.op == "total" or (node.op in OPS and node.op not in _HIDES_MISSING)
 

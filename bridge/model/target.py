@@ -1,5 +1,6 @@
 """All that a sampler sees of a model: its log density on the unconstrained scale."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from bridge.graph.evaluate import evaluate, operation_count
 from bridge.graph.llvm.kernels import BatchKernel, PointKernel
 from bridge.graph.nodes import Graph, Node
 from bridge.model.build import Model
-from bridge.model.transforms import Transform
+from bridge.model.transforms import Effects, Transform
 from bridge.threads import parallel_map
 
 _OPERATIONS_IN_A_SLICE = 100_000_000
@@ -35,7 +36,7 @@ class Densities(NamedTuple):
 class Target:
     """Each kernel is compiled when it is first needed."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, effects: Sequence[Effects] = ()) -> None:
         natural = model.parameters.point
         self.names = model.names
         self.dimension = len(self.names)
@@ -45,8 +46,9 @@ class Target:
             p for q in model.priors if not q.is_known_proper for p in q.positions
         ]
         """The parameters whose prior is not known to be proper."""
+        self.endless = model.endless
         self.bounded = [j for j, support in enumerate(model.supports) if not support.is_unbounded]
-        self.transform = Transform(natural, model.supports)
+        self.transform = Transform(natural, model.supports, effects)
         self.natural_graph = Graph(natural, (model.log_likelihood, model.log_prior))
         parts = self.transform.apply(self.natural_graph.outputs)
         self.graph = Graph(self.transform.free, (*parts, self.transform.log_jacobian))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from bridge.arrays import Floats
 from bridge.graph import nodes, structure
 from bridge.graph.evaluate import evaluate
 from bridge.graph.nodes import Graph, Node, constant, substitute
-from bridge.graph.ops import exp, expit, log, log1p, softplus
+from bridge.graph.ops import exp, expit, log, log1p, softplus, sqrt
 from bridge.model.priors import positions_read
 from bridge.model.supports import Support
 
@@ -27,29 +28,67 @@ def bounded(free: Node, lower: Node, upper: Node) -> tuple[Node, Node]:
     return lower + width * expit(free), log(width) - softplus(free) - softplus(-free)
 
 
+class Effects(NamedTuple):
+    """Parameters whose prior has a scale that is itself a parameter, which makes a funnel.
+
+    Each is sampled in units of its standard deviation given that scale. That is the non-centred
+    form where the data say little, and the centred form where they say much (Papaspiliopoulos,
+    Roberts and Sköld 2007). Any `information` gives the same posterior.
+    """
+
+    positions: list[int]
+    location: Node
+    squared_scale: Node
+    information: Floats
+    """The curvature of the log likelihood in each."""
+
+
 class Transform:
     """`values` and `log_jacobian` are nodes in the unconstrained point `free`."""
 
-    def __init__(self, natural: Node, supports: Sequence[Support]) -> None:
+    def __init__(
+        self, natural: Node, supports: Sequence[Support], effects: Sequence[Effects] = ()
+    ) -> None:
         assert natural.axis is not None
         self._natural, self._axis = natural, natural.axis
         self.free = nodes.point(natural.axis)
         self.values, self.log_jacobian = self.free, constant(0)
         self._groups: dict[tuple[Node, Node], list[int]] = {}
-        if all(support.is_unbounded for support in supports):
+        self._effects: list[Effects] = []
+        if not effects and all(support.is_unbounded for support in supports):
             return
         waiting: dict[tuple[Node, Node], list[int]] = {}
+        scaled = {position for group in effects for position in group.positions}
         for position, support in enumerate(supports):
-            waiting.setdefault(support[:2], []).append(position)
-        # A limit may be another parameter, which must then be transformed first.
+            if position not in scaled:
+                waiting.setdefault(support[:2], []).append(position)
+        # A limit or a scale may be another parameter, which must then be transformed first.
         self.values, done = constant(0), set[int]()
-        while waiting:
+        while waiting or effects:
             ready = {ends: g for ends, g in waiting.items() if positions_read(ends) <= done}
-            if not ready:
-                ready, waiting = {_UNBOUNDED[:2]: [p for g in waiting.values() for p in g]}, {}
+            known = [e for e in effects if positions_read([e.location, e.squared_scale]) <= done]
+            if not ready and not known:
+                ready = {_UNBOUNDED[:2]: sorted(set(range(len(supports))) - done)}
+                waiting, effects = {}, []
             self._add(ready)
+            for group in known:
+                self._add_effects(group)
+                done.update(group.positions)
             done.update(position for group in ready.values() for position in group)
             waiting = {ends: group for ends, group in waiting.items() if ends not in ready}
+            effects = [group for group in effects if group.positions[0] not in done]
+
+    def _add_effects(self, group: Effects) -> None:
+        self._effects.append(group)
+        location, variance = substitute(
+            [group.location, group.squared_scale], {self._natural: self.values}
+        )
+        free = structure.take(self.free, group.positions, "effects")
+        assert free.axis is not None
+        precision = 1 / variance + nodes.data(group.information, free.axis)
+        value = location + free / sqrt(precision)
+        self.values += structure.scatter_add(value, free.inputs[1], self._axis)
+        self.log_jacobian -= 0.5 * structure.total(log(precision), free.axis)
 
     def _add(self, groups: dict[tuple[Node, Node], list[int]]) -> None:
         earlier, singles = {self._natural: self.values}, {}
@@ -107,7 +146,7 @@ class Transform:
         return Graph(self.free, (self.values,))
 
     def constrain(self, points: Floats) -> Floats:
-        if not self._groups:
+        if self.values is self.free:
             return points
         return evaluate(self._graph, points)[0]
 
@@ -125,4 +164,10 @@ class Transform:
                     points[:, positions] = above if ends[1].equals(math.inf) else above - below
                 elif not ends[1].equals(math.inf):
                     points[:, positions] = below
+        for group in self._effects:
+            given = Graph(self._natural, (group.location, group.squared_scale))
+            location, variance = (part[:, None] for part in evaluate(given, values))
+            with np.errstate(all="ignore"):
+                root = np.sqrt(1 / variance + group.information)
+                points[:, group.positions] = (values[:, group.positions] - location) * root
         return points

@@ -130,7 +130,7 @@ class Variables:
         return keys[order], rows[order]
 
 
-def _is_number(word: str) -> bool:
+def is_number(word: str) -> bool:
     try:
         float(word)
     except ValueError:
@@ -139,7 +139,7 @@ def _is_number(word: str) -> bool:
 
 
 def _text_complaint(name: str, column: Column) -> str:
-    odd = [code for code, word in column.labels.items() if not _is_number(word)]
+    odd = [code for code, word in column.labels.items() if not is_number(word)]
     rows = np.flatnonzero(np.isin(column.values, odd or list(column.labels)))
     if not len(rows):
         return f"Variable {name} holds text, not numbers."

@@ -14,7 +14,7 @@ from bridge.model.build import Model
 from bridge.model.priors import Prior, positions_read
 from bridge.model.quadrature import Tabulated
 from bridge.model.target import Target
-from bridge.model.transforms import bounded
+from bridge.model.transforms import Transform, bounded
 from bridge.report.progress import Progress
 from bridge.sampling.independence import Source, largest_weight_allowed, run_pilot, weigh
 from bridge.sampling.methods import Attempt, Methods
@@ -41,7 +41,8 @@ def log_marginal_likelihood(
             return math.nan, math.nan
         estimate = _by_bridge(methods.target, attempt.run.draws, methods.seed)
     typical = np.median(attempt.run.draws[0, :1000], axis=0)
-    return estimate[0] - sum(_log_prior_mass(model, p, typical) for p in model.priors), estimate[1]
+    masses = [_log_prior_mass(model, p, methods.target.transform, typical) for p in model.priors]
+    return estimate[0] - sum(masses), estimate[1]
 
 
 def _by_importance(methods: Methods, attempt: Attempt) -> tuple[float, float] | None:
@@ -109,7 +110,7 @@ def _by_bridge(target: Target, draws: Floats, seed: int) -> tuple[float, float]:
     return estimate, math.sqrt(variance)
 
 
-def _log_prior_mass(model: Model, prior: Prior, typical: Floats) -> float:
+def _log_prior_mass(model: Model, prior: Prior, transform: Transform, typical: Floats) -> float:
     """What a prior integrates to, where that is not 1 and can be found.
 
     That is a density() of its own parameter alone, or a proper prior that the parameter's role
@@ -138,9 +139,10 @@ def _log_prior_mass(model: Model, prior: Prior, typical: Floats) -> float:
             heights = evaluate(graph, np.broadcast_to(line[:, None], (len(line), len(typical))))[0]
             return np.where(np.isfinite(heights), heights, -np.inf)
 
-        table = Tabulated(
-            log_density, float(typical[position]) if support.is_unbounded else 0.0, 1e-9
-        )
+        marks = np.tile(typical, (len(prior.landmarks) + 1, 1))
+        marks[1:, position] = prior.landmarks
+        near = transform.unconstrain(marks)[:, position]
+        table = Tabulated(log_density, [0.0, *near[np.isfinite(near)]], 1e-9)
         total += (
             table.log_integral if table.is_proper(1e50 if support.is_unbounded else 600) else 0.0
         )

@@ -101,9 +101,10 @@ def _improper(methods: Methods, blocks: list[ParameterBlock], unbounded: list[in
     """There is nothing to sample. A random walk shows the user how the chain drifts."""
     attempt = methods.random_walk(blocks, from_mode=False)
     names = listed(f"{{{methods.target.names[position]}}}" for position in unbounded)
+    example = "" if set(unbounded) & set(methods.target.bounded) else ", such as normal(0,100)"
     attempt.improper = (
         f"the posterior is improper. The data do not bound {names}, as happens under separation "
         "(perfect prediction) or when parameters are not identified, and neither does the prior. "
-        "No figure below has any meaning: use a proper prior, such as normal(0,100)"
+        f"No figure below has any meaning: use a proper prior{example}"
     )
     return attempt

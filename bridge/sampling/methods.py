@@ -187,9 +187,11 @@ class Methods:
         noise = stream(self.seed, Purpose.SEARCH, chain, 1).standard_normal(len(given)) * (
             chain > 1
         )
-        points = centre + np.outer([2, 1, 0.3, 0.1, 0], frame @ noise)
-        chosen = self.starts.chosen[chain - 1]
-        points[:, chosen] = given[chosen]
+        points: Floats = centre + np.outer([2, 1, 0.3, 0.1, 0], frame @ noise)
+        if chosen := self.starts.chosen[chain - 1]:
+            values = target.transform.constrain(points)
+            values[:, chosen] = target.transform.constrain(given[None])[0, chosen]
+            points = target.transform.unconstrain(values)
         heights = target.log_density(points)
         usable = np.flatnonzero(heights > heights[-1] - 50 - 5 * len(given))
         return (points[usable[0]] if len(usable) else given), frame

@@ -13,7 +13,7 @@ from bridge.graph.nodes import Graph, Node, constant, ordered
 from bridge.model.build import Model
 from bridge.model.expressions import Scope
 from bridge.model.functions import FUNCTIONS, Function
-from bridge.model.priors import positions_read
+from bridge.model.priors import Prior, positions_read
 from bridge.model.target import Target
 from bridge.sampling.streams import Purpose, stream
 from bridge.syntax.model import Formula
@@ -31,6 +31,8 @@ class Starts:
     """For each chain, the parameters whose value the user chose."""
     others: Floats
     """More points for the search for modes. They need not be feasible."""
+    spikes: list[tuple[int, float]]
+    """A parameter, and a value on its natural scale at which its prior peaks."""
     tries: int
     notes: list[str]
 
@@ -70,7 +72,21 @@ def choose_starts(
     drawn = [] if model.log_concave or model.gaussian else range(_DRAWS_FROM_PRIOR)
     others = np.array([origin, *(draw_from_priors(model, default, {}, rng) for _ in drawn)])
     others = target.transform.unconstrain(others)
-    return Starts(np.array(points), chosen, others, tries, list(dict.fromkeys(notes)))
+    spikes = [spike for prior in model.priors for spike in _spikes(model, prior, default)]
+    return Starts(np.array(points), chosen, others, spikes, tries, list(dict.fromkeys(notes)))
+
+
+def _spikes(model: Model, prior: Prior, default: Floats) -> list[tuple[int, float]]:
+    """The landmarks at which a density() is higher than just beside them."""
+    marks = np.array(prior.landmarks)
+    if not len(marks):
+        return []
+    values = np.tile(default, (3 * len(marks), 1))
+    step = 1e-4 * (1 + np.abs(marks))
+    values[:, prior.positions[0]] = np.concatenate([marks, marks - step, marks + step])
+    (heights,) = evaluate(Graph(model.parameters.point, (prior.log_density,)), values)
+    at, *beside = heights.reshape(3, -1)
+    return [(prior.positions[0], mark) for mark in marks[at > np.maximum(*beside)].tolist()]
 
 
 def _is_feasible(target: Target, points: Floats) -> np.typing.NDArray[np.bool_]:

@@ -63,7 +63,18 @@ class Survey:
         """Those with any mass to speak of, heaviest first."""
         if self.target.log_concave:
             return [self.first]
-        return self._merged([self.first], *self._far_ends)
+        return self._merged([self.first, *self._at_spikes()], *self._far_ends)
+
+    def _at_spikes(self) -> list[Mode]:
+        """A climb in the frame of a wide mode would step over a narrow one."""
+        transform, found = self.target.transform, []
+        for position, value in self.starts.spikes:
+            values = transform.constrain(self.first.point[None]).copy()
+            values[0, position] = value
+            start = transform.unconstrain(values)[0]
+            if np.isfinite(self.target.log_density(start)):
+                found.append(find_mode(self.target, start))
+        return found
 
     def finds_mode_from(self, points: Floats) -> bool:
         """Search from points that a sampler found to be under-proposed, and add to `modes`."""
@@ -105,8 +116,8 @@ class Survey:
     def unbounded_parameters(self) -> list[int]:
         """Parameters with improper priors that can go to infinity at no loss of density."""
         target, mode = self.target, self.first
-        if not target.improper_priors:
-            return []
+        if target.endless or not target.improper_priors:
+            return target.endless
         axes = np.eye(target.dimension)
         start = self.starts.points[0]
         escaped = np.abs(mode.point) > 1e30

@@ -11,6 +11,7 @@ REPORTING_OPTIONS = [
     *("CLEVel", "hpd", "batch", "corrlag", "corrtol", "SAVing", "title"),
     *("NOMODELSUMMary", "NOTABle", "NOHEADer", "INITSUMMary", "BLOCKSUMMary", "chainsdetail"),
 ]
+OPTIONS = [*model.OPTIONS, *simulation.OPTIONS, *REPORTING_OPTIONS, "dryrun"]
 _UNSUPPORTED = [
     *("EVALuator", "LLEVALuator", "REffects", "REDEFine", "XBDEFine", "define", "EXCLude"),
     *("show", "noshow", "SHOWREffects", "eform", "NOEXPRession", "vsquish", "NOEMPTYcells"),
@@ -61,8 +62,7 @@ class Bayesmh:
 def parse_bayesmh(text: str) -> Bayesmh | Reporting:
     """Parse what follows the word `bayesmh`. With no model it is a replay."""
     main, rest = scan.partition(text, ",")
-    spellings = [*model.OPTIONS, *simulation.OPTIONS, *REPORTING_OPTIONS, "dryrun"]
-    options = Options(rest, "bayesmh", [*spellings, "OFFset", "EXPosure"], _UNSUPPORTED)
+    options = Options(rest, "bayesmh", [*OPTIONS, "OFFset", "EXPosure"], _UNSUPPORTED)
     for name in {"offset", "exposure"} & set(options):
         raise BridgeError(
             f"{name}() goes inside likelihood(), as in likelihood(poisson, {name}(v))."

@@ -72,6 +72,8 @@ class ModelStatement:
 def parse_model(main: str, options: Options) -> ModelStatement:
     if option := re.search(r"\b(likel\w*|prior) ?\(", scan.outline(main)):
         raise BridgeError(f"A comma is needed before the options, such as {option[1]}().")
+    if re.match(r"\w+ ~ ", main):
+        raise BridgeError(f"{main} is an R formula. List the variables, outcome first: y x z.")
     equation, qualifiers = _qualifiers(main)
     if scan.is_parenthesised(equation):
         equation = equation[1:-1].strip()

@@ -70,6 +70,7 @@ class Atom:
     base: str = ""
     levels: tuple[int, ...] = ()
     omitted: bool = False
+    omitted_levels: tuple[int, ...] = ()
 
 
 Term = tuple[Atom, ...]
@@ -103,7 +104,11 @@ def _operate(operator: str, atom: Atom) -> list[Atom]:
         elif piece["kind"]:
             atom = replace(atom, kind=atom.kind or piece["kind"])
         elif piece["level"] or piece["levels"]:
-            atom = replace(atom, kind="i", levels=tuple(number_list(piece[0].strip("()"))))
+            levels = tuple(number_list(piece[0].strip("()")))
+            if operator[: piece.start()].endswith("o"):
+                atom = replace(atom, kind="i", omitted=False, omitted_levels=levels)
+            else:
+                atom = replace(atom, kind="i", levels=levels)
         else:
             written = piece["base"] or "".join(map(str, atom.levels))
             atom = replace(atom, kind="i", base=parse_base(written))
