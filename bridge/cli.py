@@ -3,11 +3,14 @@
 import argparse
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
+from bridge.hosts.dofile import DoFile
+from bridge.report.result import Result
 
 DONE, BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 0, 2, 3, 130
 
@@ -16,7 +19,10 @@ commands:
   bayesmh y [xvars] [if] [in] [fweight], likelihood(...) prior(...) [options]
   bayesmh y = (expression) ..., likelihood(...) prior(...) [options]
   bayesmh [, hpd clevel(#) saving(FILE)]     show or save the last fit again
-  use FILE | tsset [panel] time | fvset base RULE varlist | set seed #
+  bayesmh (y1 xvars) (y2 xvars), llevaluator(NAME[, parameters(...)]) prior(...)
+  bayesmh y [xvars], evaluator(NAME[, ...])  NAME.ado holds the Stata program
+  use FILE | tsset [panel] time | stset time | fvset base RULE varlist | set seed #
+  estimates store|restore|save|use NAME
 
 common options of bayesmh:
   mcmcsize(#) burnin(#) thinning(#) nchains(#) rseed(#) initial(...) dryrun
@@ -26,6 +32,15 @@ common options of bayesmh:
 example:
   mcmcbridge run --data auto.dta \\
     'bayesmh foreign mpg, likelihood(logit) prior({foreign:}, normal(0,100))'
+
+exit status: 0 done; 2 bad input; 3 finished, but a fit did not converge
+"""
+_DO_HELP = """\
+A do-file may use the commands of `mcmcbridge run`, with or without the word bridge, and:
+  use, import delimited, clear, set obs, generate, replace, keep, drop, summarize, count,
+  scalar, matrix, local, global, forvalues, foreach, while, if, program, display,
+  quietly, capture, comments and #delimit
+Anything else stops the run, with its file and line.
 
 exit status: 0 done; 2 bad input; 3 finished, but a fit did not converge
 """
@@ -44,37 +59,86 @@ def _parser() -> argparse.ArgumentParser:
         prog="mcmcbridge", description="Bayesian MCMC in the language of Stata's bayesmh."
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
-    run = parser.add_subparsers(required=True, metavar="ACTION").add_parser(
-        "run",
-        help="run commands, in order, on one dataset",
-        epilog=_RUN_HELP,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+
+    def action(
+        run: Callable[[argparse.Namespace], int], summary: str, more: str = ""
+    ) -> argparse.ArgumentParser:
+        own = actions.add_parser(
+            run.__name__.strip("_"),
+            help=summary,
+            epilog=more,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        own.set_defaults(action=run)
+        return own
+
+    run = action(_run, "run commands, in order, on one dataset", _RUN_HELP)
     run.add_argument("--data", metavar="FILE", help="a .dta or .csv file")
-    run.add_argument("--json", action="store_true", help="print a line of JSON for each result")
     run.add_argument("commands", nargs="+", metavar="'COMMAND'", help="as typed in Stata")
+    do = action(_do, "run a Bayesian do-file without Stata", _DO_HELP)
+    do.add_argument("file", type=Path, metavar="FILE.do")
+    do.add_argument("arguments", nargs="*", metavar="ARGUMENT", help="for the do-file's args")
+    for own in (run, do):
+        own.add_argument("--json", action="store_true", help="print a line of JSON for each result")
+    install = action(_install, "install the bridge command for Stata")
+    install.add_argument("host", choices=["stata"])
+    install.add_argument("--dir", type=Path, help="a folder on Stata's ado-path")
+    worker = action(_worker, "serve Stata; its wrapper starts this")
+    worker.add_argument("folder", type=Path, nargs="?", help="of one run; else read from stdin")
     return parser
 
 
-def _run(data: str | None, commands: Sequence[str], as_json: bool) -> int:
-    session, status = Session(data), DONE
-    for command in commands:
-        result = session.run(command)
-        for note in (replace(result, text="") if as_json else result).notes_beside_text:
+class _Printer:
+    def __init__(self, as_json: bool) -> None:
+        self._as_json, self.status = as_json, DONE
+
+    def report(self, result: Result) -> None:
+        for note in (replace(result, text="") if self._as_json else result).notes_beside_text:
             print(note, file=sys.stderr)
-        if as_json and not result.is_empty:
+        if self._as_json and not result.is_empty:
             print(result.to_json(), flush=True)
-        elif result.text and not as_json:
+        elif result.text and not self._as_json:
             print(f"\n{result.text}", flush=True)
         if result.scalars.get("converged") == 0:
-            status = NOT_CONVERGED
-    return status
+            self.status = NOT_CONVERGED
+
+    def write(self, text: str) -> None:
+        print(text, end="", file=sys.stderr if self._as_json else sys.stdout, flush=True)
+
+
+def _run(options: argparse.Namespace) -> int:
+    session, printer = Session(options.data), _Printer(options.json)
+    for command in options.commands:
+        printer.report(session.run(command))
+    return printer.status
+
+
+def _do(options: argparse.Namespace) -> int:
+    printer = _Printer(options.json)
+    DoFile(printer.report, printer.write).run_file(options.file, options.arguments)
+    return printer.status
+
+
+def _install(options: argparse.Namespace) -> int:
+    from bridge.hosts.install import install_stata
+
+    print(install_stata(options.dir))
+    return DONE
+
+
+def _worker(options: argparse.Namespace) -> int:
+    from bridge.hosts.worker import serve
+
+    serve(options.folder)
+    return DONE
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
-        return _run(options.data, options.commands, options.json)
+        status: int = options.action(options)
+        return status
     except BridgeError as error:
         print(f"error: {error}", file=sys.stderr)
         return BAD_INPUT

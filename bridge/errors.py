@@ -2,10 +2,29 @@
 
 import difflib
 from collections.abc import Iterable
+from enum import IntEnum
+
+
+class Code(IntEnum):
+    """Stata's return codes, which do-files test after `capture`."""
+
+    ALREADY_DEFINED = 110
+    NOT_FOUND = 111
+    INVALID = 198
+    NO_ESTIMATES = 301
+    NO_FILE = 601
+    FILE_EXISTS = 602
+    OUT_OF_MEMORY = 909
+    NO_OBSERVATIONS = 2000
 
 
 class BridgeError(Exception):
     """Bad input. The message names the cause and is shown as it stands, with no traceback."""
+
+    def __init__(self, message: str, code: int | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+        """Stata's return code for the same fault, where there is one."""
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -8,6 +8,11 @@ LIST_ITEMS = 20_000
 PARAMETERS = 5_000
 CHAINS = 1_000
 ITERATIONS = 10**10
+PROGRAM_DEPTH = 20
+SOURCE_BYTES = 20_000_000
+LOOP_TURNS = 10**7
+TRANSLATED_STATEMENTS = 20_000
+"""In one call of an evaluator, with its loops unrolled."""
 CELLS = 10**9
 """Numbers in one design matrix, or in the draws of one fit: 8 GB."""
 

@@ -8,6 +8,7 @@ from bridge.graph.llvm.kernels import BASELINE, BatchKernel, PointKernel, host_p
 from bridge.graph.nodes import Graph
 from bridge.model.build import build_model
 from bridge.model.target import Target
+from bridge.model.variables import Variables
 from bridge.syntax import scan
 from bridge.syntax.bayesmh import parse_bayesmh
 from bridge.threads import numerical_work
@@ -29,7 +30,7 @@ def model_of(data, command, *before):
     for line in before:
         session.run(line)
     with numerical_work():
-        return build_model(parse_bayesmh(scan.tidy(command)).model, session.state.data)
+        return build_model(parse_bayesmh(scan.tidy(command)).model, Variables(session.state.data))
 
 
 def densities_at(model, values):

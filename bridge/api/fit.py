@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,7 @@ from bridge.commands.session import Session
 from bridge.errors import BridgeError
 from bridge.formats import files
 from bridge.formats.simulation import read_simulation
+from bridge.hosts.dofile import DoFile
 from bridge.post.summary import summarise
 from bridge.report.result import Result
 from bridge.syntax import scan
@@ -105,7 +106,8 @@ def bayesmh(
 
     `model` is what stands before the comma, such as "y x i.g if z > 0". `prior` maps parameters to
     distributions: {"{y:}": "normal(0,100)"}. Every other option is a keyword: `rseed=14`,
-    `hpd=True`, `initial={"var": 1}`, `saving="fit", replace=True`.
+    `hpd=True`, `initial={"var": 1}`, `saving="fit", replace=True`. `llevaluator="name"` and
+    `evaluator="name"` use the Stata program in name.ado.
     """
     if options.get("dryrun"):
         raise BridgeError("dryrun gives no fit. Use Session(data).run('bayesmh ..., dryrun').")
@@ -121,6 +123,15 @@ def bayesmh(
     if estimates.problems:
         warnings.warn(estimates.verdict[0], ConvergenceWarning, stacklevel=2)
     return Fit(estimates, result, session.state.data_file)
+
+
+def do(path: FileName, *arguments: str) -> list[Result]:
+    """Run a Bayesian do-file, and return the results of its commands. `display` prints."""
+    results: list[Result] = []
+    DoFile(results.append, partial(print, end="")).run_file(Path(path).expanduser(), [*arguments])
+    if any(result.scalars.get("converged") == 0 for result in results):
+        warnings.warn(f"A fit in {path} has not converged.", ConvergenceWarning, stacklevel=2)
+    return [result for result in results if not result.is_empty]
 
 
 def read_chains(path: FileName) -> Chains:

@@ -1,6 +1,8 @@
 """bayesmh: fit a model, or show the last one again."""
 
 import time
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,20 +13,23 @@ from bridge.commands import describe
 from bridge.commands.estimates import Estimates
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed
+from bridge.evaluators.routes import Routes
 from bridge.formats import files
 from bridge.formats.simulation import simulation_path, write_simulation
 from bridge.model.build import Model, build_model
+from bridge.model.variables import Variables
 from bridge.post import criteria
 from bridge.post.marginal import log_marginal_likelihood
 from bridge.post.summary import check_batch
 from bridge.report.progress import Dots, TimeLeft
-from bridge.report.result import Result, Table, json_number
+from bridge.report.result import Result, Table
 from bridge.sampling import verdict
 from bridge.sampling.driver import sample
 from bridge.sampling.geometry import prepare
 from bridge.sampling.methods import Attempt, Methods
 from bridge.sampling.random_walk import ParameterBlock, resolve_blocks
 from bridge.syntax.bayesmh import Bayesmh, Reporting, Saving, parse_bayesmh
+from bridge.syntax.evaluator import EvaluatorStatement
 
 
 def run(state: State, text: str) -> Result:
@@ -33,22 +38,18 @@ def run(state: State, text: str) -> Result:
     if reporting.saving:
         check_saving(reporting.saving, state.data_file)
     if isinstance(command, Reporting):
-        if state.estimates is None:
-            raise BridgeError("There are no results to replay. Fit a model first: bayesmh y x, ...")
-        estimates, notes = state.estimates, list[str]()
+        estimates = state.active()[0]
+        result = estimates.result(reporting, [])
     else:
-        started = time.perf_counter()
-        model = build_model(command.model, state.dataset())
-        blocks = resolve_blocks(command.simulation, model.parameters)
+        estimation = _Estimation(state, command)
         if command.dry_run:
-            return _dry_run(command, model, blocks)
-        seed = state.next_seed() if command.simulation.seed is None else command.simulation.seed
-        estimates, notes = _fit(command, model, blocks, seed, started)
-        state.estimates = estimates
-    result = estimates.result(reporting, notes)
+            return estimation.dry_run()
+        estimates, notes = estimation.fit()
+        result = estimates.result(reporting, notes)
+        state.estimates, state.posted = estimates, result
     if reporting.saving:
         path = save(estimates.chains, reporting.saving)
-        result.macros["filename"] = str(path)
+        result.macros["filename"] = state.active()[1].macros["filename"] = str(path)
         result.notes.append(f"File {path} saved.")
     return result
 
@@ -69,80 +70,113 @@ def save(chains: Chains, saving: Saving) -> Path:
     return path
 
 
-def _dry_run(command: Bayesmh, model: Model, blocks: list[ParameterBlock]) -> Result:
-    for assignments in command.simulation.initials.by_chain.values():
-        for subjects, _ in assignments:
-            model.parameters.positions_of(subjects, "has an initial value")
-    text = describe.model_summary(model)
-    if command.reporting.block_summary:
-        text += "\n\n" + describe.block_summary(model, blocks)
-    scalars: dict[str, float] = {"N": model.declared.sample.size, "k": len(model.names)}
-    return Result("bayesmh", text, list(model.notes), scalars, describe.macros(model, command.text))
+class _Estimation:
+    """One command, from its data to its estimates."""
+
+    def __init__(self, state: State, command: Bayesmh) -> None:
+        self._state, self._command, self._settings = state, command, command.simulation
+        self._progress = Dots(*self._settings.dots) if self._settings.dots else TimeLeft()
+        statement, host = command.model, state.host
+        evaluated = isinstance(statement, EvaluatorStatement)
+        given = host.data_for(statement.qualifiers, None if evaluated else command.text)
+        qualifiers, data = given or (statement.qualifiers, state.dataset())
+        self._started = time.perf_counter()
+        statement, variables = replace(statement, qualifiers=qualifiers), Variables(data, host)
+        self._routes: Routes | None = None
+        if isinstance(statement, EvaluatorStatement):
+            self._routes = Routes(statement, variables, host, self._progress)
+            self._model = self._routes.model
+        else:
+            self._model = build_model(statement, variables)
+        self._blocks = resolve_blocks(self._settings, self._model.parameters)
+        for assignments in self._settings.initials.by_chain.values():
+            for subjects, _ in assignments:
+                self._model.parameters.positions_of(subjects, "has an initial value")
+
+    def dry_run(self) -> Result:
+        model, command = self._model, self._command
+        text = describe.model_summary(model, command)
+        if command.reporting.block_summary:
+            text += "\n\n" + describe.block_summary(model, self._blocks)
+        notes = [*model.notes, *([self._routes.plan] if self._routes else [])]
+        scalars: dict[str, float] = {"N": model.declared.sample.size, "k": len(model.names)}
+        return Result("bayesmh", text, notes, scalars, describe.macros(model, command))
+
+    def _sampled(self) -> tuple[Methods, Attempt]:
+        settings, state = self._settings, self._state
+        cells = settings.chains * settings.draws * (len(self._model.names) + 2)
+        limits.refuse_past(
+            limits.CELLS, cells, "numbers to keep", " Lower mcmcsize(), or use thinning()."
+        )
+        check_batch(self._command.reporting, settings.draws)
+        seed = state.next_seed() if settings.seed is None else settings.seed
+        state.host.begin_fit(self._model.declared.sample)
+
+        def setup(model: Model) -> Methods:
+            return Methods(*prepare(model, settings, seed), settings, seed, self._progress)
+
+        try:
+            if self._routes:
+                found = self._routes.fit(setup, partial(sample, blocks=self._blocks))
+                self._model = self._routes.model
+                return found
+            return (methods := setup(self._model)), sample(methods, self._blocks)
+        finally:
+            self._progress.close()
+
+    def fit(self) -> tuple[Estimates, list[str]]:
+        methods, attempt = self._sampled()
+        model, command, settings, routes = self._model, self._command, self._settings, self._routes
+        notes, blocks, run = model.notes + methods.starts.notes, self._blocks, attempt.run
+        if settings.random_walk_options and attempt.method != "rwmh":
+            options = listed(f"{name}()" for name in settings.random_walk_options)
+            notes.append(f"{options} not needed: only method(rwmh) is tuned that way.")
+        if attempt.method != "rwmh":
+            blocks = [ParameterBlock(list(range(len(model.names))), settings.block_defaults, None)]
+        has_likelihood = routes is None or routes.has_likelihood
+        likelihood = run.log_likelihood if has_likelihood else run.log_likelihood * np.nan
+        layout = [str(parameter) for parameter in model.parameters.declared]
+        chains = Chains(model.names, run.draws, likelihood, run.log_posterior, layout)
+        scalars = _scalars(model, methods, attempt, chains)
+        if routes and routes.live and model.callback:
+            scalars |= {
+                "evaluations": routes.live.evaluations,
+                "round_trips": routes.live.round_trips,
+            }
+        by_chain = Table(
+            [str(chain + 1) for chain in range(settings.chains)],
+            ["arate", *model.names],
+            np.column_stack([run.acceptance, attempt.starts]),
+        )
+        estimates = Estimates(
+            chains,
+            attempt.diagnostics,
+            scalars,
+            describe.macros(model, command) | {"method": attempt.method},
+            describe.model_summary(model, command),
+            describe.block_summary(model, blocks),
+            by_chain,
+            attempt.problems,
+            [] if attempt.improper else _remarks(methods, attempt, scalars, has_likelihood),
+            describe.level_labels(model),
+            routes.description if routes else "",
+        )
+        chains.metadata.update(estimates.description(), data_sha256=model.data_hash())
+        scalars["seconds"] = methods.finished - self._started
+        return estimates, notes
 
 
-def _fit(
-    command: Bayesmh, model: Model, blocks: list[ParameterBlock], seed: int, started: float
-) -> tuple[Estimates, list[str]]:
-    settings = command.simulation
-    cells = settings.chains * settings.draws * (len(model.names) + 2)
-    limits.refuse_past(
-        limits.CELLS, cells, "numbers to keep", " Lower mcmcsize(), or use thinning()."
-    )
-    check_batch(command.reporting, settings.draws)
-    target, starts = prepare(model, settings, seed)
-    progress = Dots(*settings.dots) if settings.dots else TimeLeft()
-    methods = Methods(target, starts, settings, seed, progress)
-    try:
-        attempt = sample(methods, blocks)
-    finally:
-        progress.close()
-
-    notes = model.notes + starts.notes
-    if settings.random_walk_options and attempt.method != "rwmh":
-        options = listed(f"{name}()" for name in settings.random_walk_options)
-        notes.append(f"{options} not needed: only method(rwmh) is tuned that way.")
-    if attempt.method != "rwmh":
-        blocks = [ParameterBlock(list(range(target.dimension)), settings.block_defaults, None)]
-    layout = [str(parameter) for parameter in model.parameters.declared]
-    run = attempt.run
-    chains = Chains(model.names, run.draws, run.log_likelihood, run.log_posterior, layout)
-    scalars = _scalars(model, methods, attempt, chains)
-    macros = describe.macros(model, command.text) | {"method": attempt.method}
-    chains.metadata.update(
-        command=command.text,
-        method=attempt.method,
-        data_sha256=model.data_hash(),
-        problems=attempt.problems,
-        scalars={name: json_number(value) for name, value in scalars.items()},
-    )
-    scalars["seconds"] = methods.finished - started
-    by_chain = Table(
-        [str(chain + 1) for chain in range(settings.chains)],
-        ["arate", *model.names],
-        np.column_stack([run.acceptance, attempt.starts]),
-    )
-    estimates = Estimates(
-        chains,
-        attempt.diagnostics,
-        scalars,
-        macros,
-        describe.model_summary(model),
-        describe.block_summary(model, blocks),
-        by_chain,
-        attempt.problems,
-        [] if attempt.improper else _remarks(methods, attempt, scalars),
-        describe.level_labels(model),
-    )
-    return estimates, notes
-
-
-def _remarks(methods: Methods, attempt: Attempt, scalars: dict[str, float]) -> list[str]:
+def _remarks(
+    methods: Methods, attempt: Attempt, scalars: dict[str, float], has_likelihood: bool
+) -> list[str]:
     remarks = attempt.notes + verdict.doubtful_means(attempt.diagnostics, attempt.names)
     if attempt.problems:
         return remarks
     if attempt.method != "conjugate":
         remarks += verdict.several_modes(methods.survey.modes)
-    if np.isnan(scalars["dic"]):
+    if not has_likelihood:
+        remarks.append("DIC is missing: evaluator() gives no likelihood apart from the prior.")
+    elif np.isnan(scalars["dic"]):
         remarks.append("DIC is missing: the posterior mean fits worse than a typical draw.")
     return remarks
 
@@ -155,6 +189,9 @@ def _scalars(model: Model, methods: Methods, attempt: Attempt, chains: Chains) -
         "N": model.declared.sample.size,
         "N_dropped": model.declared.sample.dropped,
         "k": target.dimension,
+        "k_sc": target.dimension,
+        "k_mat": 0,
+        "n_eq": len(model.declared.outcomes),
         "mcmcsize": settings.draws,
         "burnin": settings.burnin,
         "thinning": settings.thinning,

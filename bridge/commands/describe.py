@@ -2,6 +2,7 @@
 
 import re
 
+from bridge.evaluators.contract import Contract
 from bridge.formats.simulation import variable_names
 from bridge.model.build import Model
 from bridge.model.parameters import Parameter, braced
@@ -10,14 +11,22 @@ from bridge.model.variables import label_of
 from bridge.report import estimates as layout
 from bridge.report.estimates import Statement
 from bridge.sampling.random_walk import ParameterBlock
+from bridge.syntax.bayesmh import Bayesmh
+from bridge.syntax.evaluator import EvaluatorStatement
 
 _MOST_LEVELS_LISTED = 4
 
 
-def model_summary(model: Model) -> str:
-    declared = model.declared
+def _outcomes(model: Model) -> str:
+    return " ".join(map(label_of, model.declared.outcomes.values()))
+
+
+def model_summary(model: Model, command: Bayesmh) -> str:
+    declared, likelihood = model.declared, [Statement(_outcomes(model), model.written)]
+    if isinstance(command.model, EvaluatorStatement) and command.model.gives_posterior:
+        return layout.model_summary({"Posterior": likelihood})
     sections: dict[str, list[Statement]] = {
-        "Likelihood": [Statement(label_of(declared.outcome), _likelihood(model))],
+        "Likelihood": likelihood,
         "Prior": [],
         "Hyperprior": [],
     }
@@ -34,23 +43,6 @@ def model_summary(model: Model) -> str:
             statement = Statement(_shortened(subjects), _prior(prior), "" if alone else form)
             sections["Hyperprior" if hyper else "Prior"].append(statement)
     return layout.model_summary(sections)
-
-
-def _likelihood(model: Model) -> str:
-    statement, equation = model.statement, model.declared.equation
-    arguments = statement.likelihood.shown_arguments()
-    if model.likelihood.has_predictor:
-        if statement.nonlinear:
-            predictor = statement.nonlinear.text
-        else:
-            names = [c.name for c in model.parameters.forms[equation].coefficients]
-            predictor = {(): "0", ("_cons",): f"{{{equation}:_cons}}"}.get(
-                tuple(names), f"xb_{equation}"
-            )
-        predictor += f"+{statement.offset}" if statement.offset else ""
-        predictor += f"+ln({statement.exposure})" if statement.exposure else ""
-        arguments = [predictor, *arguments]
-    return f"{model.likelihood.name}({','.join(arguments)})"
 
 
 def _prior(prior: Prior) -> str:
@@ -89,21 +81,33 @@ def level_labels(model: Model) -> dict[str, str]:
     return {key: " ".join(label.split())[:32] for key, label in labels.items() if label.strip()}
 
 
-def macros(model: Model, command: str) -> dict[str, str]:
+def macros(model: Model, command: Bayesmh) -> dict[str, str]:
     layout_names = [str(parameter) for parameter in model.parameters.declared]
     stored = {
         "cmd": "bayesmh",
-        "cmdline": command,
-        "title": f"Bayesian {model.likelihood.title}",
-        "route": "compiled",
-        "depvars": label_of(model.declared.outcome),
-        "likelihood": model.likelihood.name,
+        "cmdline": command.text,
+        "title": f"Bayesian {model.title}",
+        "route": "callback" if model.callback else "translated" if model.evaluator else "compiled",
+        "depvars": _outcomes(model),
+        "eqnames": " ".join(model.declared.outcomes),
         "parnames": " ".join(layout_names),
         "postvars": " ".join(variable_names(layout_names)),
     }
-    for number, prior in enumerate(model.priors, 1):
+    priors = model.priors
+    if isinstance(statement := command.model, EvaluatorStatement):
+        contract = Contract(statement, model.declared)
+        priors = priors if statement.priors else []
+        stored |= {
+            "evaluator": statement.program,
+            "evalparams": " ".join(map(str, contract.scalars)),
+            "extravars": contract.macros["MH_extravars"],
+            "passthruopts": statement.passthru,
+        }
+    else:
+        stored["likelihood"] = model.written.partition("(")[0]
+    for number, prior in enumerate(priors, 1):
         stored[f"prior{number}"] = prior.written.name
         stored[f"priorparams{number}"] = " ".join(map(str, prior.subjects))
-    if weight := model.statement.qualifiers.weight:
+    if weight := statement.qualifiers.weight:
         stored |= {"wtype": "fweight", "wexp": f"= {weight.text}"}
     return stored

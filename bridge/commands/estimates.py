@@ -1,17 +1,24 @@
 """A finished fit, and how it is shown, at first and on replay."""
 
-from dataclasses import dataclass, field
+import hashlib
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from bridge.chains.chains import Chains
-from bridge.chains.diagnostics import Diagnostics, effective_size, gelman_rubin
+from bridge.chains.diagnostics import Diagnostics, diagnose, effective_size, gelman_rubin
+from bridge.errors import BridgeError
+from bridge.formats.simulation import read_simulation
 from bridge.post.summary import summarise
 from bridge.report import estimates as layout
 from bridge.report.numbers import general, significant
-from bridge.report.result import Result, Table
+from bridge.report.result import Result, Table, json_number
 from bridge.syntax.bayesmh import Reporting
 
+_SHOWN = ("model_summary", "block_summary", "remarks", "level_labels", "route")
 _METHOD_TITLES = {
     "conjugate": "Direct sampling (conjugate)",
     "independence": "Independence Metropolis-Hastings sampling",
@@ -34,7 +41,44 @@ class Estimates:
     problems: list[str]
     remarks: list[str]
     """Shown under the table."""
-    level_labels: dict[str, str] = field(default_factory=dict)
+    level_labels: dict[str, str]
+    route: str
+    """How an evaluator was run, and why."""
+
+    def description(self) -> dict[str, Any]:
+        """What a saved file holds beside the draws, which is enough to show the fit again."""
+        return {
+            "command": self.macros["cmdline"],
+            "method": self.macros["method"],
+            "problems": self.problems,
+            "scalars": {name: json_number(value) for name, value in self.scalars.items()},
+            "macros": self.macros,
+            "by_chain": [list(map(json_number, row)) for row in self.by_chain.values.tolist()],
+            "shown": {name: getattr(self, name) for name in _SHOWN},
+        }
+
+    @classmethod
+    def read(cls, path: Path) -> "Estimates":
+        chains = read_simulation(path)
+        about = chains.metadata
+        try:
+            rows = [str(chain + 1) for chain in range(len(chains.draws))]
+            return cls(
+                chains=chains,
+                diagnostics=diagnose(chains.draws),
+                scalars={k: math.nan if v is None else v for k, v in about["scalars"].items()},
+                macros=about["macros"],
+                by_chain=Table(rows, ["arate", *chains.names], np.array(about["by_chain"], float)),
+                problems=about["problems"],
+                **{name: about["shown"][name] for name in _SHOWN},
+            )
+        except (KeyError, TypeError, ValueError):
+            raise BridgeError(f"{path} holds draws, but not the fit that made them.") from None
+
+    @property
+    def fingerprint(self) -> str:
+        """Tells this fit's draws from any other's."""
+        return hashlib.sha256(self.chains.draws.tobytes()).hexdigest()[:16]
 
     @property
     def verdict(self) -> list[str]:
@@ -64,13 +108,14 @@ class Estimates:
             reporting.chains_detail and self._chains_detail(),
             reporting.header
             and layout.header(title, _METHOD_TITLES[self.macros["method"]], scalars),
+            reporting.header and "\n".join(layout.wrapped(self.route)),
             _paragraphs("Warning", self.verdict),
             reporting.table and self._table(table, reporting),
         ]
         return Result(
             "bayesmh",
             "\n\n".join(part for part in parts if part),
-            [*notes, *self.verdict, *self.remarks],
+            [*notes, *filter(None, [self.route]), *self.verdict, *self.remarks],
             scalars,
             self.macros | {"title": title},
             {"summary": table},

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bridge.commands import bayesmh, setup
+from bridge.commands import bayesmh, setup, stored, survival
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed, suggestion
 from bridge.formats.dataset import from_frame
@@ -26,10 +26,12 @@ COMMANDS: dict[str, Callable[[State, str], Result]] = {
     "tsset": setup.tsset,
     "xtset": setup.xtset,
     "fvset": setup.fvset,
+    "stset": survival.stset,
     "set": setup.set_,
+    "estimates": stored.estimates,
 }
 _PREFIXES = ["bridge", "QUIetly", "Noisily"]
-_UNSUPPORTED = (
+UNSUPPORTED = (
     "bayes",
     "bayesstats",
     "bayestest",
@@ -40,7 +42,6 @@ _UNSUPPORTED = (
     "bysort",
     "capture",
     "xi",
-    "estimates",
 )
 
 
@@ -72,7 +73,8 @@ class Session:
             name, text = _first_word(text.removeprefix(":").lstrip())
         if not name and "bridge" in prefixes:
             name = "bayesmh"
-        if name in _UNSUPPORTED:
+        name = scan.spelt(name, ["ESTimates"]) or name
+        if name in UNSUPPORTED:
             raise BridgeError(f"Command {name} is not supported.")
         if name not in COMMANDS:
             hint = suggestion(name, COMMANDS) or f" The commands are {listed(COMMANDS)}."

@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from bridge.commands.estimates import Estimates
-from bridge.errors import BridgeError
+from bridge.errors import BridgeError, Code
+from bridge.evaluators.host import Host
 from bridge.formats.dataset import Dataset
+from bridge.report.result import Result
 
 _SEED_RANGE = 2**31
 
@@ -18,6 +20,10 @@ class State:
     data: Dataset | None = None
     data_file: Path | None = None
     estimates: Estimates | None = None
+    posted: Result | None = None
+    """The active fit as it was first reported, which is what e() holds."""
+    stored: dict[str, tuple[Estimates, Result]] = field(default_factory=dict)
+    host: Host = field(default_factory=Host)
     seeds: np.random.Generator | None = field(default=None, repr=False)
     """Set by `set seed`. It gives the seed of each run that has no rseed()."""
 
@@ -27,6 +33,15 @@ class State:
         return self.data
 
     def next_seed(self) -> int:
-        return (
-            int(self.seeds.integers(_SEED_RANGE)) if self.seeds else secrets.randbelow(_SEED_RANGE)
-        )
+        if self.seeds:
+            return int(self.seeds.integers(_SEED_RANGE))
+        seed = self.host.seed()
+        return secrets.randbelow(_SEED_RANGE) if seed is None else seed
+
+    def active(self) -> tuple[Estimates, Result]:
+        if self.estimates is None or self.posted is None:
+            raise BridgeError(
+                "There are no results to replay. Fit a model first: bayesmh y x, ...",
+                Code.NO_ESTIMATES,
+            )
+        return self.estimates, self.posted

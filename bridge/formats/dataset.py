@@ -31,6 +31,8 @@ class Column:
     """The base level set by fvset."""
     problem: str = ""
     """Why the column cannot be used, if it cannot."""
+    storage: str = "double"
+    """Stata's type, which says how `replace` rounds."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,9 @@ class Dataset:
     time: TimeSettings | None = None
 
     def reordered(self, order: Ints) -> Dataset:
+        """The rows that `order` lists, which need not be all."""
         moved = {name: replace(c, values=c.values[order]) for name, c in self.columns.items()}
-        return replace(self, columns=moved)
+        return replace(self, columns=moved, row_count=len(order))
 
 
 def text_column(words: Iterable[str | None]) -> Column:

@@ -24,13 +24,13 @@ _ENCODING = "utf-8-sig"
 Rows = list[list[str]]
 
 
-def read_delimited(path: Path) -> Dataset:
+def read_delimited(path: Path, separator: str = "") -> Dataset:
     import pandas as pd
 
     try:
         with path.open(encoding=_ENCODING, newline="") as file:
             lines = list(itertools.islice(file, _SAMPLE_LINES))
-        separator, rows = _separated(lines)
+        separator, rows = _separated(lines, separator or _SEPARATORS)
         header_row = _header_row(rows, path)
         header = rows[header_row]
         if _lacks_first_name(rows, header_row):
@@ -80,15 +80,15 @@ def _usual_length(rows: Rows) -> tuple[int, int]:
     return counts.most_common(1)[0] if counts else (0, 0)
 
 
-def _separated(lines: list[str]) -> tuple[str, Rows]:
+def _separated(lines: list[str], choices: str) -> tuple[str, Rows]:
     """The separator that gives the most rows of one length; on a tie, commas are decimal."""
-    readings = {s: list(csv.reader(lines, delimiter=s, skipinitialspace=True)) for s in _SEPARATORS}
+    readings = {s: list(csv.reader(lines, delimiter=s, skipinitialspace=True)) for s in choices}
 
     def regularity(separator: str) -> float:
         length, count = _usual_length(readings[separator])
         return count if length > 1 else 0.5 * (separator == ",")
 
-    best = max(_SEPARATORS, key=regularity)
+    best = max(choices, key=regularity)
     return best, readings[best]
 
 

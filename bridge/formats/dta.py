@@ -16,6 +16,7 @@ from bridge.formats.dataset import Column, Dataset, TimeSettings, from_frame, te
 # pandas reads about ten times as fast as pyreadstat, but takes as long to import as pyreadstat
 # needs for this much.
 _LARGE_FILE_BYTES = 5_000_000
+_STORAGE = {"int8": "byte", "int16": "int", "int32": "long", "float": "float"}
 
 
 def read_dta(path: Path) -> Dataset:
@@ -42,7 +43,8 @@ def read_dta_with_labels(path: Path) -> tuple[Dataset, dict[str, str], dta_bytes
         labels = about.variable_value_labels.get(name, {})
         named = {int(code): label for code, label in labels.items() if not isinstance(code, str)}
         base = characteristics.get((name, "fv_base"), "")
-        columns[name] = replace(column, labels=column.labels or named, base=base)
+        storage = _STORAGE.get(about.readstat_variable_types[name], "double")
+        columns[name] = replace(column, labels=column.labels or named, base=base, storage=storage)
     rows = len(next(iter(columns.values())).values) if columns else 0
     variable_labels = {name: label or "" for name, label in about.column_names_to_labels.items()}
     dataset = Dataset(columns, rows, _time_settings(characteristics, columns))

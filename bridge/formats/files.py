@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from bridge.errors import BridgeError, listed
+from bridge.errors import BridgeError, Code, listed
 from bridge.formats.dataset import Dataset
 from bridge.formats.delimited import read_delimited
 from bridge.formats.dta import read_dta
@@ -33,7 +33,7 @@ def existing(path: Path) -> Path:
         for candidate in (path, Path(f"{path}.dta")):
             if candidate.is_file():
                 return candidate
-    raise BridgeError(f"File {path} not found.")
+    raise BridgeError(f"File {path} not found.", Code.NO_FILE)
 
 
 def read_data(path: Path) -> Dataset:
@@ -45,7 +45,9 @@ def read_data(path: Path) -> Dataset:
 
 
 def _already_exists(path: Path) -> BridgeError:
-    return BridgeError(f"File {path} already exists. Add replace to overwrite it.")
+    return BridgeError(
+        f"File {path} already exists. Add replace to overwrite it.", Code.FILE_EXISTS
+    )
 
 
 def check_writable(path: Path, replace: bool) -> None:

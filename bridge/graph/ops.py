@@ -14,6 +14,8 @@ from bridge.graph.llvm.emitter import Vector, where
 from bridge.graph.nodes import OPS, Node, Op, Operand, apply, as_node
 
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
+LARGEST = 2.0**1023
+"""Where Stata's numbers end and its missing values begin."""
 Builder = Callable[..., Node]
 
 
@@ -113,6 +115,17 @@ floor = _step("floor", 1, np.floor, lambda x: x.intrinsic("floor"))
 to_float = register(
     Op("to_float", 1, lambda x: np.float64(np.float32(x)), lambda x, out: [1.0], Vector.to_float)
 )
+
+finite = register(
+    Op(
+        "finite",
+        1,
+        lambda x: np.where(abs(x) < LARGEST, x, np.nan),
+        lambda x, out: [1.0],
+        lambda x: where(abs(x) < LARGEST, x, math.nan),
+    )
+)
+"""Its input, or missing where that has overflowed."""
 
 sqrt = _smooth("sqrt", np.sqrt, lambda x, out: 0.5 / out, 12)
 exp = _smooth("exp", np.exp, lambda x, out: out, 22)

@@ -2,13 +2,14 @@
 
 import hashlib
 import operator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import reduce
 
 import numpy as np
 
+from bridge.arrays import Floats
 from bridge.errors import BridgeError, listed, suggestion
-from bridge.formats.dataset import Dataset
 from bridge.graph.nodes import Node, columns_of, constant, data
 from bridge.graph.ops import log
 from bridge.graph.sums import sum_rows, triangular_factor
@@ -25,27 +26,35 @@ from bridge.model.variables import Variables, label_of
 from bridge.syntax import scan
 from bridge.syntax.model import ModelStatement
 
+Callback = Callable[[Floats], Floats]
+"""From values[point, parameter] to what they add to the log [likelihood or prior, point]."""
+
 
 @dataclass(frozen=True)
 class Model:
     """Its nodes are functions of `parameters.point`, the parameters on their natural scale."""
 
-    statement: ModelStatement
     declared: Declarations
-    likelihood: Likelihood
+    title: str
+    written: str
+    """The likelihood as the model summary shows it."""
     row_log_likelihood: Node
+    """A scalar where an evaluator gives only the total."""
     log_likelihood: Node
     priors: list[Prior]
     log_prior: Node
     supports: list[Support]
-    estimates: dict[int, float]
-    """Least-squares estimates by position, where they make good initial values."""
-    gaussian: GaussianLinear | None
-    log_concave: bool
-    """Whether the posterior is proved to have one mode and tails no heavier than exponential."""
-    endless: list[int]
-    """Parameters in which the posterior is proved to be improper."""
     notes: list[str]
+    estimates: dict[int, float] = field(default_factory=dict)
+    """Least-squares estimates by position, where they make good initial values."""
+    gaussian: GaussianLinear | None = None
+    log_concave: bool = False
+    """Whether the posterior is proved to have one mode and tails no heavier than exponential."""
+    endless: list[int] = field(default_factory=list)
+    """Parameters in which the posterior is proved to be improper."""
+    evaluator: str = ""
+    """The name of the user's program, if one computes the likelihood."""
+    callback: Callback | None = None
 
     @property
     def parameters(self) -> Parameters:
@@ -64,9 +73,9 @@ class Model:
         return digest.hexdigest()
 
 
-def build_model(statement: ModelStatement, dataset: Dataset) -> Model:
+def build_model(statement: ModelStatement, variables: Variables) -> Model:
     likelihood = _likelihood_named(statement)
-    declared = declare(statement, Variables(dataset), likelihood.has_predictor)
+    declared = declare(statement, variables, likelihood.has_predictor)
     sample, parameters, notes = declared.sample, declared.parameters, list(declared.notes)
     arguments = bind_arguments(statement.likelihood, likelihood.arguments, sample.scope)
     outcome = _outcome(likelihood, arguments, declared, notes)
@@ -87,9 +96,9 @@ def build_model(statement: ModelStatement, dataset: Dataset) -> Model:
             scalar = constant(1) if variance.is_known else variance
             gaussian = gaussian_linear(fit, scalar, priors, parameters.point)
     return Model(
-        statement=statement,
         declared=declared,
-        likelihood=likelihood,
+        title=likelihood.title,
+        written=_written(statement, likelihood, declared),
         row_log_likelihood=row_value,
         log_likelihood=sum_rows(row_value, sample.scope.axis, sample.weight),
         priors=priors,
@@ -101,15 +110,31 @@ def build_model(statement: ModelStatement, dataset: Dataset) -> Model:
         and likelihood.concave
         and all(argument.is_known for argument in arguments)
         and all(p.distribution and p.distribution.log_concave and p.is_fixed for p in priors),
-        endless=_endless(likelihood, arguments, priors),
+        endless=endless_degrees(arguments[-1:] if likelihood.name == "t" else [], priors),
         notes=notes + prior_notes,
     )
 
 
-def _endless(likelihood: Likelihood, arguments: list[Node], priors: list[Prior]) -> list[int]:
+def shown_predictor(declared: Declarations, equation: str) -> str:
+    names = tuple(c.name for c in declared.parameters.forms[equation].coefficients)
+    return {(): "0", ("_cons",): f"{{{equation}:_cons}}"}.get(names, f"xb_{equation}")
+
+
+def _written(statement: ModelStatement, likelihood: Likelihood, declared: Declarations) -> str:
+    arguments = statement.likelihood.shown_arguments()
+    if likelihood.has_predictor:
+        nonlinear = statement.nonlinear
+        predictor = nonlinear.text if nonlinear else shown_predictor(declared, declared.equation)
+        predictor += f"+{statement.offset}" if statement.offset else ""
+        predictor += f"+ln({statement.exposure})" if statement.exposure else ""
+        arguments = [predictor, *arguments]
+    return f"{likelihood.name}({','.join(arguments)})"
+
+
+def endless_degrees(in_likelihood: list[Node], priors: list[Prior]) -> list[int]:
     """A t tends to a normal as its degrees of freedom grow, so only their prior can bound them."""
     degrees = [prior.arguments[-1] for prior in priors if prior.distribution is STUDENT]
-    degrees += arguments[-1:] if likelihood.name == "t" else []
+    degrees += in_likelihood
     unbounded = [p for q in priors if q.distribution and not q.is_known_proper for p in q.positions]
     return [df.detail for df in degrees if df.op == "element" and df.detail in unbounded]
 

@@ -6,24 +6,27 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from bridge.arrays import Floats, Ints
-from bridge.errors import BridgeError, counted, suggestion
+from bridge.errors import BridgeError, Code, counted, suggestion
 from bridge.graph import ops
 from bridge.graph.nodes import Axis, Node, constant, data
 from bridge.model.functions import FUNCTIONS, OPERATORS, Function
 from bridge.model.variables import Variables, label_of
-from bridge.syntax.expression import Call, Chain, Expression, Variable, parts
+from bridge.syntax.expression import Call, Chain, Expression, Stored, Variable, parts
 from bridge.syntax.references import Reference
 from bridge.syntax.varlist import Atom
 
-_SYSTEM_NAMES = ("_n", "_N", "_pi", "_cons")
+SYSTEM_NAMES = ("_n", "_N", "_pi", "_cons")
 _TEXT_FUNCTIONS = ("inlist", "missing", "mi")
+Matrix = list[list[Node]]
 
 
 def atoms_in(expression: Expression, variables: Variables) -> Iterator[Atom]:
     """The variables whose value in the current row an expression reads."""
     for part in parts(expression):
-        if isinstance(part, Variable) and part.subscript is None and part.name not in _SYSTEM_NAMES:
-            yield variables.single(part.name)
+        plain = isinstance(part, Variable) and part.subscript is None
+        name = part.name if isinstance(part, Variable) else ""
+        if plain and name not in SYSTEM_NAMES and variables.scalar(name) is None:
+            yield variables.single(name)
 
 
 def atoms_needed(expression: Expression, variables: Variables) -> list[Atom]:
@@ -50,6 +53,7 @@ class Scope:
         self.axis = Axis("rows", len(self.rows))
         self.parameter: Callable[[Reference], Node] = _no_parameters
         self.functions: Mapping[str, Function] = FUNCTIONS
+        self.operators: Mapping[str, Callable[[Node, Node], Node]] = OPERATORS
         self._columns: dict[Atom, Node] = {}
 
     def within(self, values: Floats) -> Floats:
@@ -85,31 +89,71 @@ class Scope:
                 return self.parameter(expression)
             case Variable():
                 return self._variable(expression)
+            case Stored():
+                return self._stored(expression.name)
+            case Call("el" | "rowsof" | "colsof" as name, (Stored(matrix), *indices)):
+                return self._of_matrix(name, self.matrix(matrix), indices)
             case Call():
                 return _missing_if_infinite(self._call(expression))
             case Chain():
-                comparing = set(expression.operators) <= {"==", "!=", "~="}
-                value, *rest = self._operands(expression.operands, comparing)
-                for symbol, operand in zip(expression.operators, rest, strict=True):
-                    value = _missing_if_infinite(OPERATORS[symbol](value, operand))
-                return value
+                return self._chain(expression)
         raise TypeError(expression)
+
+    def _chain(self, chain: Chain) -> Node:
+        comparing = set(chain.operators) <= {"==", "!=", "~="}
+        value, *rest = self._operands(chain.operands, comparing)
+        for symbol, operand in zip(chain.operators, rest, strict=True):
+            value = _missing_if_infinite(self.operators[symbol](value, operand))
+        return value
+
+    def _stored(self, name: str) -> Node:
+        value = self.variables.constants.scalar(name)
+        if value is None or (math.isnan(value) and not name.isidentifier()):
+            raise BridgeError(f"Scalar {name} not found.", Code.NOT_FOUND)
+        return constant(value)
+
+    def matrix(self, name: str) -> Matrix:
+        values = self.variables.constants.matrix(name)
+        if values is None:
+            raise BridgeError(f"Matrix {name} not found.", Code.NOT_FOUND)
+        return [[constant(value) for value in row] for row in values.tolist()]
+
+    def _of_matrix(self, function: str, matrix: Matrix, indices: list[Expression]) -> Node:
+        if len(indices) != 2 * (function == "el"):
+            raise BridgeError(f"{function}() has the wrong number of arguments.")
+        if not indices:
+            return constant(len(matrix if function == "rowsof" else matrix[0]))
+        row, column = map(self.translate, indices)
+        if not (row.is_known and column.is_known) or row.axis or column.axis:
+            raise BridgeError("A matrix subscript cannot depend on a variable or a parameter.")
+        if 1 <= row.value < len(matrix) + 1 and 1 <= column.value < len(matrix[0]) + 1:
+            return matrix[int(row.value) - 1][int(column.value) - 1]
+        return constant(math.nan)
 
     def _variable(self, variable: Variable) -> Node:
         count = self.variables.data.row_count
         if variable.name == "_n":
             return data(self.rows + 1, self.axis)
-        if variable.name in _SYSTEM_NAMES:
+        if variable.name in SYSTEM_NAMES:
             return constant({"_N": count, "_pi": math.pi, "_cons": 1}[variable.name])
+        if (
+            variable.subscript is None
+            and (value := self.variables.scalar(variable.name)) is not None
+        ):
+            return constant(value)
         atom = self.variables.single(variable.name)
         if variable.subscript is None:
             return self.column(atom)
-        subscript = self.translate(variable.subscript)
-        if not subscript.is_known:
-            raise BridgeError(f"The subscript of {variable.name} cannot depend on a parameter.")
-        inside = (subscript.value >= 1) & (subscript.value < count + 1)
-        rows = np.where(inside, subscript.value, 1).astype(int) - 1
-        return data(np.where(inside, self.variables.numbers(atom)[rows], np.nan), subscript.axis)
+        rows, inside = self._subscript(variable.name, variable.subscript)
+        return data(np.where(inside.value, self.variables.numbers(atom)[rows], np.nan), inside.axis)
+
+    def _subscript(self, name: str, subscript: Expression) -> tuple[Ints, Node]:
+        """The rows meant, counted from 0, and whether each exists."""
+        number = self.translate(subscript)
+        if not number.is_known:
+            raise BridgeError(f"The subscript of {name} cannot depend on a parameter.")
+        inside = (number >= 1) & (number < self.variables.data.row_count + 1)
+        return np.where(inside.value, number.value, 1).astype(np.int64) - 1, inside
 
     def _call(self, call: Call) -> Node:
         function = self.functions.get(call.name)
@@ -150,6 +194,4 @@ class Scope:
 
 def _missing_if_infinite(node: Node) -> Node:
     """Stata has no infinity: ln(0) and 1/0 are missing."""
-    if node.is_known and np.isinf(node.value).any():
-        return ops.select(ops.absolute(node) < math.inf, node, math.nan)
-    return node
+    return ops.finite(node) if node.is_known and np.isinf(node.value).any() else node

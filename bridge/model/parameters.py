@@ -43,7 +43,7 @@ class Parameters:
     """Declare them all first: the order, and so every node, is fixed when it is first needed."""
 
     def __init__(self, variables: Variables) -> None:
-        self._variables = variables
+        self.variables = variables
         self._by_equation: dict[str, dict[str, Parameter]] = {}
         self.forms: dict[str, Design] = {}
         self.starts: dict[Parameter, float] = {}
@@ -62,7 +62,7 @@ class Parameters:
         """An equation may be named as loosely as the variable that it is named after."""
         word = word.replace(".", "_")
         if word and word not in self._by_equation:
-            found = self._variables.candidates(word)
+            found = self.variables.candidates(word)
             if len(found) == 1 and found[0] in self.forms:
                 return found[0]
         return word
@@ -94,7 +94,7 @@ class Parameters:
         if not any(parameter.coefficient for parameter in members.values()):
             return []
         try:
-            terms = self._variables.expand(parse_varlist(word))
+            terms = self.variables.expand(parse_varlist(word))
         except BridgeError:
             return []
         coefficients = [(p, p.coefficient) for p in members.values() if p.coefficient]

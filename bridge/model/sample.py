@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bridge.arrays import Bools, Floats
-from bridge.errors import BridgeError, counted, listed
+from bridge.errors import BridgeError, Code, counted, listed
 from bridge.graph.nodes import Node, data
 from bridge.model.expressions import Scope
 from bridge.model.variables import Variables, label_of
@@ -22,6 +22,8 @@ class Sample:
     weight: Node | None
     dropped: int
     notes: list[str]
+    required: list[str]
+    """The variables that must not be missing."""
 
     @property
     def size(self) -> int:
@@ -32,22 +34,27 @@ class Sample:
 def select_sample(variables: Variables, qualifiers: Qualifiers, used: Iterable[Atom]) -> Sample:
     count = variables.data.row_count
     if not count:
-        raise BridgeError("No observations: the data have no rows.")
+        raise BridgeError("No observations: the data have no rows.", Code.NO_OBSERVATIONS)
     everything = Scope(variables)
 
     def values_of(formula: Formula) -> Floats:
+        if formula.values is not None:
+            return formula.values
         return np.broadcast_to(everything.translate(formula.tree).value, count)
 
-    keep = np.ones(count, bool) if qualifiers.rows is None else _in_range(qualifiers.rows, count)
+    keep = np.ones(count, bool) if qualifiers.rows is None else in_range(qualifiers.rows, count)
     if qualifiers.condition:
         keep &= values_of(qualifiers.condition) != 0
         if not keep.any():
             raise BridgeError(
-                f"No observations are left: none satisfies if {qualifiers.condition.text}."
+                f"No observations are left: none satisfies if {qualifiers.condition.text}.",
+                Code.NO_OBSERVATIONS,
             )
 
     weight = values_of(qualifiers.weight) if qualifiers.weight else None
-    columns = ((label_of(atom), variables.codes(atom)) for atom in used)
+    atoms = {label_of(atom): atom for atom in used}
+    required = list(atoms)
+    columns = ((name, variables.codes(atom)) for name, atom in atoms.items())
     weights = [(qualifiers.weight.text, weight)] if qualifiers.weight and weight is not None else []
     complete, missing = keep.copy(), {}
     for name, values in itertools.chain(columns, weights):
@@ -58,14 +65,15 @@ def select_sample(variables: Variables, qualifiers: Qualifiers, used: Iterable[A
     dropped = int(keep.sum() - complete.sum())
     if not complete.any():
         raise BridgeError(
-            f"No observations are left: each has a missing value, in {listed(culprits)}."
+            f"No observations are left: each has a missing value, in {listed(culprits)}.",
+            Code.NO_OBSERVATIONS,
         )
     if qualifiers.weight and weight is not None:
         complete &= _positive_weights(weight, complete, qualifiers.weight.text)
     scope = Scope(variables, np.flatnonzero(complete))
     note = f"{counted(dropped, 'observation')} dropped for missing values in {listed(culprits)}."
     weight_node = None if weight is None else data(weight[complete], scope.axis)
-    return Sample(scope, weight_node, dropped, [note] if dropped else [])
+    return Sample(scope, weight_node, dropped, [note] if dropped else [], required)
 
 
 def _positive_weights(weight: Floats, complete: Bools, text: str) -> Bools:
@@ -80,7 +88,7 @@ def _positive_weights(weight: Floats, complete: Bools, text: str) -> Bools:
     return weight > 0
 
 
-def _in_range(text: str, count: int) -> Bools:
+def in_range(text: str, count: int) -> Bools:
     ends = [end.strip() for end in text.split("/")]
     if len(ends) > 2 or not all(re.fullmatch(r"-?\d{1,18}|[fFlL]", end) for end in ends):
         raise BridgeError(f"in {text} is not a range of observations, such as in 1/100.")

@@ -59,7 +59,7 @@ def _tighter(end: Node, limit: float, inwards: int) -> Node:
 
 def _roles(densities: list[Node]) -> Iterator[tuple[int, float, float]]:
     """Limits outside which a density is certain to be missing."""
-    for node in ordered(densities, _passes_missing_on):
+    for node in ordered(densities, passes_missing_on):
         if node.op in ("log", "sqrt"):
             yield from _at_least(node.inputs[0], 0.0)
         elif node.op == "log1p":
@@ -78,7 +78,7 @@ def _is_missing(node: Node) -> bool:
     return node.is_known and bool(np.isnan(node.value).all())
 
 
-def _passes_missing_on(node: Node) -> bool:
+def passes_missing_on(node: Node) -> bool:
     if node.op == "select" and (node.inputs[0].is_known or _is_missing(node.inputs[1])):
         return True
     return node.op == "total" or (node.op in OPS and node.op not in _HIDES_MISSING)
@@ -90,8 +90,8 @@ def _at_least(value: Node, limit: float, sign: int = 1) -> Iterator[tuple[int, f
         yield (
             (value.detail, limit, math.inf) if sign > 0 else (value.detail, -math.inf, 0.0 - limit)
         )
-    elif value.op == "negate":
-        yield from _at_least(value.inputs[0], limit, -sign)
+    elif value.op in ("negate", "finite"):
+        yield from _at_least(value.inputs[0], limit, -sign if value.op == "negate" else sign)
     elif value.op in ("add", "subtract"):
         signs = (sign, sign if value.op == "add" else -sign)
         for own, other in ((0, 1), (1, 0)):

@@ -1,6 +1,7 @@
 """All that a sampler sees of a model: its log density on the unconstrained scale."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,11 +12,14 @@ from bridge.graph.derivatives import NoDerivativeError, gradient
 from bridge.graph.evaluate import evaluate, operation_count
 from bridge.graph.llvm.kernels import BatchKernel, PointKernel
 from bridge.graph.nodes import Graph, Node
+from bridge.graph.ops import LARGEST
 from bridge.model.build import Model
 from bridge.model.transforms import Effects, Transform
 from bridge.threads import parallel_map
 
 _OPERATIONS_IN_A_SLICE = 100_000_000
+_OPERATIONS_IN_A_CALLBACK = 5_000_000
+_POINTS_IN_A_MESSAGE = 500
 
 
 class Densities(NamedTuple):
@@ -36,6 +40,9 @@ class Densities(NamedTuple):
 class Target:
     """Each kernel is compiled when it is first needed."""
 
+    costly = False
+    """Whether each evaluation is dear enough to be worth saving."""
+
     def __init__(self, model: Model, effects: Sequence[Effects] = ()) -> None:
         natural = model.parameters.point
         self.names = model.names
@@ -53,6 +60,8 @@ class Target:
         parts = self.transform.apply(self.natural_graph.outputs)
         self.graph = Graph(self.transform.free, (*parts, self.transform.log_jacobian))
         self.cost = operation_count(self.graph) + 30 * self.dimension
+        self.noisy = any(node.op == "to_float" for node in self.graph.order)
+        """Whether rounding makes the density too rough for differences over short steps."""
         self._counts: list[int] = []
 
     @property
@@ -67,9 +76,12 @@ class Target:
         return BatchKernel(self.graph)
 
     @cached_property
-    def natural_kernel(self) -> PointKernel:
-        """The log likelihood and log prior at one point on the natural scale."""
+    def _natural_kernel(self) -> PointKernel:
         return PointKernel(self.natural_graph)
+
+    def bound(self, values: Floats) -> tuple[Callable[[], None], Floats]:
+        """A call that puts the log likelihood and log prior at natural `values` in the array."""
+        return self._natural_kernel.bound(values)
 
     @cached_property
     def gradient_kernel(self) -> PointKernel | None:
@@ -102,3 +114,50 @@ class Target:
         if "batch_kernel" in vars(self):
             return self.densities(self.transform.unconstrain(values)).log_likelihood
         return evaluate(self.natural_graph, values)[0]
+
+
+class CallbackTarget(Target):
+    """The graph holds the priors and the transform. The host adds the rest, a batch at a time."""
+
+    costly = True
+
+    def __init__(self, model: Model, effects: Sequence[Effects] = ()) -> None:
+        super().__init__(model, effects)
+        assert model.callback is not None
+        self._callback, self._lock = model.callback, threading.Lock()
+        self.cost, self.noisy = _OPERATIONS_IN_A_CALLBACK, True
+
+    @cached_property
+    def gradient_kernel(self) -> None:
+        return None
+
+    def _add_to(self, parts: Floats, values: Floats) -> None:
+        """A point that the prior rules out is never sent."""
+        wanted = np.flatnonzero(np.isfinite(parts).all(axis=0) & (np.abs(values) < LARGEST).all(1))
+        added = np.full((2, len(values)), np.nan)
+        for start in range(0, len(wanted), _POINTS_IN_A_MESSAGE):
+            batch = wanted[start : start + _POINTS_IN_A_MESSAGE]
+            with self._lock:
+                added[:, batch] = self._callback(values[batch])
+        parts[:2] += added
+
+    def densities(self, points: Floats, compiled: bool = True) -> Densities:
+        parts = np.array(self.batch_kernel(points))
+        self._add_to(parts, self.transform.constrain(points))
+        return Densities(*parts)
+
+    def bound(self, values: Floats) -> tuple[Callable[[], None], Floats]:
+        own, out = super().bound(values)
+
+        def whole() -> None:
+            own()
+            self._add_to(out[:, None], values[None])
+
+        return whole, out
+
+    def log_likelihood(self, values: Floats) -> Floats:
+        return self.densities(self.transform.unconstrain(values)).log_likelihood
+
+
+def target_of(model: Model, effects: Sequence[Effects] = ()) -> Target:
+    return (CallbackTarget if model.callback else Target)(model, effects)

@@ -10,7 +10,7 @@ import numpy as np
 
 from bridge import limits
 from bridge.arrays import Floats, Ints
-from bridge.errors import BridgeError, listed, suggestion
+from bridge.errors import BridgeError, Code, listed, suggestion
 from bridge.formats.dataset import Column, Dataset
 from bridge.syntax.varlist import Atom, Shift, Term, parse_varlist
 
@@ -20,9 +20,28 @@ def label_of(atom: Atom) -> str:
     return f"{atom.shift}.{atom.name}".lstrip(".")
 
 
+class Constants:
+    """The scalars and matrices that a host holds. This one holds none.
+
+    A name may also be that of a returned result, such as `r(mean)`.
+    """
+
+    def scalar(self, name: str) -> float | None:
+        return None
+
+    def matrix(self, name: str) -> Floats | None:
+        return None
+
+
 class Variables:
-    def __init__(self, data: Dataset) -> None:
-        self.data = data
+    def __init__(self, data: Dataset, constants: Constants | None = None) -> None:
+        self.data, self.constants = data, constants or Constants()
+
+    def scalar(self, word: str) -> float | None:
+        """The scalar that a bare name means. As in Stata, a variable that it abbreviates wins."""
+        if word in self.data.columns or any(name.startswith(word) for name in self.data.columns):
+            return None
+        return self.constants.scalar(word) if word.isidentifier() else None
 
     def candidates(self, word: str) -> list[str]:
         """An exact name, else those that differ only in case, else those that it abbreviates."""
@@ -39,7 +58,7 @@ class Variables:
         if not found:
             known = f" The data have {listed(self.data.columns, 12)}." if self.data.columns else ""
             hint = suggestion(word, self.data.columns) or known
-            raise BridgeError(f"Variable {word} not found.{hint}")
+            raise BridgeError(f"Variable {word} not found.{hint}", Code.NOT_FOUND)
         return found[0]
 
     def _names(self, atom: Atom) -> list[str]:
@@ -69,6 +88,13 @@ class Variables:
             limits.refuse_past(limits.LIST_ITEMS, len(expanded), "terms in a variable list")
         return expanded
 
+    def named(self, text: str) -> list[str]:
+        """The variables of a list that has no operators."""
+        terms = self.expand(parse_varlist(text))
+        if any(term != (Atom(term[0].name),) for term in terms):
+            raise BridgeError(f"Only plain variable names are allowed here, not {text}.")
+        return [term[0].name for term in terms]
+
     def single(self, text: str) -> Atom:
         terms = self.expand(parse_varlist(text))
         if len(terms) != 1 or len(terms[0]) != 1:
@@ -96,10 +122,10 @@ class Variables:
         if self.data.time is None:
             raise BridgeError(f"{label_of(atom)} needs a time variable: run tsset first.")
         for span in (*[1] * atom.shift.differences, *atom.shift.seasons):
-            values = values - self._lagged(values, span)
-        return self._lagged(values, atom.shift.lag)
+            values = values - self.lagged(values, span)
+        return self.lagged(values, atom.shift.lag)
 
-    def _lagged(self, values: Floats, periods: int) -> Floats:
+    def lagged(self, values: Floats, periods: int) -> Floats:
         keys, rows = self.timeline
         wanted = keys - 1j * periods
         found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)

@@ -26,7 +26,10 @@ _WANTED_ERROR = 0.004
 _BATCH = 5000
 _MOST_EXTRA_BATCHES = 30
 _OPERATIONS_TO_SPARE = 10**9
-_MOST_BRIDGE_DRAWS = 40_000
+
+
+def _batch(target: Target) -> int:
+    return _BATCH // 10 if target.costly else _BATCH
 
 
 def log_marginal_likelihood(
@@ -53,7 +56,7 @@ def _by_importance(methods: Methods, attempt: Attempt) -> tuple[float, float] | 
         return _topped_up(methods, attempt.source, [attempt.weights]).log_marginal()
     if methods.settings.method == "auto":
         return None
-    pilot = run_pilot(target, methods.survey.modes, _BATCH, methods.seed, Progress())
+    pilot = run_pilot(target, methods.survey.modes, _batch(target), methods.seed, Progress())
     if pilot.complaint:
         return None
     weights = _topped_up(methods, pilot.proposal, [])
@@ -67,7 +70,7 @@ def _topped_up(methods: Methods, source: Source, parts: list[Weights]) -> Weight
     for number in range(max(affordable, 0 if parts else 2)):
         if parts and Weights.joined(parts).log_marginal()[1] < _WANTED_ERROR:
             break
-        draws = source.draw(stream(methods.seed, Purpose.MARGINAL, 0, number), _BATCH)
+        draws = source.draw(stream(methods.seed, Purpose.MARGINAL, 0, number), _batch(target))
         parts = [*parts, weigh(target, draws).weights]
     return Weights.joined(parts)
 
@@ -78,7 +81,7 @@ def _by_bridge(target: Target, draws: Floats, seed: int) -> tuple[float, float]:
     Half of each chain fits the proposal and the other half enters the estimate, since using the
     same draws for both would bias it.
     """
-    d, step = target.dimension, 1 + draws[:, :, 0].size // _MOST_BRIDGE_DRAWS
+    d, step = target.dimension, 1 + draws[:, :, 0].size // (8 * _batch(target))
     points = np.array([target.transform.unconstrain(chain[::step]) for chain in draws])
     fitting, held = np.array_split(points, 2, axis=1)
     fitting = fitting[np.isfinite(fitting).all(axis=2)]
@@ -92,7 +95,8 @@ def _by_bridge(target: Target, draws: Floats, seed: int) -> tuple[float, float]:
         held.shape[:2]
     )
     posterior = np.nan_to_num(posterior, nan=-np.inf, neginf=-np.inf)
-    proposed = weigh(target, proposal.draw(stream(seed, Purpose.MARGINAL), 4 * _BATCH)).weights.logs
+    fresh = proposal.draw(stream(seed, Purpose.MARGINAL), 4 * _batch(target))
+    proposed = weigh(target, fresh).weights.logs
 
     estimate = float(np.median(posterior))
     effective = np.nan_to_num(effective_size(np.arctan(posterior - estimate)), nan=1.0)

@@ -27,7 +27,10 @@ def sample(methods: Methods, blocks: list[ParameterBlock]) -> Attempt:
             "priors on its coefficients, and at most one other parameter, which sets the variance."
         )
     if method == "nuts" and target.gradient_kernel is None:
-        raise BridgeError("method(nuts) needs a gradient, and a function in this model has none.")
+        culprit = (
+            "an evaluator that is called back" if target.costly else "a function in this model"
+        )
+        raise BridgeError(f"method(nuts) needs a gradient, and {culprit} has none.")
 
     # A log-concave posterior that passes the pilot cannot be improper, which saves the search.
     regular = target.log_concave and methods.survey.first.converged
@@ -38,7 +41,7 @@ def sample(methods: Methods, blocks: list[ParameterBlock]) -> Attempt:
         case "independence":
             return methods.independence()
         case "mixture":
-            return methods.mixture(methods.random_walk(blocks, from_mode=True))
+            return methods.mixture(None if target.costly else methods.random_walk(blocks, True))
         case "rwmh":
             return methods.random_walk(blocks, methods.settings.initials.from_mode)
         case "nuts":
@@ -65,6 +68,11 @@ def _ladder(methods: Methods, blocks: list[ParameterBlock]) -> Iterator[Attempt]
         attempt = methods.independence()
         if not attempt.faults:
             yield attempt
+    if target.costly:
+        # A random walk costs a round trip at every step, so it comes last.
+        yield methods.mixture(None)
+        yield methods.random_walk(blocks, from_mode=True)
+        return
     if target.gradient_kernel is None:
         yield (witness := methods.random_walk(blocks, from_mode=True))
         yield methods.mixture(witness)

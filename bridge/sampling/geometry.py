@@ -4,7 +4,7 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.model.build import Model
-from bridge.model.target import Target
+from bridge.model.target import Target, target_of
 from bridge.model.transforms import Effects
 from bridge.sampling.optimise import find_mode
 from bridge.sampling.starts import Starts, choose_starts
@@ -12,11 +12,11 @@ from bridge.syntax.simulation import Simulation
 
 
 def prepare(model: Model, settings: Simulation, seed: int) -> tuple[Target, Starts]:
-    target = Target(model)
+    target = target_of(model)
     starts = choose_starts(model, target, settings.initials, settings.chains, seed)
     if model.gaussian or not (effects := _effects(model, target, starts.points[0])):
         return target, starts
-    standardised = Target(model, effects)
+    standardised = target_of(model, effects)
     standardised.count(target.evaluations)
     return standardised, choose_starts(
         model, standardised, settings.initials, settings.chains, seed

@@ -23,6 +23,7 @@ from bridge.sampling.weights import Weights
 SHORTEST_PILOT = 2500
 _LONGEST_PILOT = 100_000
 _PILOT_ROUNDS = (0.3, 0.6, 1.0)
+_FIRST_COSTLY_ROUND = 300
 _OPERATIONS_IN_A_BLOCK = 2 * 10**9
 _STEPS_TO_FORGET = 96
 _MOST_WEIGHTS_KEPT = 10**6
@@ -71,7 +72,7 @@ def _centred(target: Target, mode: Mode, rng: np.random.Generator) -> Site:
     Gaussian variational inference (Opper and Archambeau 2009). It is kept only if it helps.
     """
     site = Site(mode.point, mode.frame)
-    if target.dimension < _FEWEST_PARAMETERS_TO_CENTRE or not mode.converged:
+    if target.dimension < _FEWEST_PARAMETERS_TO_CENTRE or not mode.converged or target.costly:
         return site
     noise = rng.standard_normal((32, target.dimension))
     noise = np.concatenate([noise, -noise])
@@ -102,6 +103,8 @@ def run_pilot(target: Target, modes: list[Mode], size: int, seed: int, progress:
     proposal = Proposal(sites, shares / shares.sum(), df=max(7, target.dimension), normal=0.5)
     asked, size = size, min(max(size, SHORTEST_PILOT), _LONGEST_PILOT)
     ends = [round(share * size) for share in _PILOT_ROUNDS]
+    if target.costly:
+        ends.insert(0, _FIRST_COSTLY_ROUND)
     points, (drawn_from, logs) = np.empty((size, target.dimension)), np.empty((2, size))
     for number, (start, end) in enumerate(itertools.pairwise([0, *ends])):
         rng = stream(seed, Purpose.PILOT, 0, number)
@@ -117,11 +120,14 @@ def run_pilot(target: Target, modes: list[Mode], size: int, seed: int, progress:
             proposal = proposal.refit(
                 points[used], weights.capped(), drawn_from[used], _LEAST_SHARE_OF_A_MODE
             )
+        if target.costly and last.efficiency > 0.6 and last.relative.max() < 8:
+            progress.reach(asked)
+            break
     if target.log_concave and last.efficiency > 0.6 and last.relative.max() < 8:
         # The defence is there to find heavy tails and other modes, and here none can exist.
         proposal = replace(proposal, defence=0.02)
     complaint = last.complaint(largest_weight_allowed(target))
-    return Pilot(proposal, complaint, points[np.argsort(logs, kind="stable")[-16:]])
+    return Pilot(proposal, complaint, points[np.argsort(logs[:end], kind="stable")[-16:]])
 
 
 class IndependenceChain:

@@ -160,10 +160,12 @@ class Methods:
     def mixture(self, witness: Attempt | None) -> Attempt:
         """The draws of a sampler that moves locally, however badly, test the proposal's reach."""
         proposal = mixture.grow_proposal(self.target, self.survey.modes, self.seed, self.progress)
-        attempt = self._from_source("mixture", proposal, _LARGEST_MIXTURE_WEIGHT, mixture.STRIDE)
-        if witness and attempt.weights and not attempt.faults:
-            draws = witness.run.draws.reshape(-1, self.target.dimension)
+        stride = mixture.stride(self.target)
+        attempt = self._from_source("mixture", proposal, _LARGEST_MIXTURE_WEIGHT, stride)
+        if attempt.weights and not attempt.faults:
+            draws = (witness or attempt).run.draws.reshape(-1, self.target.dimension)
             points = self.target.transform.unconstrain(draws[:: 1 + len(draws) // 20_000])
+            points = points if witness else mixture.scout(self.target, points, self.seed)
             logs = self.target.log_density(points) - proposal.log_density(points)
             missed = np.mean(logs > attempt.weights.log_mean + np.log(_LARGEST_MIXTURE_WEIGHT))
             if missed > _MASS_OUT_OF_REACH:

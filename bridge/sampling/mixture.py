@@ -16,7 +16,8 @@ from bridge.sampling.proposal import Proposal, Site
 from bridge.sampling.streams import Purpose, stream
 from bridge.sampling.weights import Weights
 
-STRIDE = 4
+_COSTLY_ROUND_SIZE = 400
+_SCOUTS, _SCOUTING_STEPS = 64, 60
 _ROUNDS, _ROUND_SIZE, _ROUNDS_REMEMBERED = 30, 1000, 6
 _MOST_SITES = 16
 _NEW_SHARE, _LEAST_SHARE = 0.1, 0.004
@@ -28,14 +29,15 @@ def grow_proposal(target: Target, modes: list[Mode], seed: int, progress: Progre
     sites = (*(Site(mode.point, mode.frame) for mode in modes), Site(np.zeros(d), np.eye(d)))
     proposal = Proposal(sites, np.full(len(sites), 1 / len(sites)), df=7)
     batches: list[Batch] = []
-    progress.begin("Burn-in", _ROUNDS * _ROUND_SIZE)
+    size = _COSTLY_ROUND_SIZE if target.costly else _ROUND_SIZE
+    progress.begin("Burn-in", _ROUNDS * size)
     for number in range(_ROUNDS):
         rng = stream(seed, Purpose.GROWTH, 0, number)
         batches = [
             *batches[1 - _ROUNDS_REMEMBERED :],
-            weigh(target, proposal.draw(rng, _ROUND_SIZE)),
+            weigh(target, proposal.draw(rng, size)),
         ]
-        progress.reach((number + 1) * _ROUND_SIZE)
+        progress.reach((number + 1) * size)
         pooled = Weights.joined([batch.weights for batch in batches])
         useful = pooled.logs > pooled.logs.max() - 700
         if useful.sum() <= d + 2:
@@ -48,6 +50,32 @@ def grow_proposal(target: Target, modes: list[Mode], seed: int, progress: Progre
         for _ in range(2):
             proposal = proposal.refit(points, weights, None, _LEAST_SHARE)
     return proposal
+
+
+def stride(target: Target) -> int:
+    """Proposals to an iteration."""
+    return 2 if target.costly else 4
+
+
+def scout(target: Target, starts: Floats, seed: int) -> Floats:
+    """Where many short random walks go, stepping together so that each step is one batch.
+
+    Their steps are differences between the starts (ter Braak 2006), at several lengths.
+    """
+    rng = stream(seed, Purpose.GROWTH, 1)
+    points = starts[rng.choice(len(starts), _SCOUTS)]
+    heights, visited = target.log_density(points), []
+    for _ in range(_SCOUTING_STEPS):
+        lengths = rng.choice([1.7, 0.5, 0.1], (_SCOUTS, 1)) / np.sqrt(target.dimension)
+        trials = points + lengths * np.subtract(*starts[rng.choice(len(starts), (2, _SCOUTS))])
+        reached = target.log_density(trials)
+        moved = reached + rng.standard_exponential(_SCOUTS) > heights
+        points, heights = (
+            np.where(moved[:, None], trials, points),
+            np.where(moved, reached, heights),
+        )
+        visited.append(points)
+    return np.concatenate(visited[_SCOUTING_STEPS // 2 :: 3])
 
 
 def _tempered(weights: Weights) -> Floats:

@@ -13,9 +13,9 @@ from bridge.arrays import Bools, Floats
 from bridge.model.target import Target
 
 _STEP_LENGTHS = np.array([1.0, 2.0, 6.0, 0.5, 0.25, 0.06, 0.01, 0.001])
-_DIFFERENCE = 1e-4
+_DIFFERENCE, _DIFFERENCE_OVER_NOISE = 1e-4, 0.02
 _MEMORY = 10
-_GAIN_TOLERANCE = 1e-7
+_GAIN_TOLERANCE, _GAIN_OVER_NOISE = 1e-7, 1e-3
 # Below this much work for a Hessian, differences cost less than compiling the gradient.
 _DIFFERENCE_BUDGET = 10**8
 
@@ -40,10 +40,12 @@ def mass_shares(modes: list[Mode]) -> Floats:
 
 def gradients(target: Target, points: Floats, frame: Floats) -> Floats:
     """[point, column of the frame]. NaN where the density is zero on both sides."""
-    if 4 * target.dimension**2 * target.cost > _DIFFERENCE_BUDGET and target.gradient_kernel:
+    dear = 4 * target.dimension**2 * target.cost > _DIFFERENCE_BUDGET
+    if (dear or target.noisy) and target.gradient_kernel:
         target.count(len(points))
         return np.array([target.gradient_kernel(point)[3:] for point in points]) @ frame
-    step = _DIFFERENCE * frame.T
+    length = _DIFFERENCE_OVER_NOISE if target.noisy else _DIFFERENCE
+    step = length * frame.T
     up, down = target.log_density(points[None, :, None] + np.array([step, -step])[:, None])
     if not np.isfinite(up + down).all():
         here = target.log_density(points)[:, None]
@@ -51,7 +53,7 @@ def gradients(target: Target, points: Floats, frame: Floats) -> Floats:
             np.where(up > -np.inf, up, 2 * here - down),
             np.where(down > -np.inf, down, 2 * here - up),
         )
-    return np.asarray((up - down) / (2 * _DIFFERENCE))
+    return np.asarray((up - down) / (2 * length))
 
 
 def probe(target: Target, point: Floats, frame: Floats, bend: float = 1.0) -> Floats:
@@ -79,14 +81,29 @@ def probe(target: Target, point: Floats, frame: Floats, bend: float = 1.0) -> Fl
     return scale
 
 
+def _second_differences(target: Target, point: Floats, steps: Floats) -> Floats:
+    """Minus the Hessian along the steps, from a quarter of the points that gradients would take."""
+    first, second = np.triu_indices(len(point), 1)
+    moves = np.vstack([steps, steps[first] + steps[second]])
+    heights = target.log_density(np.vstack([point + moves, point - moves, point]))
+    bends = 2 * heights[-1] - heights[:-1].reshape(2, -1).sum(axis=0)
+    hessian = np.diag(own := bends[: len(point)])
+    hessian[first, second] = (bends[len(point) :] - own[first] - own[second]) / 2
+    hessian[second, first] = hessian[first, second]
+    return hessian
+
+
 def curvature(
     target: Target, point: Floats, frame: Floats, bend: float = 1.0
 ) -> tuple[Floats, bool]:
     """A better frame, and whether the old one was good enough for the result to be trusted."""
     frame = frame * probe(target, point, frame, bend)
     steps = 0.3 * frame.T
-    slopes = gradients(target, point + np.concatenate([-steps, steps]), frame)
-    hessian = (slopes[: len(point)] - slopes[len(point) :]) / (0.6 * bend)
+    if target.costly:
+        hessian = _second_differences(target, point, steps) / (0.09 * bend)
+    else:
+        slopes = gradients(target, point + np.concatenate([-steps, steps]), frame)
+        hessian = (slopes[: len(point)] - slopes[len(point) :]) / (0.6 * bend)
     if not np.isfinite(hessian).all():
         return frame, True
     values, vectors = np.linalg.eigh((hessian + hessian.T) / 2)
@@ -110,6 +127,7 @@ def climb(
     slope[live] = np.nan_to_num(gradients(target, points[live], frame), posinf=0, neginf=0)
     reach, stalls = np.full(len(points), 1 / bend), np.zeros(len(points))
     history: list[tuple[Floats, Floats, Floats]] = []
+    least_gain = _GAIN_OVER_NOISE if target.noisy else _GAIN_TOLERANCE
     for _ in range(iterations):
         direction = _direction(slope, reach, history)[live]
         trials = points[live, None] + _STEP_LENGTHS[:, None] * (direction @ frame.T)[:, None]
@@ -121,8 +139,9 @@ def climb(
 
         # Where nothing was gained though the slope promised much, start afresh with short steps.
         promised = (direction * slope[live]).sum(axis=1)
-        tolerance = _GAIN_TOLERANCE + 1e-13 * np.abs(heights[live])
-        stalls[live] = np.where(gain > tolerance, 0, stalls[live] + np.where(promised > 1e-4, 1, 4))
+        tolerance = least_gain + 1e-13 * np.abs(heights[live])
+        doubt = np.where(promised > 1000 * least_gain, 1, 6 if target.costly else 4)
+        stalls[live] = np.where(gain > tolerance, 0, stalls[live] + doubt)
         reach[live[~rose]] *= 1e-4
         for _, _, weight in history:
             weight[live[~rose]] = 0

@@ -11,6 +11,7 @@ from bridge.arrays import Floats
 from bridge.errors import BridgeError
 from bridge.model.parameters import Parameters
 from bridge.model.target import Target
+from bridge.model.variables import Constants
 from bridge.sampling.runs import Block, block_sizes
 from bridge.sampling.streams import Purpose, stream
 from bridge.syntax.simulation import BlockStatement, Simulation, parse_matrix
@@ -29,11 +30,12 @@ class ParameterBlock:
 def resolve_blocks(settings: Simulation, parameters: Parameters) -> list[ParameterBlock]:
     """The user's blocks in their order, then one of all the parameters left over."""
     names, defaults = [str(p) for p in parameters.positions], settings.block_defaults
-    shared = _covariance(defaults, len(names))
+    constants = parameters.variables.constants
+    shared = _covariance(defaults, len(names), constants)
     blocks, taken = [], set[int]()
 
     def add(positions: list[int], statement: BlockStatement) -> None:
-        own = _covariance(statement, len(positions)) if statement.subjects else None
+        own = _covariance(statement, len(positions), constants) if statement.subjects else None
         for part in (
             [[j] for j in range(len(positions))] if statement.split else [range(len(positions))]
         ):
@@ -56,10 +58,10 @@ def resolve_blocks(settings: Simulation, parameters: Parameters) -> list[Paramet
     return blocks
 
 
-def _covariance(statement: BlockStatement, size: int) -> Floats | None:
+def _covariance(statement: BlockStatement, size: int, constants: Constants) -> Floats | None:
     if statement.covariance is None:
         return None
-    matrix = np.array(parse_matrix(statement.covariance, "covariance"))
+    matrix = np.array(parse_matrix(statement.covariance, "covariance", constants.matrix))
     if len(matrix) != size:
         raise BridgeError(f"covariance({statement.covariance}) must be {size} x {size}.")
     sound = np.isfinite(matrix).all() and np.allclose(matrix, matrix.T)
@@ -137,12 +139,8 @@ class RandomWalkChain:
         seed: int,
         chain: int,
     ) -> None:
-        self._target, self._kernel, self._seed, self._chain = (
-            target,
-            target.natural_kernel,
-            seed,
-            chain,
-        )
+        self._target, self._seed, self._chain = target, seed, chain
+        target.bound(start)  # Compile once, before the chains part into threads.
         self.walkers = [_Walker(block, precision, burnin) for block in blocks]
         self._values = start.copy()
 
@@ -151,7 +149,7 @@ class RandomWalkChain:
 
     def blocks(self, total: int, purpose: Purpose = Purpose.SAMPLING) -> Iterator[Block]:
         values = self._values
-        evaluate, out = self._kernel.bound(values)
+        evaluate, out = self._target.bound(values)
         evaluate()
         current = out.tolist()
         for number, count in block_sizes(total, _BLOCK_OF_ITERATIONS):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bridge.arrays import Floats
+from bridge.chains.diagnostics import effective_size
 from bridge.report.progress import Progress
 from bridge.syntax.simulation import Simulation
 from bridge.threads import parallel_map
@@ -38,9 +39,17 @@ def block_sizes(total: int, size: int) -> Iterator[tuple[int, int]]:
     )
 
 
-def drive(stage: str, total: int, chains: Sequence[Iterator[int]], progress: Progress) -> None:
+def drive(
+    stage: str,
+    total: int,
+    chains: Sequence[Iterator[int]],
+    progress: Progress,
+    effective_draws: Callable[[], float] | None = None,
+) -> None:
     """Exhaust each chain, which yields how many of its `total` iterations it has just done."""
     progress.begin(stage, total)
+    if effective_draws:
+        progress.watch(effective_draws)
     lock, stop, done = threading.Lock(), threading.Event(), 0
 
     def exhaust(chain: Iterator[int]) -> None:
@@ -63,6 +72,13 @@ def keep_draws(
     shape, total = (len(samplers), settings.draws), settings.iterations - settings.burnin
     run = Run(np.empty((*shape, dimension)), np.empty(shape), np.empty(shape), np.zeros(shape[0]))
 
+    filled = [0] * len(samplers)
+
+    def effective_draws() -> float:
+        parts = [draws[:count].T for draws, count in zip(run.draws, filled, strict=True) if count]
+        sizes = [[effective_size(x[None]) for x in part] for part in parts]
+        return float(np.sum(sizes, axis=0).min())
+
     def record(chain: int) -> Iterator[int]:
         done = 0
         for block in samplers[chain](total):
@@ -73,9 +89,10 @@ def keep_draws(
             run.log_likelihood[chain, places] = block.log_likelihood[kept]
             run.log_posterior[chain, places] = block.log_likelihood[kept] + block.log_prior[kept]
             run.acceptance[chain] += block.accepted
-            done += len(block.values)
+            done, filled[chain] = done + len(block.values), places.stop
             yield len(block.values)
         run.acceptance[chain] /= total
 
-    drive("Simulation", total, [record(chain) for chain in range(len(samplers))], progress)
+    chains = [record(chain) for chain in range(len(samplers))]
+    drive("Simulation", total, chains, progress, effective_draws)
     return run

@@ -1,19 +1,19 @@
 """Initial values: the user's, else least squares, else a search for a feasible point."""
 
-from collections.abc import Callable
+import re
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from bridge.arrays import Floats
 from bridge.errors import BridgeError, listed
 from bridge.graph.evaluate import evaluate
-from bridge.graph.nodes import Graph, Node, constant, ordered
+from bridge.graph.nodes import Graph, ordered
 from bridge.model.build import Model
 from bridge.model.expressions import Scope
-from bridge.model.functions import FUNCTIONS, Function
+from bridge.model.functions import FUNCTIONS
 from bridge.model.priors import Prior, positions_read
+from bridge.model.random import random_functions
 from bridge.model.target import Target
 from bridge.sampling.streams import Purpose, stream
 from bridge.syntax.model import Formula
@@ -106,10 +106,17 @@ def _given_values(
     parameters = model.parameters
     given = {parameters.positions[p]: x for p, x in parameters.starts.items() if p.is_sampled}
     scope = Scope(model.declared.sample.scope.variables, np.zeros(1, np.int64))
-    scope.functions = FUNCTIONS | _random_functions(rng)
+    scope.functions = FUNCTIONS | random_functions(rng, None)
     for subjects, formula in (*initials.by_chain.get(0, []), *initials.by_chain.get(chain, [])):
-        for position in parameters.positions_of(subjects, "has an initial value"):
-            given[position] = _number(formula, scope)
+        positions = parameters.positions_of(subjects, "has an initial value")
+        named = re.fullmatch(r"[^\W\d]\w*|[re]\(\w+\)", formula.text)
+        vector = scope.variables.constants.matrix(formula.text) if named else None
+        if vector is None:
+            given |= {position: _number(formula, scope) for position in positions}
+        elif vector.size == len(positions) and np.isfinite(vector).all():
+            given |= dict(zip(positions, vector.ravel().tolist(), strict=True))
+        else:
+            raise BridgeError(f"Matrix {formula.text} must hold {len(positions)} initial values.")
     return given
 
 
@@ -118,28 +125,6 @@ def _number(formula: Formula, scope: Scope) -> float:
     if node.axis or not np.isfinite(node.value):
         raise BridgeError(f"The initial value {formula.text} is not a number.")
     return float(node.value)
-
-
-def _random_functions(rng: np.random.Generator) -> dict[str, Function]:
-    def drawing(draw: Callable[..., Any], fewest: int, most: int) -> Function:
-        def build(*arguments: Node) -> Node:
-            try:
-                return constant(draw(*(float(node.value.ravel()[0]) for node in arguments)))
-            except (ValueError, OverflowError, ZeroDivisionError):
-                return constant(np.nan)
-
-        return Function(build, fewest, most)
-
-    return {
-        "rnormal": drawing(rng.normal, 0, 2),
-        "runiform": drawing(rng.uniform, 0, 2),
-        "rgamma": drawing(rng.gamma, 2, 2),
-        "rigamma": drawing(lambda shape, scale: scale / rng.gamma(shape), 2, 2),
-        "rbeta": drawing(rng.beta, 2, 2),
-        "rexponential": drawing(rng.exponential, 1, 1),
-        "rchi2": drawing(rng.chisquare, 1, 1),
-        "rt": drawing(rng.standard_t, 1, 1),
-    }
 
 
 def _refuse_undrawable(model: Model, given: dict[int, float]) -> None:
@@ -215,6 +200,8 @@ def _fault(model: Model, values: Floats) -> str:
         if not np.isfinite(density[0]):
             read = positions_read(prior.arguments) | set(prior.positions)
             return f"{prior} is zero or missing{shown(read)}."
+    if model.row_log_likelihood.axis is None and model.evaluator:
+        return f"{model.evaluator} returns a missing value{shown(set(range(len(values))))}."
     bad = np.flatnonzero(
         ~np.isfinite(np.broadcast_to(rows[0], model.declared.sample.scope.axis.size))
     )

@@ -16,6 +16,7 @@ class Purpose(IntEnum):
     TUNING = 5
     SAMPLING = 6
     MARGINAL = 7
+    CHECK = 8
 
 
 def stream(seed: int, purpose: Purpose, chain: int = 0, block: int = 0) -> np.random.Generator:

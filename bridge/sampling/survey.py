@@ -38,7 +38,16 @@ class Survey:
         around = mode.point + np.concatenate([directions, -directions]) @ mode.frame.T
         # A sign that is not identified gives a mirror image of the mode.
         mirrored = mode.point * np.vstack([-np.ones(d), 1 - 2 * np.eye(d)[: 2 * count]])
-        return self._climbs(np.vstack([around, mirrored, self.starts.points, self.starts.others]))
+        if not self.target.costly:
+            return self._climbs(
+                np.vstack([around, mirrored, self.starts.points, self.starts.others])
+            )
+        # Every start is looked at, but only the highest of each kind are worth a climb.
+        kinds = (around, mirrored, self.starts.others)
+        usable = [points[np.isfinite(points).all(axis=1)] for points in kinds]
+        best = [p[np.argsort(-self.target.log_density(p), kind="stable")[:2]] for p in usable]
+        farthest = around[[1, count + 1]]
+        return self._climbs(np.vstack([*best, farthest, self.starts.points[1:]]))
 
     def _climbs(self, starts: Floats) -> tuple[Floats, Floats]:
         """Where climbs end, and how high, unless they come back to the first mode."""
@@ -50,11 +59,14 @@ class Survey:
                 break
             starts[outside] = mode.point + 0.3 * (starts[outside] - mode.point)
         inverse = np.linalg.pinv(mode.frame, rcond=0)
+        near = 1 + target.costly * np.sqrt(target.dimension)
 
         def is_home(points: Floats) -> Bools:
-            return np.asarray(np.linalg.norm((points - mode.point) @ inverse.T, axis=1) < 1)
+            return np.asarray(np.linalg.norm((points - mode.point) @ inverse.T, axis=1) < near)
 
-        ends, heights = climb(target, starts, mode.frame, 50, give_up=is_home)
+        ends, heights = climb(
+            target, starts, mode.frame, 15 if target.costly else 50, give_up=is_home
+        )
         away = ~is_home(ends) & np.isfinite(heights)
         return ends[away], heights[away]
 

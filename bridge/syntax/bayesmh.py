@@ -1,19 +1,20 @@
 """The bayesmh command as a whole, and the options that say what to show and save."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from bridge.errors import BridgeError
-from bridge.syntax import model, scan, simulation
+from bridge.syntax import evaluator, model, scan, simulation
 from bridge.syntax.options import Options, file_name
 
 REPORTING_OPTIONS = [
     *("CLEVel", "hpd", "batch", "corrlag", "corrtol", "SAVing", "title"),
     *("NOMODELSUMMary", "NOTABle", "NOHEADer", "INITSUMMary", "BLOCKSUMMary", "chainsdetail"),
 ]
-OPTIONS = [*model.OPTIONS, *simulation.OPTIONS, *REPORTING_OPTIONS, "dryrun"]
+OPTIONS = [*model.OPTIONS, *evaluator.OPTIONS, *simulation.OPTIONS, *REPORTING_OPTIONS, "dryrun"]
 _UNSUPPORTED = [
-    *("EVALuator", "LLEVALuator", "REffects", "REDEFine", "XBDEFine", "define", "EXCLude"),
+    *("REffects", "REDEFine", "XBDEFine", "define", "EXCLude"),
     *("show", "noshow", "SHOWREffects", "eform", "NOEXPRession", "vsquish", "NOEMPTYcells"),
     *(
         "BASElevels",
@@ -53,7 +54,7 @@ class Reporting:
 @dataclass(frozen=True)
 class Bayesmh:
     text: str
-    model: model.ModelStatement
+    model: model.ModelStatement | evaluator.EvaluatorStatement
     simulation: simulation.Simulation
     reporting: Reporting
     dry_run: bool
@@ -72,9 +73,14 @@ def parse_bayesmh(text: str) -> Bayesmh | Reporting:
             if not scan.spelt(name, REPORTING_OPTIONS):
                 raise BridgeError(f"Option {name} needs a model: name the outcome after bayesmh.")
         return parse_reporting(options)
+    if option := re.search(r"\b(likel\w*|prior|(ll)?eval\w*) ?\(", scan.outline(main)):
+        raise BridgeError(f"A comma is needed before the options, such as {option[1]}().")
+    if re.match(r"\w+ ~ ", main):
+        raise BridgeError(f"{main} is an R formula. List the variables, outcome first: y x z.")
+    evaluated = any(name.lower() in options for name in evaluator.OPTIONS)
     return Bayesmh(
         f"bayesmh {text}",
-        model.parse_model(main, options),
+        (evaluator.parse_evaluator if evaluated else model.parse_model)(main, options),
         simulation.parse_simulation(options),
         parse_reporting(options),
         options.flag("dryrun"),

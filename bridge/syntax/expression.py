@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from lark import Token, Transformer
@@ -33,8 +34,10 @@ _RULES = r"""
      | STRING -> text
      | BRACES -> reference
      | NAME ("[" start "]")? -> variable
-     | NAME "(" (start ("," start)*)? ")" -> call
+     | call
+     | (NAME | call) "[" start "," start "]" -> cell
      | "(" start ")"
+call: NAME "(" (start ("," start)*)? ")"
 OR: "|"
 AND: "&"
 EQUAL: "=="
@@ -58,6 +61,13 @@ class Variable:
 
 
 @dataclass(frozen=True)
+class Stored:
+    """A name that is no variable: that of a matrix, the x of `scalar(x)`, or `r(N)`."""
+
+    name: str
+
+
+@dataclass(frozen=True)
 class Call:
     """A function, or a prefix operator."""
 
@@ -73,7 +83,8 @@ class Chain:
     operators: tuple[str, ...]
 
 
-Expression = float | str | Reference | Variable | Call | Chain
+Expression = float | str | Reference | Variable | Stored | Call | Chain
+_TAKE_A_NAME = ("scalar", "r", "e", "c", "el", "rowsof", "colsof")
 
 
 class _Builder(Transformer[Token, Expression]):
@@ -99,7 +110,16 @@ class _Builder(Transformer[Token, Expression]):
     def call(self, children: list[Any]) -> Expression:
         if children == ["c", Variable("pi")]:
             return math.pi
-        return Call(str(children[0]), tuple(children[1:]))
+        name, *arguments = children
+        if name in _TAKE_A_NAME and arguments and isinstance(first := arguments[0], Variable):
+            if name in _TAKE_A_NAME[:4] and len(arguments) == 1:
+                return Stored(first.name if name == "scalar" else f"{name}({first.name})")
+            arguments[0] = Stored(first.name)
+        return Call(str(name), tuple(arguments))
+
+    def cell(self, children: list[Any]) -> Call:
+        matrix, row, column = children
+        return Call("el", (Stored(str(matrix)) if isinstance(matrix, str) else matrix, row, column))
 
     def prefixed(self, children: list[Any]) -> Expression:
         limits.refuse_past(4, len(children) - 1, "signs in a row")
@@ -112,6 +132,7 @@ class _Builder(Transformer[Token, Expression]):
 _GRAMMAR = Grammar("expression", _RULES, _Builder())
 
 
+@lru_cache(maxsize=1024)
 def parse_expression(text: str) -> Expression:
     expression: Expression = _GRAMMAR.parse(text)
     return expression

@@ -1,8 +1,10 @@
 """The part of a bayesmh command that states the model."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
+from bridge.arrays import Floats
 from bridge.errors import BridgeError
 from bridge.syntax import scan
 from bridge.syntax.expression import Expression, parse_expression
@@ -18,11 +20,17 @@ class Formula:
     """An expression, with the text that messages and the model summary show."""
 
     text: str
-    tree: Expression
+    values: Floats | None = field(default=None, compare=False)
+    """Its value in every row, where a host has evaluated it for us."""
 
     @classmethod
     def parse(cls, text: str) -> "Formula":
-        return cls(text, parse_expression(text))
+        parse_expression(text)
+        return cls(text)
+
+    @cached_property
+    def tree(self) -> Expression:
+        return parse_expression(self.text)
 
 
 @dataclass(frozen=True)
@@ -70,24 +78,17 @@ class ModelStatement:
 
 
 def parse_model(main: str, options: Options) -> ModelStatement:
-    if option := re.search(r"\b(likel\w*|prior) ?\(", scan.outline(main)):
-        raise BridgeError(f"A comma is needed before the options, such as {option[1]}().")
-    if re.match(r"\w+ ~ ", main):
-        raise BridgeError(f"{main} is an R formula. List the variables, outcome first: y x z.")
-    equation, qualifiers = _qualifiers(main)
+    equation, qualifiers = split_qualifiers(main)
     if scan.is_parenthesised(equation):
         equation = equation[1:-1].strip()
     if equation.startswith("("):
-        raise BridgeError("Models with several equations are not supported.")
+        raise BridgeError(
+            "Models with several equations are not supported, except with an evaluator."
+        )
     equation, nonlinear = scan.partition(equation, "=")
-    *label, names = scan.split(equation, ":", 1)
-    if label and not re.fullmatch(NAME, label[0]):
-        raise BridgeError(f"{label[0]} is not a valid equation name.")
-    variables = parse_varlist(names)
-    if not variables:
-        raise BridgeError("bayesmh needs an outcome variable.")
+    label, variables = parse_labelled(equation)
     if nonlinear is not None and len(variables) > 1:
-        raise BridgeError(f"Models with several outcomes ({names}) are not supported.")
+        raise BridgeError(f"Models with several outcomes ({equation}) are not supported.")
     likelihood = options.text("likelihood")
     if likelihood is None:
         raise BridgeError("Option likelihood() is required, as in likelihood(normal({var})).")
@@ -97,7 +98,7 @@ def parse_model(main: str, options: Options) -> ModelStatement:
     if nonlinear is not None and scan.is_parenthesised(nonlinear):
         nonlinear = nonlinear[1:-1].strip()
     return ModelStatement(
-        label="".join(label),
+        label=label,
         variables=variables,
         nonlinear=None if nonlinear is None else Formula.parse(nonlinear),
         constant=not options.flag("noconstant"),
@@ -105,18 +106,33 @@ def parse_model(main: str, options: Options) -> ModelStatement:
         likelihood=_density(density, "likelihood"),
         offset=suboptions.text("offset"),
         exposure=suboptions.text("exposure"),
-        priors=tuple(map(_prior, options.texts("prior"))),
+        priors=parse_priors(options),
     )
 
 
-def _qualifiers(main: str) -> tuple[str, Qualifiers]:
+def parse_labelled(equation: str) -> tuple[str, list[Term]]:
+    """`[label:] y x z`."""
+    *label, names = scan.split(equation, ":", 1)
+    if label and not re.fullmatch(NAME, label[0]):
+        raise BridgeError(f"{label[0]} is not a valid equation name.")
+    if not (variables := parse_varlist(names)):
+        raise BridgeError("bayesmh needs an outcome variable.")
+    return "".join(label), variables
+
+
+def parse_priors(options: Options) -> tuple[PriorStatement, ...]:
+    return tuple(map(_prior, options.texts("prior")))
+
+
+def split_qualifiers(main: str) -> tuple[str, Qualifiers]:
+    """Their expressions are parsed only when they are used: a live Stata evaluates its own."""
     weight = None
     for match in re.finditer(rf"\[{scan.HIDDEN}*\]", scan.outline(main)):
         inside = main[match.start() + 1 : match.end() - 1]
         if kind := re.match(r"\s*([a-z]*)\s*=(?!=)", inside):
             if kind[1] and not scan.spelt(kind[1], ["FWeights", "FREQuency", "Weights"]):
                 raise BridgeError(f"[{inside}]: only frequency weights (fweight) are allowed.")
-            weight = Formula.parse(inside[kind.end() :].strip())
+            weight = Formula(inside[kind.end() :].strip())
             main = f"{main[: match.start()]} {main[match.end() :]}"
             break
     equation, *clauses = scan.split(main, r"(?<![\w.])(?=i[fn](?![\w.]))")
@@ -125,7 +141,7 @@ def _qualifiers(main: str) -> tuple[str, Qualifiers]:
         raise BridgeError("Give if and in at most once each; join conditions with &.")
     if re.search(r"(?<![<>=!~])=(?!=)", scan.outline(found.get("if", ""))):
         raise BridgeError(f"In if {found['if']}, write == to test for equality.")
-    condition = Formula.parse(found["if"]) if "if" in found else None
+    condition = Formula(found["if"]) if "if" in found else None
     return equation, Qualifiers(condition, found.get("in"), weight)
 
 

@@ -2,9 +2,11 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 
 from bridge import limits
+from bridge.arrays import Floats
 from bridge.errors import BridgeError, listed, suggestion
 from bridge.syntax import scan
 from bridge.syntax.model import Formula
@@ -131,7 +133,8 @@ def _initials(options: Options, chains: int) -> Initials:
 
 def _assignments(text: str, option: str) -> list[Assignment]:
     """Read `{a} {b} 0 c rnormal(0, 1)`: each value is for the parameters just before it."""
-    bare = rf"{NAME}(?::[\w.#]*)?(?![\w:.#]|\s*\()"
+    # A bare name is a parameter, unless it stands between braces, where it is a scalar's.
+    bare = rf"(?!(?<=\}} ){NAME} \{{){NAME}(?::[\w.#]*)?(?![\w:.#\[]|\s*\()"
     assignments: list[Assignment] = []
     pattern = re.compile(
         rf"(?P<subjects>(?:\s*(?:\{{{scan.HIDDEN}*\}}|{bare}))+)\s*=?\s*"
@@ -185,16 +188,22 @@ def _block_settings(options: Options, defaults: BlockStatement) -> BlockStatemen
     )
 
 
-def parse_matrix(text: str, option: str) -> list[list[float]]:
-    """A literal such as `(1, 0 \\ 0, 2)`, or `I(2)`, with an optional factor in front."""
-    problem = BridgeError(f"{option}({text}) needs a matrix written as (1,0\\0,1) or 0.5*I(2).")
+def parse_matrix(
+    text: str, option: str, named: Callable[[str], Floats | None]
+) -> list[list[float]]:
+    """A name, a literal such as `(1, 0 \\ 0, 2)`, or `I(2)`, with an optional factor in front."""
+    problem = BridgeError(
+        f"{option}({text}) needs a square matrix: a stored one, (1,0\\0,1) or 0.5*I(2)."
+    )
     *factors, body = scan.split(text, r"\*", 1)
     try:
         factor = math.prod(map(float, factors))
         if identity := re.fullmatch(r"I\s*\((.*)\)", body):
             size = whole_number(identity[1].strip(), "I()", 1, limits.PARAMETERS)
             return [[factor * (i == j) for j in range(size)] for i in range(size)]
-        rows = [[factor * float(x) for x in row.split(",")] for row in body.strip("()").split("\\")]
+        stored = named(body) if body.isidentifier() else None
+        written = [row.split(",") for row in body.strip("()").split("\\")]
+        rows = [[factor * float(x) for x in row] for row in (written if stored is None else stored)]
     except ValueError:
         raise problem from None
     if any(len(row) != len(rows) for row in rows):

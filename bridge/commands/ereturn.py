@@ -1,0 +1,56 @@
+"""A fit as Stata's e() holds it: for the wrapper to post, and for do-files to read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.commands.estimates import Estimates
+from bridge.report.result import Result, Table
+
+_BY_PARAMETER = ("mean", "sd", "mcse", "median", "ess", "ess_bulk", "ess_tail", "rhat")
+_TABLE_ROWS = ["b", "se", "z", "pvalue", "ll", "ul", "df", "crit", "eform"]
+
+
+@dataclass(frozen=True)
+class Returned:
+    scalars: dict[str, float]
+    macros: dict[str, str]
+    matrices: dict[str, Table]
+    table: Table
+    """r(table), from which etable and collect work."""
+
+
+def returned(estimates: Estimates, result: Result) -> Returned:
+    """Base levels and omitted terms have columns of zeros, as in any Stata estimates."""
+    chains, summary = estimates.chains, result.raw_tables["summary"]
+    names = chains.layout
+    place_of = {name: place for place, name in enumerate(names)}
+    sampled = [place_of[name] for name in chains.names]
+
+    def spread(rows: list[Floats]) -> Floats:
+        values = np.zeros((len(rows), len(names)))
+        values[:, sampled] = rows
+        return values
+
+    pooled = chains.draws.reshape(-1, len(sampled))
+    centred = pooled - pooled.mean(axis=0)
+    covariance = np.zeros((len(names), len(names)))
+    covariance[np.ix_(sampled, sampled)] = centred.T @ centred / np.float64(len(pooled) - 1)
+    mean, sd, lower, upper = (summary.column(name) for name in ("mean", "sd", "lower", "upper"))
+    matrices = {
+        name: Table([name], names, spread([summary.column(name)])) for name in _BY_PARAMETER
+    }
+    matrices["cri"] = Table(["lower", "upper"], names, spread([lower, upper]))
+    matrices["Cov"] = Table(names, names, (covariance + covariance.T) / 2)
+    chain_names = [f"chain{chain}" for chain in estimates.by_chain.rows]
+    matrices["init"] = Table(chain_names, names, spread(list(estimates.by_chain.values[:, 1:])))
+    if len(chain_names) > 1:
+        matrices["arate_chains"] = Table(["arate"], chain_names, estimates.by_chain.values[:, :1].T)
+    if np.isfinite(covariance).all():
+        matrices |= {"b": Table(["y1"], names, spread([mean])), "V": matrices["Cov"]}
+    none = np.full(len(sampled), np.nan)
+    table = spread([mean, sd, none, none, lower, upper, none, none, 0 * mean])
+    table[1:-1, np.setdiff1d(np.arange(len(names)), sampled)] = np.nan
+    macros = result.macros | {"scparams": " ".join(names), "depvar": result.macros["depvars"]}
+    return Returned(dict(result.scalars), macros, matrices, Table(_TABLE_ROWS, names, table))

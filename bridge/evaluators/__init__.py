@@ -1,0 +1,1 @@
+"""Users' own programs as likelihoods: translated to a graph, or called in their host."""

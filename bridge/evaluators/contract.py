@@ -1,0 +1,58 @@
+"""What Stata's bayesmh hands to an evaluator. Both routes work from this one description."""
+
+from functools import cached_property
+
+from bridge.model.declarations import Declarations, extra_parameters
+from bridge.model.parameters import Parameter
+from bridge.model.variables import label_of
+from bridge.syntax.evaluator import EvaluatorStatement
+
+
+class Contract:
+    def __init__(self, statement: EvaluatorStatement, declared: Declarations) -> None:
+        self.statement, self.declared = statement, declared
+        parameters = declared.parameters
+        self.equations = [name for name in declared.outcomes if name in parameters.forms]
+        """Those that pass a linear predictor."""
+        self.coefficients = [
+            p for p in parameters.declared if p.coefficient and p.equation in self.equations
+        ]
+        self.scalars: list[Parameter] = [
+            parameters.matching(reference.equation, reference.members)[0]
+            for reference in extra_parameters(statement)
+        ]
+
+    def _stubs(self, equation: str) -> list[str]:
+        """`MH_y2x` starts the names for the second equation; a lone one also has `MH_x`."""
+        names = list(self.declared.outcomes)
+        return [f"MH_y{names.index(equation) + 1}x", *["MH_x"] * (len(names) == 1)]
+
+    def predictor_macros(self, equation: str) -> list[str]:
+        """The globals that name an equation's linear predictor."""
+        return [f"{stub}b" for stub in self._stubs(equation)]
+
+    @cached_property
+    def macros(self) -> dict[str, str]:
+        """The globals, but for those that name a temporary variable or matrix."""
+        declared, variables = self.declared, self.declared.parameters.variables
+        extra = variables.expand(self.statement.extra_variables)
+        outcomes = [label_of(atom) for atom in declared.outcomes.values()]
+        found: dict[str, object] = {
+            "MH_N": len(declared.sample.scope.rows),
+            "MH_n": len(declared.sample.scope.rows),
+            "MH_y": " ".join(outcomes),
+            "MH_yn": len(outcomes),
+            "MH_bn": len(self.coefficients),
+            "MH_pn": len(self.scalars),
+            "MH_mn": 0,
+            "MH_extravars": " ".join(label_of(atom) for term in extra for atom in term),
+            "MH_passthruopts": self.statement.passthru,
+        }
+        for number, equation in enumerate(declared.outcomes, 1):
+            found[f"MH_y{number}"] = outcomes[number - 1]
+            names = [p.name for p in self.coefficients if p.equation == equation]
+            regressors = [name for name in names if name != "_cons"]
+            for stub in self._stubs(equation):
+                found[f"{stub}n"] = len(regressors)
+                found |= {f"{stub}{place}": name for place, name in enumerate(regressors, 1)}
+        return {name: str(value) for name, value in found.items()}

@@ -1,0 +1,65 @@
+"""What a command may ask of whoever sent it: a live Stata, a do-file, or nobody."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from bridge.arrays import Floats
+from bridge.evaluators.stata.reader import Line, read_file
+from bridge.model.variables import Constants
+
+if TYPE_CHECKING:
+    from bridge.evaluators.contract import Contract
+    from bridge.formats.dataset import Dataset
+    from bridge.model.sample import Sample
+    from bridge.syntax.model import Qualifiers
+
+
+class Caller(Protocol):
+    """An evaluator as its host runs it."""
+
+    by_row: bool | None
+    """Whether it returns a value for each observation. Unknown until it has been called."""
+
+    def evaluate(self, values: Floats) -> Floats:
+        """From [point, parameter] to three rows: its result, its log prior, and r(N) afterwards."""
+
+
+class Host(Constants):
+    """This one only finds programs, in .ado files."""
+
+    def __init__(self) -> None:
+        self.folders = [Path()]
+        self.default_storage = "float"
+        self.from_files: dict[str, Line] = {}
+
+    def macro(self, name: str) -> str:
+        return ""
+
+    def program(self, name: str) -> Line | None:
+        found = [path for folder in self.folders if (path := folder / f"{name}.ado").is_file()]
+        return self.program_in(found[0] if found else None, name)
+
+    def program_in(self, path: Path | None, name: str) -> Line | None:
+        """The other programs in an .ado file become known too, for the first to call."""
+        for line in read_file(path) if path else ():
+            if line.program_name:
+                self.from_files[line.program_name] = line
+        return self.from_files.get(name)
+
+    def data_for(
+        self, qualifiers: Qualifiers, command: str | None
+    ) -> tuple[Qualifiers, Dataset] | None:
+        """The host's own data: all variables, or those that a command could mean."""
+        return None
+
+    def seed(self) -> int | None:
+        return None
+
+    def begin_fit(self, sample: Sample) -> None:
+        """The model is sound, and earlier results are about to be replaced."""
+
+    def evaluator(self, contract: Contract, by_row: bool | None) -> Caller | None:
+        """The program as the host itself runs it, if it can."""
+        return None

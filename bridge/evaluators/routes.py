@@ -1,0 +1,218 @@
+"""Choose between translating an evaluator and calling it back, and check one against the other."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bridge.arrays import Bools, Floats
+from bridge.errors import BridgeError
+from bridge.evaluators.contract import Contract
+from bridge.evaluators.host import Caller, Host
+from bridge.evaluators.stata.translate import Translation, translate
+from bridge.graph.evaluate import evaluate
+from bridge.graph.nodes import Graph, Node, constant
+from bridge.model.build import Model
+from bridge.model.declarations import declare_evaluated
+from bridge.model.evaluated import evaluated_model
+from bridge.model.variables import Variables
+from bridge.report.progress import Progress
+from bridge.sampling.methods import Attempt, Methods
+from bridge.sampling.streams import Purpose, stream
+from bridge.syntax.evaluator import EvaluatorStatement
+
+_CHECKED_DISTANCES = np.array([0.0, 1, 2, 3, 4, 6, 10, 20])
+_CHECKED_DRAWS = 8
+_NEIGHBOURHOOD = 6.0
+_ROWS_LEFT_OUT = (
+    "At some likely values of the parameters the evaluator's sum leaves out rows that are missing. "
+    "That was followed as written. If it is not meant, return missing when r(N) < $MH_n."
+)
+Setup = Callable[[Model], Methods]
+
+
+class _MismatchError(Exception):
+    """The translation cannot be trusted, for this reason."""
+
+
+class _Live:
+    """The evaluator in its host. r(N) shows where its last sum has left out rows."""
+
+    def __init__(self, caller: Caller, rows: int, progress: Progress) -> None:
+        self._evaluate, self._rows, self._progress = caller.evaluate, rows, progress
+        self._full_count: float | None = None
+        self.evaluations = self.round_trips = 0
+
+    def _call(self, values: Floats) -> tuple[Floats, Bools]:
+        found = self._evaluate(values)
+        self.evaluations, self.round_trips = self.evaluations + len(values), self.round_trips + 1
+        self._progress.searching(self.evaluations)
+        finite = np.isfinite(found[:2]).all(axis=0)
+        if self._full_count is None and finite.any():
+            first = found[2, finite.argmax()]
+            self._full_count = first if first >= self._rows else 0.0
+        return found[:2], finite & (found[2] < (self._full_count or 0))
+
+    def literal(self, values: Floats) -> Floats:
+        return self._call(values)[0]
+
+    def strict(self, values: Floats) -> Floats:
+        found, short = self._call(values)
+        return np.where(short, np.nan, found)
+
+    def leaves_out_rows(self, values: Floats) -> bool:
+        return bool(self._full_count) and bool(self._call(values)[1].any())
+
+
+class Routes:
+    """`model` is the one to try first. After `fit` it is the one that was sampled."""
+
+    def __init__(
+        self, statement: EvaluatorStatement, variables: Variables, host: Host, progress: Progress
+    ) -> None:
+        self._statement, self._declared = statement, declare_evaluated(statement, variables)
+        self._contract = Contract(statement, self._declared)
+        self._translation: Translation | None = None
+        self._checked, self.obstacle = 0, "option callback was given"
+        style = False if statement.only_total else None
+        self._caller = host.evaluator(self._contract, style)
+        if not statement.only_callback:
+            try:
+                self._translation = translate(self._contract, host)
+                self._caller = host.evaluator(self._contract, self._translation.by_row)
+            except BridgeError as error:
+                if self._caller is None:
+                    raise self._beyond_us(error) from None
+                self.obstacle = str(error).rstrip(".")
+        elif self._caller is None:
+            raise BridgeError("Option callback needs a running Stata: use bridge bayesmh there.")
+        rows = len(self._declared.sample.scope.rows)
+        self.live = _Live(self._caller, rows, progress) if self._caller else None
+        self.model = self._graph(self._translation.strict) if self._translation else self._called()
+
+    def _beyond_us(self, error: BridgeError) -> BridgeError:
+        if error.code:
+            return error
+        return BridgeError(
+            f"Evaluator {self._statement.program} cannot be translated, and there is no Stata here "
+            f"to run it. {error}"
+        )
+
+    @property
+    def has_likelihood(self) -> bool:
+        """A posterior that is returned as one number cannot be parted into its two factors."""
+        style = self._translation if self.model.callback is None else self._caller
+        return not self._statement.gives_posterior or bool(style and style.by_row)
+
+    @property
+    def plan(self) -> str:
+        name = self._statement.program
+        if self._translation:
+            return f"Evaluator {name} can be translated."
+        return f"Evaluator {name} would be called back in Stata, untranslated: {self.obstacle}."
+
+    @property
+    def description(self) -> str:
+        name = self._statement.program
+        if self.model.callback:
+            return f"Evaluator {name} was called back in Stata, untranslated: {self.obstacle}."
+        checked = f", and agreed with Stata at {self._checked} points" if self._checked else ""
+        return f"Evaluator {name} was translated{checked}."
+
+    def _graph(self, outputs: list[Node]) -> Model:
+        return evaluated_model(self._statement, self._declared, outputs)
+
+    def _called(self, strict: bool = True) -> Model:
+        assert self.live is not None
+        callback = self.live.strict if strict else self.live.literal
+        return evaluated_model(self._statement, self._declared, [constant(0)] * 2, callback)
+
+    def fit(self, setup: Setup, sample: Callable[[Methods], Attempt]) -> tuple[Methods, Attempt]:
+        if self._translation:
+            try:
+                return self._translated(self._translation, setup, sample)
+            except _MismatchError as mismatch:
+                self.obstacle = str(mismatch)
+        assert self.live is not None
+        self.model = self._called()
+        methods = setup(self.model)
+        if self.live.leaves_out_rows(self._neighbourhood(methods)):
+            methods = self._as_written(self._called(strict=False), setup)
+        return methods, sample(methods)
+
+    def _as_written(self, model: Model, setup: Setup) -> Methods:
+        self.model = model
+        model.notes.append(_ROWS_LEFT_OUT)
+        return setup(model)
+
+    def _translated(
+        self, translation: Translation, setup: Setup, sample: Callable[[Methods], Attempt]
+    ) -> tuple[Methods, Attempt]:
+        try:
+            methods = self._translated_methods(translation, setup)
+        except BridgeError:
+            if self.live is None:
+                raise
+            raise _MismatchError("its translation had no feasible start") from None
+        if self.live is None:
+            return methods, sample(methods)
+        mode, rng = methods.survey.first, stream(methods.seed, Purpose.CHECK)
+        noise = rng.standard_normal((len(_CHECKED_DISTANCES), len(mode.point)))
+        noise *= (_CHECKED_DISTANCES / np.linalg.norm(noise, axis=1))[:, None]
+        points = np.vstack([mode.point + noise @ mode.frame.T, methods.starts.points[0]])
+        self._compare(translation, methods.target.transform.constrain(points), methods.target.noisy)
+        attempt = sample(methods)
+        draws = attempt.run.draws.reshape(-1, len(mode.point))
+        extremes = rng.permutation(np.concatenate([draws.argmin(axis=0), draws.argmax(axis=0)]))
+        chosen = [*extremes[:_CHECKED_DRAWS], *rng.choice(len(draws), _CHECKED_DRAWS)]
+        self._compare(translation, draws[chosen], methods.target.noisy)
+        return methods, attempt
+
+    def _translated_methods(self, translation: Translation, setup: Setup) -> Methods:
+        """A sum that leaves out missing rows grows wherever the arithmetic fails, however far off.
+
+        Stata's random walk never goes there, but a search for modes would. Such places are ruled
+        out unless they touch the posterior itself.
+        """
+        if translation.unguarded is None:
+            return setup(self.model)
+        try:
+            methods = setup(self.model)
+            values = self._neighbourhood(methods)
+            literal, strict = (
+                self._at(x, values) for x in (translation.literal, translation.strict)
+            )
+            if not (np.isfinite(literal) & ~np.isfinite(strict)).any():
+                return methods
+        except BridgeError:
+            pass
+        return self._as_written(self._graph(translation.literal), setup)
+
+    def _at(self, outputs: list[Node], values: Floats) -> Floats:
+        return evaluate(Graph(self._declared.parameters.point, (outputs[0] + outputs[1],)), values)[
+            0
+        ]
+
+    def _allowed(self, values: Floats) -> Floats:
+        """Those that the priors allow. An evaluator need not be able to cope with others."""
+        priors = sum((prior.log_density for prior in self.model.priors), constant(0))
+        heights = self._at([priors, constant(0)], values)
+        return values[np.isfinite(heights) & (np.abs(values) < 1e300).all(axis=1)]
+
+    def _neighbourhood(self, methods: Methods) -> Floats:
+        mode = methods.survey.first
+        steps = _NEIGHBOURHOOD * np.vstack([mode.frame.T, -mode.frame.T])
+        return self._allowed(methods.target.transform.constrain(mode.point + steps))
+
+    def _compare(self, translation: Translation, values: Floats, has_floats: bool) -> None:
+        assert self.live is not None
+        values = self._allowed(values)
+        ours, theirs = self._at(translation.literal, values), self.live.literal(values).sum(axis=0)
+        ours = np.where(np.isfinite(ours), ours, np.nan)
+        # Far below the mode, 1 - normal(x) and its like magnify the last digit of either side.
+        depth = np.nan_to_num(np.fmax.reduce(theirs, initial=-np.inf) - theirs)
+        allowed = 1e-7 + (1e-7 if has_floats else 1e-10) * np.abs(theirs) + 1e-5 * depth
+        agreed = (np.abs(ours - theirs) <= allowed) | (np.isnan(ours) & np.isnan(theirs))
+        if not agreed.all():
+            shown = [f"{x[agreed.argmin()]:.12g}".replace("nan", "missing") for x in (ours, theirs)]
+            raise _MismatchError(f"its translation gave {shown[0]} where Stata gave {shown[1]}")
+        self._checked += len(values)

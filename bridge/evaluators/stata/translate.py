@@ -1,0 +1,197 @@
+"""Turn an evaluator into a graph, by running it once on nodes in place of numbers."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from bridge import limits
+from bridge.errors import BridgeError, Code
+from bridge.evaluators.contract import Contract
+from bridge.evaluators.host import Host
+from bridge.evaluators.stata import columns, statements
+from bridge.evaluators.stata.interpreter import Interpreter
+from bridge.evaluators.stata.memory import Generated, Value
+from bridge.evaluators.stata.reader import Line
+from bridge.evaluators.stata.totals import Total
+from bridge.formats.dataset import Dataset
+from bridge.graph import nodes, ops, structure
+from bridge.graph.nodes import Node, columns_of, constant, data
+from bridge.graph.sums import sum_rows
+from bridge.model.expressions import Matrix
+
+
+@dataclass(frozen=True)
+class Translation:
+    """Each list holds the log likelihood, or log posterior, and then the evaluator's log prior."""
+
+    literal: list[Node]
+    strict: list[Node]
+    """The same, but missing wherever an unguarded `summarize` would leave out a row."""
+    unguarded: Line | None
+    by_row: bool
+
+
+def translate(contract: Contract, host: Host) -> Translation:
+    """An evaluator sets its first argument either as a scalar, or row by row as a variable."""
+    name = contract.statement.program
+    if (program := host.program(name)) is None:
+        raise BridgeError(
+            f"Program {name} not found. Define it first, or put it in {name}.ado.", Code.NOT_FOUND
+        )
+    failures = []
+    for by_row in (False,) if contract.statement.only_total else (False, True):
+        translator = _Translator(contract, host)
+        try:
+            return translator.translate(program, by_row)
+        except BridgeError as error:
+            failures.append((translator.statements_run, error))
+    raise max(failures, key=lambda failure: failure[0])[1]
+
+
+def _drop(stata: Interpreter, text: str) -> None:
+    names = stata.variable_list(text)
+    if set(names) & set(stata.data.columns):
+        raise BridgeError("It changes the data.")
+    stata.drop_variables(names)
+
+
+class _Translator(Interpreter):
+    commands: ClassVar[dict[str, Callable[..., None]]] = {
+        **statements.COMMANDS,
+        **columns.COMMANDS,
+        "drop": _drop,
+    }
+
+    def __init__(self, contract: Contract, host: Host) -> None:
+        super().__init__(host)
+        self._contract, self._totals = contract, list[Total]()
+        self._read_outside: set[tuple[str, str]] = set()
+
+    @property
+    def data(self) -> Dataset:
+        return self._contract.declared.parameters.variables.data
+
+    def assign(self, name: str, variable: Generated) -> None:
+        if name in self.data.columns:
+            raise BridgeError("It changes the data.")
+        super().assign(name, variable)
+
+    def summarise(self, value: Node, chosen: Node, weight: Node) -> dict[str, Value | None]:
+        self._totals.append(Total(value, chosen, weight, self.scope.axis, self.line))
+        return self._totals[-1].returned()
+
+    def other_command(self, name: str, rest: str) -> None:
+        program = self.host.program(name) if name.isidentifier() else None
+        if program is None:
+            raise BridgeError(f"Command {name} has no translation.")
+        line = self.line
+        try:
+            self.call(program, rest)
+        except BridgeError as error:
+            if error.code or line.file == program.file:
+                raise
+            raise BridgeError(f"It calls {error}") from None
+
+    def outer_value(self, name: str) -> Value | None:
+        super().outer_value(name)
+        if (value := self.host.scalar(name) if name.isidentifier() else None) is None:
+            return None
+        self._read_outside.add(("scalars", name))
+        return constant(value)
+
+    def matrix(self, name: str) -> Matrix:
+        outside = name.isidentifier() and name not in self.memory.matrices
+        if (values := self.host.matrix(name) if outside else None) is None:
+            return super().matrix(name)
+        self._read_outside.add(("matrices", name))
+        return [[constant(value) for value in row] for row in values.tolist()]
+
+    def shared_macro(self, name: str) -> str:
+        if name in self.memory.macros or name.startswith("MH_"):
+            return super().shared_macro(name)
+        self._read_outside.add(("macros", name))
+        return self.host.macro(name)
+
+    def check_effort(self) -> None:
+        limit = limits.TRANSLATED_STATEMENTS
+        limits.refuse_past(limit, self.statements_run, "statements once its loops are unrolled")
+
+    def translate(self, program: Line, by_row: bool) -> Translation:
+        result, prior = self.temporary_name(), self.temporary_name()
+        self.memory.scalars[prior] = constant(0)
+        if by_row:
+            self.assign(result, Generated(constant(math.nan), "double"))
+        else:
+            self.memory.scalars[result] = constant(math.nan)
+        separate = by_row and self._contract.statement.gives_posterior
+        self.call(program, " ".join([result, *[prior] * separate, *self._arguments()]))
+        for kind, name in sorted(self._read_outside):
+            if name in vars(self.memory)[kind]:
+                raise BridgeError(f"It keeps {name} from one call to the next.")
+        outputs = [self._total_of(result), self.number(f"scalar({prior})")]
+        if outputs[0].is_known and np.isnan(outputs[0].value):
+            raise BridgeError(f"{program.program_name} never sets its first argument to a number.")
+        return self._settled(outputs, by_row)
+
+    def _total_of(self, result: str) -> Node:
+        if result not in self.memory.variables:
+            return self.number(result)
+        value = ops.select(self.rows(self.shared_macro("MH_touse")), self.rows(result), 0.0)
+        weight = self._contract.declared.sample.weight
+        return sum_rows(value, self.scope.axis, weight and self._on_all_rows(weight, 0.0))
+
+    def _settled(self, outputs: list[Node], by_row: bool) -> Translation:
+        literal, strict, unguarded = outputs, outputs, None
+        for total in reversed(self._totals):
+            if not total.is_read_by(literal):
+                continue
+            same = strict == literal
+            strict = total.strictly(strict)
+            if total.is_guarded(literal):
+                literal = strict if same else total.strictly(literal)
+            else:
+                literal, unguarded = total.literally(literal), total.line
+        return Translation(literal, strict, unguarded if literal != strict else None, by_row)
+
+    def _arguments(self) -> list[str]:
+        """Set up all that bayesmh provides, and return the names that it passes."""
+        contract, shared = self._contract, self.memory.macros
+        sample, parameters = contract.declared.sample, contract.declared.parameters
+        shared |= contract.macros
+        used = self._on_all_rows(constant(1), 0.0)
+        shared["MH_touse"] = self._variable(used)
+        if sample.weight:
+            shared["MH_w"] = self._variable(self._on_all_rows(sample.weight, math.nan))
+        arguments = []
+        for equation in contract.equations:
+            predictor = ops.select(used, self._widened(parameters.predictors[equation]), math.nan)
+            arguments.append(self._variable(predictor))
+            shared |= dict.fromkeys(contract.predictor_macros(equation), arguments[-1])
+        for parameter in contract.scalars:
+            arguments.append(self.temporary_name())
+            self.memory.scalars[arguments[-1]] = parameters.scalar(parameter)
+        for macro, members in (("MH_b", contract.coefficients), ("MH_p", contract.scalars)):
+            if members:
+                shared[macro] = name = self.temporary_name()
+                self.memory.matrices[name] = [[parameters.scalar(p) for p in members]]
+        return arguments
+
+    def _variable(self, value: Node) -> str:
+        self.assign(name := self.temporary_name(), Generated(value, "double"))
+        return name
+
+    def _on_all_rows(self, value: Node, outside: float) -> Node:
+        """A program sees the whole dataset, not just the estimation sample."""
+        values = np.full(self.data.row_count, outside)
+        values[self._contract.declared.sample.scope.rows] = value.value
+        return data(values, self.scope.axis)
+
+    def _widened(self, predictor: Node) -> Node:
+        if predictor.axis is None:
+            return predictor
+        matrix, coefficients = predictor.inputs
+        whole = (self._on_all_rows(data(column), 0.0).value for column in columns_of(matrix))
+        return structure.matvec(nodes.matrix(whole, self.scope.axis, matrix.detail), coefficients)

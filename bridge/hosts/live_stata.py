@@ -1,0 +1,200 @@
+"""A running Stata, as commands see it: its data, scalars, programs and random numbers."""
+
+import fnmatch
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.errors import BridgeError, listed
+from bridge.evaluators.contract import Contract
+from bridge.evaluators.host import Caller, Host
+from bridge.evaluators.stata.reader import Line, read_listing
+from bridge.formats.dataset import Column, Dataset
+from bridge.formats.dta import read_dta
+from bridge.graph.ops import LARGEST
+from bridge.hosts.protocol import Channel, Fields
+from bridge.model.sample import Sample
+from bridge.model.variables import Variables
+from bridge.report.result import Table
+from bridge.syntax.model import Formula, Qualifiers
+
+_LONGEST_NAME = 32
+
+
+def number_from(text: str) -> float:
+    """Stata's exact format, %21x: `+1.8000000000000X+001` is 3."""
+    mantissa, mark, exponent = text.strip().upper().partition("X")
+    value = math.ldexp(float.fromhex(mantissa), int(exponent, 16)) if mark else math.nan
+    return value if abs(value) < LARGEST else math.nan
+
+
+def number_for(value: float) -> str:
+    return repr(float(value)) if abs(value) < LARGEST else "."
+
+
+def matrix_fields(name: str, table: Table) -> Iterator[tuple[str, str]]:
+    yield "matrix", f"{name} {len(table.rows)} {len(table.columns)}"
+    yield "rownames", " ".join(table.rows)
+    yield "colnames", " ".join(table.columns)
+    yield from (("row", " ".join(map(number_for, row))) for row in table.values.tolist())
+
+
+class LiveStata(Host):
+    def __init__(self, channel: Channel, request: dict[str, str]) -> None:
+        super().__init__()
+        self.channel, self.request = channel, request
+        self.default_storage = request["type"]
+        self._look_up, self._source = cache(self._ask_for), cache(self._ask_for_source)
+
+    def _ask_for(self, name: str) -> Fields:
+        if not re.fullmatch(r"[^\W\d]\w{0,31}|[rec]\(\w{1,32}\)", name):
+            return []
+        number = f"scalar({name})" if name.isidentifier() else name
+        return self.channel.ask("lookup", [("name", name), ("number", number)])
+
+    def scalar(self, name: str) -> float | None:
+        found = dict(self._look_up(name))
+        return number_from(found["scalar"]) if "scalar" in found else None
+
+    def matrix(self, name: str) -> Floats | None:
+        rows = [value.split() for key, value in self._look_up(name) if key == "row"]
+        return np.array([list(map(number_from, row)) for row in rows]) if rows else None
+
+    def macro(self, name: str) -> str:
+        return dict(self._look_up(name)).get("global", "")
+
+    def program(self, name: str) -> Line | None:
+        return self._source(name)
+
+    def _ask_for_source(self, name: str) -> Line | None:
+        """A program in memory beats one in a file, as it does when Stata runs it."""
+        if len(name) > _LONGEST_NAME or name in self.from_files:
+            return self.from_files.get(name)
+        found = dict(self.channel.ask("source", [("name", name)]))
+        path = Path(found["file"]).expanduser() if "file" in found else None
+        if path and path.resolve().is_relative_to(Path(self.request["base"]).resolve()):
+            raise BridgeError(f"Command {name} has no translation.")
+        filed = self.program_in(path, name)
+        log = self.channel.folder / found.get("listing", "none")
+        text = log.read_text("utf-8", "replace") if log.is_file() else ""
+        program = read_listing(text, name) or filed
+        if program is None and "listing" in found:
+            raise BridgeError(
+                f"Stata does not show the text of {name} under quietly or capture. "
+                f"Leave those out, or keep the program in {name}.ado."
+            )
+        return program
+
+    def data_for(self, qualifiers: Qualifiers, command: str | None) -> tuple[Qualifiers, Dataset]:
+        """Stata works out if, in and the weights, which may use any of its functions."""
+        request, names = self.request, self.request["variables"].split()
+        wanted = set(names) if command is None else _could_mean(command, names)
+        wanted |= {request["time"], request["panel"]}
+        condition, rows, weight = qualifiers.condition, qualifiers.rows, qualifiers.weight
+        written = [*[f"if {condition.text}" if condition else ""], *[f"in {rows}" if rows else ""]]
+        fields = [
+            ("qualifiers", " ".join(written).strip()),
+            ("weight", weight.text if weight else "1"),
+            ("keep", " ".join(name for name in names if name in wanted)),
+        ]
+        self.channel.ask("export", fields)
+        data = read_dta(path := self.channel.folder / "data.dta")
+        path.unlink()
+        chosen, weights = (
+            np.asarray(data.columns[request[k]].values, float) for k in ("touse", "weight")
+        )
+        absent = Column(np.empty(0), problem="it was not exported")
+        return (
+            Qualifiers(
+                Formula(condition.text if condition else f"_n in {rows}", chosen),
+                None,
+                weight and Formula(weight.text, weights),
+            ),
+            replace(data, columns={name: data.columns.get(name, absent) for name in names}),
+        )
+
+    def seed(self) -> int:
+        return int(number_from(dict(self.channel.ask("seed"))["uniform"]) * 2**31)
+
+    def begin_fit(self, sample: Sample) -> None:
+        reply = self.channel.ask("sample", [("required", " ".join(sample.required))])
+        if (count := int(number_from(dict(reply)["rows"]))) != len(sample.scope.rows):
+            raise BridgeError(
+                f"Stata counts {count:,} observations in the sample, where the engine counts "
+                f"{len(sample.scope.rows):,}. Check {listed(sample.required)}."
+            )
+
+    def evaluator(self, contract: Contract, by_row: bool | None) -> Caller:
+        return _StataCaller(self, contract, by_row)
+
+
+def _could_mean(command: str, names: list[str]) -> set[str]:
+    """Every variable that a word, a pattern or a range in the command might stand for."""
+    variables = Variables(Dataset(dict.fromkeys(names, Column(np.empty(0))), 0))
+    found = {n for word in set(re.findall(r"\w+", command)) for n in variables.candidates(word)}
+    for pattern in set(re.findall(r"\w*[*?~][\w*?~]*", command.lower())):
+        found |= {n for n in names if fnmatch.fnmatchcase(n.lower(), pattern.replace("~", "*"))}
+    for ends in re.findall(r"(\w+) ?- ?(?=(\w+))", command):
+        places = [names.index(name) for end in ends for name in variables.candidates(end)]
+        found |= set(names[min(places, default=0) : max(places, default=0)])
+    return found
+
+
+class _StataCaller:
+    def __init__(self, stata: LiveStata, contract: Contract, by_row: bool | None) -> None:
+        self._stata, self._contract, self.by_row = stata, contract, by_row
+        self._members = [*contract.coefficients, *contract.scalars]
+
+    def evaluate(self, values: Floats) -> Floats:
+        if self.by_row is None:
+            # Without its text, only a trial shows which of the two conventions a program follows.
+            works = (
+                x for x in (False, True) if "failed" not in dict(self._ask(values[:1], x, False))
+            )
+            self.by_row = next(works, False)
+        reply = self._ask(values, self.by_row, True)
+        results = [list(map(number_from, text.split())) for key, text in reply if key == "result"]
+        if code := dict(reply).get("failed"):
+            names = self._contract.declared.parameters.positions
+            at = zip(names, values[len(results)], strict=True)
+            raise BridgeError(
+                f"Evaluator {self._contract.statement.program} failed with r({code}) at "
+                f"{listed((f'{{{name}}} = {value:.6g}' for name, value in at), 12)}.",
+                int(code),
+            )
+        return np.array(results).reshape(len(values), 3).T
+
+    def _ask(self, values: Floats, by_row: bool, shows_errors: bool) -> Fields:
+        return self._stata.channel.ask("evaluate", self._fields(values, by_row, shows_errors))
+
+    def _fields(
+        self, values: Floats, by_row: bool, shows_errors: bool
+    ) -> Iterator[tuple[str, str]]:
+        contract, request = self._contract, self._stata.request
+        weight = request["weight"] if contract.declared.sample.weight else ""
+        yield "program", contract.statement.program
+        yield "style", "rows" if by_row else "total"
+        yield "errors", "shown" if shows_errors else "hidden"
+        for name, text in (
+            contract.macros | {"MH_touse": request["touse"], "MH_w": weight}
+        ).items():
+            yield from (("name", name), ("global", text))
+        if by_row and contract.statement.gives_posterior:
+            yield "argument", "prior"
+        for equation in contract.equations:
+            yield "predictor", " ".join(contract.predictor_macros(equation))
+        yield from [("argument", "scalar")] * len(contract.scalars)
+        for macro, members in (("MH_b", contract.coefficients), ("MH_p", contract.scalars)):
+            if members:
+                names = [str(member) for member in members]
+                yield from matrix_fields(macro, Table(["y1"], names, np.zeros((1, len(names)))))
+        positions = contract.declared.parameters.positions
+        padded = np.column_stack([values, np.zeros(len(values))])
+        for point in padded[:, [positions.get(member, -1) for member in self._members]].tolist():
+            yield "point", " ".join(map(number_for, point))

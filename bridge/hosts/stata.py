@@ -1,0 +1,176 @@
+"""Run one command for a live Stata: show its output there, and post its results."""
+
+import io
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import redirect_stderr, suppress
+from pathlib import Path
+
+from bridge.commands import session
+from bridge.commands.ereturn import Returned, returned
+from bridge.commands.estimates import Estimates
+from bridge.commands.state import State
+from bridge.errors import BridgeError, Code
+from bridge.formats import files
+from bridge.formats.simulation import write_simulation
+from bridge.hosts.live_stata import LiveStata, matrix_fields, number_for
+from bridge.hosts.protocol import Channel
+from bridge.report.estimates import wrapped
+from bridge.report.result import Result
+from bridge.report.smcl import escaped, smcl_line
+from bridge.syntax import scan
+
+_DRAWS_PREFIX = "mcmcbridge-draws-"
+_DAYS_KEPT, _BYTES_KEPT = 7, 2 * 10**9
+
+
+def show(channel: Channel, kind: str, text: str) -> None:
+    if lines := [line for part in text.splitlines() for line in wrapped(part) or [""]]:
+        channel.send("show", [(kind, escaped(line)) for line in lines])
+
+
+class _Progress(io.TextIOBase):
+    """Standard error, shown in the Results window."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel, self._waiting = channel, ""
+
+    def write(self, text: str) -> int:
+        self._waiting += text
+        if text.endswith("\n"):
+            self.flush()
+        return len(text)
+
+    def flush(self) -> None:
+        if self._waiting:
+            *lines, rest = map(escaped, self._waiting.split("\n"))
+            self._waiting = ""
+            self._channel.send("show", [*(("line", line) for line in lines), ("piece", rest)])
+
+
+def run_command(channel: Channel, request: dict[str, str]) -> None:
+    with files.system_errors("use the folder", Path(request["folder"])):
+        os.chdir(request["folder"])
+    own = session.Session()
+    state, line = own.state, scan.tidy(request["line"])
+    state.host = LiveStata(channel, request)
+    state.data_file = Path(request["filename"]) if request["filename"] else None
+    main = scan.partition(line, ",")[0].removeprefix("bridge").split()
+    if main and main[0] != "bayesmh" and scan.spelt(main[0], [*session.COMMANDS, "ESTimates"]):
+        raise BridgeError(f"{main[0]} is Stata's own command: type it without bridge.")
+    if main in ([], ["bayesmh"]):
+        _recall(state, request)
+    earlier = state.posted
+    try:
+        with redirect_stderr(_Progress(channel)):
+            result = own.run(f"bridge {line}")
+    except BridgeError:
+        if state.posted is not earlier:
+            # The fit is done and only saving it failed, so it can still be saved elsewhere.
+            _post(channel, request, state)
+        raise
+    _display(channel, result)
+    if state.posted is not earlier:
+        _post(channel, request, state)
+    elif "summary" in result.raw_tables:
+        if "filename" in result.macros:
+            channel.send("update", _macro_fields(_places(result.macros["filename"])))
+        _return_table(channel, request, returned(state.active()[0], result))
+
+
+def _display(channel: Channel, result: Result) -> None:
+    """A warning is shown as an error is, so that quietly does not hide it."""
+    before = [note for note in result.notes_beside_text if not note.endswith(" saved.")]
+    after = [note for note in result.notes_beside_text if note not in before]
+    show(channel, "line", "\n".join(before))
+    fields = []
+    for paragraph in filter(None, result.text.split("\n\n")):
+        is_warning = paragraph.startswith("Warning: ")
+        kind, form = ("error", escaped) if is_warning else ("line", smcl_line)
+        fields += [("line", ""), *((kind, form(line)) for line in paragraph.split("\n"))]
+    channel.send("show", fields)
+    show(channel, "line", "\n".join(after))
+
+
+def _recall(state: State, request: dict[str, str]) -> None:
+    """The active results are those in e(), which may have been stored, restored or read."""
+    if "e_draws" not in request:
+        raise BridgeError(
+            "There are no results of bridge to replay. Fit a model first: bridge bayesmh y x, ...",
+            Code.NO_ESTIMATES,
+        )
+    path = Path(request["e_draws"])
+    if not path.is_file():
+        raise BridgeError(
+            f"The draws of these results are no longer in {path}. Without saving(), they are "
+            f"kept for up to {_DAYS_KEPT} days, on the computer that made them.",
+            Code.NO_FILE,
+        )
+    state.estimates, state.posted = Estimates.read(path), Result("bayesmh")
+    if state.estimates.fingerprint != request["e_run"]:
+        raise BridgeError(f"{path} now holds the draws of another fit.", Code.NO_ESTIMATES)
+
+
+def _places(filename: str) -> dict[str, str]:
+    return {"filename": filename, "draws": str(Path(filename).absolute())}
+
+
+def _macro_fields(macros: dict[str, str]) -> Iterator[tuple[str, str]]:
+    for name, text in macros.items():
+        yield from (("name", name), ("macro", text))
+
+
+def _post(channel: Channel, request: dict[str, str], state: State) -> None:
+    estimates, result = state.active()
+    e = returned(estimates, result)
+    filename = result.macros.get("filename") or _keep_draws(channel, estimates)
+    fits = len(estimates.chains.layout) <= float(request["matsize"])
+    matrices = dict(e.matrices) if fits else {}
+    if not fits:
+        show(
+            channel,
+            "error",
+            f"e() has no matrices: the model has more parameters than the {request['matsize']} "
+            "that a matrix can hold here. Raise matsize, or work from the saved draws.",
+        )
+    first = {name: matrices.pop(name) for name in ("b", "V") if name in matrices}
+    fields = [field for name, table in first.items() for field in matrix_fields(name, table)]
+    fields.append(("post", f"{e.scalars['N']:.0f}"))
+    for name, value in e.scalars.items():
+        fields += [("name", name), ("scalar", number_for(value))]
+    fields += [field for name, table in matrices.items() for field in matrix_fields(name, table)]
+    macros = {name: text for name, text in e.macros.items() if name != "cmd"}
+    macros |= _places(filename) | {"run": estimates.fingerprint, "cmdname": e.macros["cmd"]}
+    macros |= {"cmdline": f"bridge {e.macros['cmdline']}", "cmd": "bridge"}
+    channel.send("post", [*fields, *_macro_fields(macros)])
+    _return_table(channel, request, e)
+
+
+def _return_table(channel: Channel, request: dict[str, str], e: Returned) -> None:
+    if len(e.table.columns) <= float(request["matsize"]):
+        channel.send("return", matrix_fields("table", e.table))
+
+
+def _keep_draws(channel: Channel, estimates: Estimates) -> str:
+    """In a private file that outlives the command, and even Stata, for `estimates use`."""
+    folder = channel.folder.parent
+    _discard_old_draws(folder)
+    with files.system_errors("write in", folder):
+        handle, name = tempfile.mkstemp(".dta", _DRAWS_PREFIX, folder)
+        os.close(handle)
+    write_simulation(estimates.chains, Path(name), replace=True)
+    return name
+
+
+def _discard_old_draws(folder: Path) -> None:
+    found, size = [], 0
+    for path in folder.glob(f"{_DRAWS_PREFIX}*.dta"):
+        with suppress(OSError):
+            found += [(path.stat().st_mtime, path.stat().st_size, path)] * os.access(path, os.W_OK)
+    for made, own_size, path in sorted(found, reverse=True):
+        if size > _BYTES_KEPT or time.time() - made > _DAYS_KEPT * 86_400:
+            with suppress(OSError):
+                path.unlink()
+        size += own_size

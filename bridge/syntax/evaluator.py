@@ -1,0 +1,93 @@
+"""A model whose likelihood, or whole posterior, is computed by the user's own program."""
+
+import re
+from dataclasses import dataclass
+
+from bridge.errors import BridgeError
+from bridge.syntax import scan
+from bridge.syntax.model import (
+    PriorStatement,
+    Qualifiers,
+    parse_labelled,
+    parse_priors,
+    split_qualifiers,
+)
+from bridge.syntax.options import Options
+from bridge.syntax.references import NAME, Reference, parse_references
+from bridge.syntax.varlist import Term, parse_varlist
+
+OPTIONS = ["EVALuator", "LLEVALuator"]
+
+
+@dataclass(frozen=True)
+class Equation:
+    label: str
+    variables: list[Term]
+    """The outcome, then the regressors."""
+    constant: bool
+
+
+@dataclass(frozen=True)
+class EvaluatorStatement:
+    equations: tuple[Equation, ...]
+    qualifiers: Qualifiers
+    program: str
+    gives_posterior: bool
+    parameters: tuple[Reference, ...]
+    extra_variables: list[Term]
+    passthru: str
+    only_total: bool
+    only_callback: bool
+    priors: tuple[PriorStatement, ...]
+
+
+def parse_evaluator(main: str, options: Options) -> EvaluatorStatement:
+    options.refuse_together("evaluator", "llevaluator", "likelihood", "prior")
+    options.refuse_together("llevaluator", "likelihood")
+    option = "evaluator" if "evaluator" in options else "llevaluator"
+    program, rest = scan.partition(options.text(option) or "", ",")
+    if not re.fullmatch(NAME, program):
+        raise BridgeError(f"{option}() needs the name of a program, not {program or 'nothing'}.")
+    given = Options(
+        rest,
+        f"{option}()",
+        ["PARAMeters", "extravars", "PASSTHRUopts", "scalarlnden", "callback"],
+        ["REPARAMeters", "predict"],
+    )
+    equations, qualifiers = split_qualifiers(main)
+    parameters = " ".join(given.texts("parameters"))
+    return EvaluatorStatement(
+        equations=_equations(equations, not options.flag("noconstant")),
+        qualifiers=qualifiers,
+        program=program,
+        gives_posterior=option == "evaluator",
+        parameters=tuple(parse_references(parameters)) if parameters else (),
+        extra_variables=parse_varlist(given.text("extravars") or ""),
+        passthru=given.text("passthruopts") or "",
+        only_total=given.flag("scalarlnden"),
+        only_callback=given.flag("callback"),
+        priors=parse_priors(options),
+    )
+
+
+def _equations(text: str, constant: bool) -> tuple[Equation, ...]:
+    if not text.startswith("("):
+        outcomes, regressors = scan.partition(text, "=")
+        if regressors is None:
+            return (_equation(text, constant),)
+        if "{" in regressors:
+            raise BridgeError("An evaluator takes no = (expression): compute that in the program.")
+        return tuple(_equation(f"{y} {regressors}", constant) for y in outcomes.split() or [""])
+    parts = scan.split(text, r"(?<=\))\s*(?=\()")
+    if not all(map(scan.is_parenthesised, parts)):
+        raise BridgeError(f"In {text}, put each equation in its own parentheses.")
+    return tuple(_equation(part[1:-1].strip(), constant) for part in parts)
+
+
+def _equation(text: str, constant: bool) -> Equation:
+    main, rest = scan.partition(text, ",")
+    options = Options(rest, f"equation ({main})", ["NOCONStant"], ["LIKELihood", *OPTIONS])
+    names, qualifiers = split_qualifiers(main)
+    if qualifiers != Qualifiers():
+        raise BridgeError(f"In ({main}), if, in and weights are not supported: put them last.")
+    return Equation(*parse_labelled(names), constant and not options.flag("noconstant"))

@@ -1,0 +1,213 @@
+*! version 0.1.0  mcmcbridge for Stata: check each fact about Stata that bridge relies on
+
+program bridge_selftest
+    version 14
+    tempname estimates
+    local state = c(rngstate)
+    _estimates hold `estimates', restore nullok
+    preserve
+    global MCMCBRIDGE_FAILED 0
+    local transport : copy global MCMCBRIDGE_TRANSPORT
+    nobreak {
+        capture noisily break Checks
+        local code = _rc
+        capture program drop bridge_probe
+        set rngstate `state'
+        global MCMCBRIDGE_TRANSPORT `transport'
+        local failed $MCMCBRIDGE_FAILED
+        global MCMCBRIDGE_FAILED
+    }
+    if `code' exit `code'
+    if `failed' {
+        display as error "`failed' failed. Please report the lines above, with the output of {bf:about}."
+        exit 9
+    }
+    display as text "All checks passed."
+end
+
+program Checks
+    clear
+    quietly set obs 60
+    quietly generate double x = (_n - 30) / 10
+    quietly generate byte g = 1 + mod(_n, 3)
+    quietly generate byte y = mod(_n * _n, 7) < 2 + x / 2
+    Arithmetic
+    Functions
+    Variables
+    Macros
+    Plumbing
+    DefineProbe
+    global MCMCBRIDGE_TRANSPORT files
+    if c(os) != "Windows" | c(mode) != "batch" Fits "by files"
+    global MCMCBRIDGE_TRANSPORT
+    if c(stata_version) >= 16 Fits "by Python, if set up"
+end
+
+program Check
+    gettoken fact test : 0
+    local holds 0
+    capture local holds = `macval(test)'
+    if `holds' == 1 display as text "  ok      `fact'"
+    else {
+        display as error "  FAILED  `fact'"
+        global MCMCBRIDGE_FAILED = $MCMCBRIDGE_FAILED + 1
+    }
+end
+
+program Near
+    gettoken fact rest : 0
+    gettoken expected test : rest
+    Check "`fact'" abs(`test' - (`expected')) < 1e-11
+end
+
+program Arithmetic
+    Check "^ binds tighter than negation, and runs from left to right" -2^2 == -4 & 2^3^2 == 64 & 2^-1 == .5
+    Check "missing is the largest number, and true" . > 1e300 & . == . & (. & 1) & !. == 0
+    Check "arithmetic on missing is missing" missing(0 * .) & missing(. - .)
+    Check "there is no infinity" missing(1 / 0) & missing(ln(0)) & missing(1 / exp(800))
+    Check "outside its domain a function is missing" missing(sqrt(-1)) & missing((-8)^(1 / 3)) & missing(lnnormalden(0, 0, -1))
+    Check "exp() underflows to zero" exp(-800) == 0 & missing(ln(normalden(40)))
+    Check "1 - normal(9) rounds to zero" missing(ln(1 - normal(9)))
+    Check "cond() takes missing for true" cond(., 1, 2) == 1 & cond(., 1, 2, 3) == 3
+    Check "min() and max() skip missing values" min(., 2) == 2 & max(., 2) == 2
+    Check "inrange() is false for missing, and open at a missing end" !inrange(., 0, .) & inrange(5, 0, .)
+    Check "round() sends halves up, and int() cuts towards zero" round(-2.5) == -2 & round(2.5) == 3 & int(-2.5) == -2
+    Check "mod() has the sign of the divisor" mod(-1, 3) == 2
+end
+
+program Functions
+    Near "normalden(x, sd)" .17603266338214976 normalden(1, 2)
+    Near "lnnormalden(x, mean, sd)" -1.737085713764618 lnnormalden(2, 1, 2)
+    Near "lnnormal(z)" -53.23128515051248 lnnormal(-10)
+    Near "gammaden(shape, scale, location, x)" .11409269311472421 gammaden(2, 3, 1, 3)
+    Near "igammaden(shape, scale, x)" .251021430166983 igammaden(2, 3, 2)
+    Near "betaden(a, b, x)" 1.6875 betaden(2, 3, .25)
+    Near "tden(df, t)" .20674833578317203 tden(3, 1)
+    Near "ttail(df, t)" .19550110947788527 ttail(3, 1)
+    Near "chi2den(df, x)" .20755374871029736 chi2den(3, 2)
+    Near "chi2tail(df, x)" .5724067044708798 chi2tail(3, 2)
+    Near "exponentialden(scale, x)" .3032653298563167 exponentialden(2, 1)
+    Near "binomial(n, k, p) is the lower tail" .3125 binomial(4, 1, .5)
+    Near "binomialtail(n, k, p) includes k" .9375 binomialtail(4, 1, .5)
+    Near "cloglog(p)" -.36651292058166435 cloglog(.5)
+end
+
+program Variables
+    quietly generate share = .1
+    Check "generate stores a float unless told otherwise" share[1] == cond(c(type) == "float", float(.1), .1)
+    quietly generate float small = 1
+    quietly replace small = .1
+    Check "replace never widens a float" small[1] == float(.1)
+    quietly generate byte whole = 1.9
+    Check "an integer type cuts fractions off" whole[1] == 1
+    quietly replace whole = .1
+    Check "replace widens a byte to a float" whole[1] == float(.1)
+    quietly generate double step = 1 if _n == 1
+    Check "generate leaves other rows missing" missing(step[2]) & missing(step[0])
+    quietly replace step = step[_n - 1] + 1 if _n > 1
+    Check "replace goes row by row" step[60] == 60
+    summarize step if 0, meanonly
+    Check "with no rows r(N) and r(sum) are zero" r(N) == 0 & r(sum) == 0 & missing(r(mean))
+    tempname name
+    scalar `name' = 2
+    quietly generate `name' = 3
+    Check "a variable beats a scalar, and means its first row" `name' == 3 & scalar(`name') == 2
+    drop share small whole step `name'
+end
+
+program Macros
+    local negative = -2
+    Check "a macro is text, so its sign stays outside a power" `negative'^2 == -4
+    local third = 1 / 3
+    Check "a macro holds a number to 16 digits" abs(`third' - 1 / 3) < 1e-15
+    local text = char(36) + "HOME " + char(96) + "x" + char(39)
+    local copied : copy local text
+    Hand handed `"`macval(copied)'"'
+    local size : length local handed
+    Check "copy local, macval() and c_local leave text unexpanded" `size' == 9
+end
+
+program Hand
+    args name text
+    c_local `name' `"`macval(text)'"'
+end
+
+program Plumbing
+    Check "%21x is exact" string(3, "%21x") == "+1.8000000000000X+001" & string(., "%21x") == "+1.0000000000000X+3ff"
+    quietly Speaks
+    Check "capture noisily does not undo an outer quietly" `noisy' == 0
+    local more = c(more)
+    SetsMore
+    Check "set more ends with its program" "`more'" == c(more)
+    tempfile file
+    quietly save "`file'"
+    capture mkdir "`file'"
+    local code = _rc
+    Check "mkdir fails where the name is taken" `code' != 0
+    tempname held b
+    quietly count
+    _return hold `held'
+    quietly count if 0
+    _return restore `held', hold
+    Check "_return hold keeps r()" r(N) == 60
+    matrix `b' = J(1, 3, 2)
+    matrix colnames `b' = one:_cons two:2.g two:_cons
+    quietly matrix score double score = `b', equation(#2)
+    Check "matrix score reads equations and factor variables" score[1] == 4 & score[2] == 2
+    drop score
+end
+
+program Speaks
+    capture noisily local noisy = c(noisily)
+    c_local noisy `noisy'
+end
+
+program SetsMore
+    if c(more) == "on" set more off
+    else set more on
+end
+
+program DefineProbe
+    tempfile source
+    tempname file
+    file open `file' using "`source'", write text
+    file write `file' "program bridge_probe" _n "args total xb" _n "tempvar row" _n
+    file write `file' "generate double " (char(96)) "row" (char(39)) " = ln(invlogit((2 * y - 1) * " (char(96)) "xb" (char(39)) "))" _n
+    file write `file' "summarize " (char(96)) "row" (char(39)) ", meanonly" _n
+    file write `file' "scalar " (char(96)) "total" (char(39)) " = cond(r(N) < " (char(36)) "MH_n, ., r(sum))" _n "end" _n
+    file close `file'
+    capture program drop bridge_probe
+    run "`source'"
+end
+
+program Fits
+    args way
+    tempfile file
+    tempname stored first
+    sort g
+    quietly save "`file'"
+    local filename = c(filename)
+    local model bayesmh y x i.g if x < 2.5, prior({y:}, normal(0, 9)) mcmcsize(600)
+    set seed 1
+    quietly bridge `model' likelihood(logit)
+    Check "`way': e() and r(table) are posted" e(cmd) == "bridge" & e(N) == 54 & colsof(e(b)) == 5 & colsof(r(table)) == 5
+    local order : sortedby
+    Check "`way': the data, their name and their order are left alone" c(k) == 3 & c(changed) == 0 & c(filename) == "`filename'" & "`order'" == "g"
+    quietly count if e(sample)
+    Check "`way': e(sample) marks the rows used" r(N) == 54
+    matrix `first' = e(b)
+    local run = e(run)
+    quietly estimates store `stored'
+    set seed 1
+    quietly bridge `model' likelihood(logit)
+    Check "`way': set seed repeats a run" e(run) == "`run'"
+    bridge `model' llevaluator(bridge_probe) nomodelsummary noheader notable
+    Check "`way': a program's listing is read, and its translation agrees with Stata" e(route) == "translated"
+    quietly bridge `model' llevaluator(bridge_probe, callback)
+    Check "`way': an evaluator is called back" e(route) == "callback" & abs(el(e(b), 1, 1) - `first'[1, 1]) < .1
+    quietly estimates restore `stored'
+    capture bridge
+    local code = _rc
+    Check "`way': stored results replay" `code' == 0 & e(run) == "`run'"
+    quietly estimates drop `stored'
+end
