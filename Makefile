@@ -5,6 +5,7 @@ UV := .uv/bin/uv
 .PHONY: demo test lint benchmark
 
 demo: $(BIN)/.installed
+	$(BIN)/mcmcbridge do examples/hurdle.do
 	mkdir -p build
 	$(BIN)/mcmcbridge run --data fixtures/wages.dta \
 	  'bayesmh lwage educ exper urban i.region, likelihood(normal({var})) prior({lwage:}, flat) prior({var}, jeffreys) rseed(1) saving(build/wage, replace)'

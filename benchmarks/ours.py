@@ -6,6 +6,7 @@ import time
 
 RUN = "nchains(4) mcmcsize(10000) rseed(1)"
 LOGIT = f"bayesmh y x*, likelihood(logit) prior({{y:}}, normal(0,100)) {RUN}"
+EVALUATOR = "hurdle_evaluator"
 COMMANDS = {
     "linear": "bayesmh y x*, likelihood(normal({var})) prior({y:}, normal(0,100)) "
     f"prior({{var}}, igamma(.01,.01)) {RUN}",
@@ -15,12 +16,15 @@ COMMANDS = {
     "lnnormalden(hours, {xb:age, xb}, exp({lnsig})) - lnnormal({xb:}/exp({lnsig})) "
     "+ lnnormal({xg:commute, xb}), lnnormal(-{xg:})))) "
     f"prior({{xb:}} {{xg:}} {{lnsig}}, flat) {RUN}",
+    EVALUATOR: "bayesmh (hours age) (hours0: hours commute), "
+    "llevaluator(hurdle_ll, parameters({lnsig})) "
+    f"prior({{hours:}} {{hours0:}} {{lnsig}}, flat) {RUN}",
 }
 
 
 def peer_order(workload: str, count: int) -> list[int]:
     """The peers put each constant before its slopes."""
-    if workload == "hurdle":
+    if workload.startswith("hurdle"):
         return [1, 0, 3, 2, 4]
     constant = count - 1 - (workload == "linear")
     return [constant, *range(constant), *range(constant + 1, count)]
@@ -29,7 +33,7 @@ def peer_order(workload: str, count: int) -> list[int]:
 def main(workload: str, folder: str) -> None:
     import bridge
 
-    session = bridge.Session(f"{folder}/{workload}.csv")
+    session = bridge.Session(f"{folder}/{workload.removesuffix('_evaluator')}.csv")
     started = time.perf_counter()
     result = session.run(COMMANDS[workload])
     call_seconds = time.perf_counter() - started

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import make_data
-from ours import COMMANDS
+from ours import COMMANDS, EVALUATOR
 
 HERE = Path(__file__).resolve().parent
 WORK = HERE / ".work"
@@ -88,12 +88,14 @@ def run_peer(workload: str, data: Path, job: str) -> Row:
     return {"sampler": peer, "variant": shown, "process_seconds": seconds, **figures}
 
 
+def one_fit(workload: str, data: Path) -> Row:
+    return json.loads(on_one_core([sys.executable, "ours.py", workload, data])[0])
+
+
 def run_ours(workload: str, data: Path) -> Row:
     """The median of a few new processes."""
     repeats = range(1 if workload == "logit_large" else REPEATS)
-    fits = [
-        json.loads(on_one_core([sys.executable, "ours.py", workload, data])[0]) for _ in repeats
-    ]
+    fits = [one_fit(workload, data) for _ in repeats]
     shell = [sys.executable, "-m", "bridge", "run", "--data", data / f"{workload}.csv"]
     whole = [on_one_core([*shell, COMMANDS[workload]]) for _ in repeats]
     assert all(output for output, _, _ in whole)
@@ -134,6 +136,12 @@ def checks(workload: str, data: Path, ours: Row, peers: list[Row]) -> list[tuple
         best = min(peer["process_seconds"] for peer in peers if speed(peer))
         text = f"whole process {ours['process_seconds']:.2f} s; best peer {best:.2f} s"
         found.append((text, ours["process_seconds"] < best))
+    if workload == "hurdle":
+        # In turns, so that a machine whose speed drifts treats both alike.
+        pairs = [[speed(one_fit(name, data)) for name in (EVALUATOR, workload)] for _ in range(9)]
+        share = statistics.median(translated / written for translated, written in pairs)
+        text = f"its evaluator, translated, has {share:.0%} of the ESS/s of llf(); floor 80%"
+        found.append((text, share >= 0.8))
     if workload == "logit_large":
         tiny = data / "tiny.csv"
         with (data / "logit_large.csv").open() as large:

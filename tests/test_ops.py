@@ -43,6 +43,8 @@ def test_kernels_equal_numpy_at_ordinary_and_special_values(name):
     edges = np.array(list(itertools.product(SPECIAL, repeat=arity)))
     if name == "lgamma":
         edges = edges[edges[:, 0] != 1e-310]  # SciPy overflows there, on the way to 713.8.
+    if name == "log_of_rest":
+        ordinary = np.minimum(ordinary, 3)  # Beyond, the last digit of Phi decides the result.
     assert_kernels_match(applied(name), np.vstack([ordinary, edges]), 1e-12, 1e-14)
 
 
@@ -81,6 +83,7 @@ def test_sums_by_product_equal_plain_sums(name, rows):
     axis, point = Axis("rows", rows), nodes.point(Axis("scale", 1))
     column = np.random.default_rng(3).normal(size=rows)
     column = np.abs(column) if name in ("log", "log1p") else column
+    column = -np.abs(column) if name == "log_of_rest" else column
     terms = nodes.apply(name, nodes.data(column, axis) * structure.element(point, 0))
     graph = Graph(point, (structure.total(terms, axis, absolute=True),))
     scales = [*SPECIAL, 1e-20, 3, 9, 40, 800, 1e8, 1e100]

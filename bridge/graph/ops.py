@@ -136,6 +136,13 @@ expit: Builder = _smooth("expit", _expit, lambda x, out: out * expit(-x), 28)
 softplus = _smooth("softplus", partial(np.logaddexp, 0.0), lambda x, out: expit(x), 24)
 ndtr = _smooth("ndtr", _special("ndtr"), lambda x, out: exp(-0.5 * x * x - LOG_ROOT_2PI), 55)
 log_ndtr = _smooth("log_ndtr", _special("log_ndtr"), lambda x, out: inverse_mills(x), 60)
+log_of_ndtr = _smooth(
+    "log_of_ndtr", lambda x: np.log(_special("ndtr")(x)), lambda x, out: inverse_mills(x), 60
+)
+log_of_rest = _smooth(
+    "log_of_rest", lambda x: np.log(1 - _special("ndtr")(x)), lambda x, out: -inverse_mills(-x), 60
+)
+"""ln(Phi(x)) and ln(1 - Phi(x)) with the rounding that they have when they are written so."""
 inverse_mills: Builder = _smooth(
     "inverse_mills", _inverse_mills, lambda x, out: -out * (x + out), 60
 )

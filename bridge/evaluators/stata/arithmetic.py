@@ -59,12 +59,17 @@ def certainly_missing(value: Node) -> Bools:
 
 
 def _ln(x: Node) -> Node:
-    """ln(exp(q)) is q, except where exp(q) would round to zero or overflow."""
+    """The same value as the log of x, in forms that kernels compute faster."""
+    if x.op == "ndtr":
+        return ops.log_of_ndtr(x.inputs[0])
+    if x.op == "subtract" and x.inputs[0].equals(1) and x.inputs[1].op == "ndtr":
+        return ops.log_of_rest(x.inputs[1].inputs[0])
+    if split := _branch_on_data(x):
+        return ops.select(split[0], _ln(split[1]), _ln(split[2]))
     if x.op == "finite":
         return _ln(x.inputs[0])
     if x.op == "exp":
-        power = x.inputs[0]
-        return power + require(ops.absolute(power - (_LOG_SMALLEST + _LOG_LARGEST) / 2) < _REACH)
+        return x.inputs[0] + require(_has_exponential(x.inputs[0]))
     if x.op == "select" and x.inputs[1].op == "constant" and np.isnan(x.inputs[1].value):
         # A density is wrapped in a test of its arguments, which its log then need not repeat.
         test, _, density = x.inputs
@@ -80,7 +85,28 @@ def _ln(x: Node) -> Node:
     return ops.log(x)
 
 
-_REACH = (_LOG_LARGEST - _LOG_SMALLEST) / 2
+def _has_exponential(power: Node) -> Node:
+    """Whether exp(power) neither rounds to zero nor overflows."""
+    ops_down, node = [], power
+    while len(ops_down) < 4 and node.inputs:
+        ops_down.append(node)
+        node = node.inputs[-1]
+    if [step.op for step in ops_down] == ["subtract", "multiply", "square", "multiply"]:
+        # The shape of a normal density, whose rows need only be compared with one number.
+        height, half, residual, scale = *(ops_down[i].inputs[0] for i in (0, 1, 3)), node
+        if half.equals(0.5) and not (height.axis or scale.axis):
+            reach = ops.sqrt(2 * (height - _LOG_SMALLEST)) / ops.absolute(scale)
+            return ops.absolute(residual) < ops.select(height < _LOG_LARGEST, reach, 0.0)
+    return (power > _LOG_SMALLEST) & (power < _LOG_LARGEST)
+
+
+def _branch_on_data(x: Node) -> tuple[Node, ...] | None:
+    """The test and the two values of a variable that was filled with `if`, or of 1 minus that."""
+    if x.op == "select" and x.inputs[0].is_known:
+        return x.inputs
+    if x.op == "subtract" and x.inputs[0].equals(1) and (split := _branch_on_data(x.inputs[1])):
+        return split[0], 1 - split[1], 1 - split[2]
+    return None
 
 
 def _checking(build: Callable[..., Node]) -> Callable[..., Node]:

@@ -5,6 +5,7 @@ f = a + ln(b): see `Op.log_parts`.
 """
 
 import math
+from collections.abc import Callable
 from collections.abc import Sequence
 
 from bridge.graph.llvm.emitter import Vector, subroutine, where
@@ -172,12 +173,37 @@ def ndtr(x: Vector) -> Vector:
     return where(x < 0.0, tail, 1.0 - tail)
 
 
-def log_ndtr_parts(x: Vector) -> list[Vector]:
+def _ndtr_parts(x: Vector, far_out: Callable[[], Vector]) -> list[Vector]:
     """Near zero, Phi is one short polynomial."""
     centred = x.times_plus(x, -(NORMAL_CENTRE**2) / 2)
     probability = x.times_plus(_polynomial(centred, NORMAL_RATIO), 0.5)
     far = (centred > NORMAL_CENTRE**2 / 2) | (x != x)
-    return x.function.where_rarely(far, lambda: (log_ndtr(x), 1.0), x.like(0.0), probability)
+    return x.function.where_rarely(far, lambda: (far_out(), 1.0), x.like(0.0), probability)
+
+
+def log_ndtr_parts(x: Vector) -> list[Vector]:
+    return _ndtr_parts(x, lambda: log_ndtr(x))
+
+
+@subroutine
+def _ndtr_once(x: Vector) -> Vector:
+    return ndtr(x)
+
+
+def log_of_ndtr(x: Vector) -> Vector:
+    return log(_ndtr_once(x))
+
+
+def log_of_ndtr_parts(x: Vector) -> list[Vector]:
+    return _ndtr_parts(x, lambda: log_of_ndtr(x))
+
+
+def log_of_rest(x: Vector) -> Vector:
+    return log(1.0 - _ndtr_once(x))
+
+
+def log_of_rest_parts(x: Vector) -> list[Vector]:
+    return _ndtr_parts(-x, lambda: log_of_rest(x))
 
 
 @subroutine
