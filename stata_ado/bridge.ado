@@ -327,7 +327,9 @@ program Post, eclass
     tempname b V matrix
     Field value
     while "`key'" != "end" {
-        if "`key'" == "matrix" {
+        * Text comes first, since a line is expanded even where its condition fails.
+        if "`key'" == "macro" ereturn local `name' `"`macval(value)'"'
+        else if "`key'" == "matrix" {
             gettoken name size : value
             if inlist("`name'", "b", "V") {
                 ReadMatrix ``name'' `size'
@@ -340,8 +342,7 @@ program Post, eclass
         }
         else if "`key'" == "post" ereturn post `estimates', esample($BRIDGE_touse) obs(`value')
         else if "`key'" == "name" local name `value'
-        else if "`key'" == "scalar" ereturn scalar `name' = `value'
-        else ereturn local `name' `"`macval(value)'"'
+        else ereturn scalar `name' = `value'
         Field value
     }
     global BRIDGE_fitting

@@ -9,6 +9,7 @@ import os
 import subprocess
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 from sfi import Macro
@@ -21,9 +22,17 @@ class _Worker:
     """It exits when its standard input closes, and so whenever Stata does."""
 
     def __init__(self, engine: str) -> None:
-        self.engine, self.log = engine, tempfile.TemporaryFile()  # noqa: SIM115
-        self.process = subprocess.Popen(
-            [engine, "worker"],
+        self.engine = engine
+        with ExitStack() as on_failure:
+            self.log = on_failure.enter_context(tempfile.TemporaryFile())
+            self.process = self._started()
+            on_failure.pop_all()
+        assert self.process.stdin is not None
+        self.requests = self.process.stdin
+
+    def _started(self) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            [self.engine, "worker"],
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=self.log,
@@ -32,8 +41,6 @@ class _Worker:
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             start_new_session=os.name == "posix",
         )
-        assert self.process.stdin is not None
-        self.requests = self.process.stdin
 
 
 _current: list[_Worker] = []

@@ -51,3 +51,10 @@ def frame():
             "days": rng.uniform(1, 3, n),
         }
     )
+
+
+@pytest.fixture
+def survey(frame):
+    """With outcomes for the evaluators too."""
+    noise = np.random.default_rng(8).normal(0, 0.3, len(frame))
+    return frame.assign(mass=5 * np.exp(-0.5 * frame.days) + noise, hours=frame.y.clip(0) * frame.b)

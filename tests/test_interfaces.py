@@ -175,20 +175,30 @@ def test_a_small_fit_does_not_wait_for_heavy_libraries(wages):
     assert not {"pandas", "scipy", "numba", "rich"} & set(loaded.stdout.split())
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/bayesmh.md", "docs/interfaces.md"])
+@pytest.mark.parametrize(
+    "page",
+    [
+        "README.md",
+        "docs/bayesmh.md",
+        "docs/interfaces.md",
+        "docs/evaluators.md",
+        "docs/do-files.md",
+    ],
+)
 def test_the_examples_in_the_manual_run(page):
-    Path("fixtures").symlink_to(ROOT / "fixtures")
+    for folder in ("fixtures", "examples"):
+        Path(folder).symlink_to(ROOT / folder)
     blocks = re.findall(r"```(sh|python|stata)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    session, ran = bridge.Session("fixtures/wages.dta"), 0
+    ran = 0
     for language, code in blocks:
         if language == "python":
             exec(code, {})
             ran += 1
-        for line in code.replace("\\\n", " ").replace("///\n", " ").splitlines():
-            if language == "stata":
-                assert session.run(line).scalars.get("converged", 1) == 1
-                ran += 1
-            elif language == "sh" and "mcmcbridge run" in line:
+        if language == "stata":
+            Path("page.do").write_text(f"use fixtures/wages\n{code}")
+            ran += len(bridge.do("page.do"))
+        for line in code.replace("\\\n", " ").splitlines():
+            if language == "sh" and re.match("mcmcbridge (run|do)", line):
                 assert main(shlex.split(line)[1:]) == 0
                 ran += 1
     assert ran

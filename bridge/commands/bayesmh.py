@@ -137,12 +137,7 @@ class _Estimation:
         likelihood = run.log_likelihood if has_likelihood else run.log_likelihood * np.nan
         layout = [str(parameter) for parameter in model.parameters.declared]
         chains = Chains(model.names, run.draws, likelihood, run.log_posterior, layout)
-        scalars = _scalars(model, methods, attempt, chains)
-        if routes and routes.live and model.callback:
-            scalars |= {
-                "evaluations": routes.live.evaluations,
-                "round_trips": routes.live.round_trips,
-            }
+        scalars = _scalars(model, methods, attempt, chains) | (routes.work if routes else {})
         by_chain = Table(
             [str(chain + 1) for chain in range(settings.chains)],
             ["arate", *model.names],

@@ -21,6 +21,8 @@ class Caller(Protocol):
 
     by_row: bool | None
     """Whether it returns a value for each observation. Unknown until it has been called."""
+    evaluations: int
+    round_trips: int
 
     def evaluate(self, values: Floats) -> Floats:
         """From [point, parameter] to three rows: its result, its log prior, and r(N) afterwards."""

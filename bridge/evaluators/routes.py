@@ -38,14 +38,12 @@ class _Live:
     """The evaluator in its host. r(N) shows where its last sum has left out rows."""
 
     def __init__(self, caller: Caller, rows: int, progress: Progress) -> None:
-        self._evaluate, self._rows, self._progress = caller.evaluate, rows, progress
+        self._caller, self._rows, self._progress = caller, rows, progress
         self._full_count: float | None = None
-        self.evaluations = self.round_trips = 0
 
     def _call(self, values: Floats) -> tuple[Floats, Bools]:
-        found = self._evaluate(values)
-        self.evaluations, self.round_trips = self.evaluations + len(values), self.round_trips + 1
-        self._progress.searching(self.evaluations)
+        found = self._caller.evaluate(values)
+        self._progress.searching(self._caller.evaluations)
         finite = np.isfinite(found[:2]).all(axis=0)
         if self._full_count is None and finite.any():
             first = found[2, finite.argmax()]
@@ -86,7 +84,7 @@ class Routes:
         elif self._caller is None:
             raise BridgeError("Option callback needs a running Stata: use bridge bayesmh there.")
         rows = len(self._declared.sample.scope.rows)
-        self.live = _Live(self._caller, rows, progress) if self._caller else None
+        self._live = _Live(self._caller, rows, progress) if self._caller else None
         self.model = self._graph(self._translation.strict) if self._translation else self._called()
 
     def _beyond_us(self, error: BridgeError) -> BridgeError:
@@ -102,6 +100,13 @@ class Routes:
         """A posterior that is returned as one number cannot be parted into its two factors."""
         style = self._translation if self.model.callback is None else self._caller
         return not self._statement.gives_posterior or bool(style and style.by_row)
+
+    @property
+    def work(self) -> dict[str, float]:
+        """What a callback has cost its host."""
+        if self._caller is None or self.model.callback is None:
+            return {}
+        return {"evaluations": self._caller.evaluations, "round_trips": self._caller.round_trips}
 
     @property
     def plan(self) -> str:
@@ -122,8 +127,8 @@ class Routes:
         return evaluated_model(self._statement, self._declared, outputs)
 
     def _called(self, strict: bool = True) -> Model:
-        assert self.live is not None
-        callback = self.live.strict if strict else self.live.literal
+        assert self._live is not None
+        callback = self._live.strict if strict else self._live.literal
         return evaluated_model(self._statement, self._declared, [constant(0)] * 2, callback)
 
     def fit(self, setup: Setup, sample: Callable[[Methods], Attempt]) -> tuple[Methods, Attempt]:
@@ -132,10 +137,10 @@ class Routes:
                 return self._translated(self._translation, setup, sample)
             except _MismatchError as mismatch:
                 self.obstacle = str(mismatch)
-        assert self.live is not None
+        assert self._live is not None
         self.model = self._called()
         methods = setup(self.model)
-        if self.live.leaves_out_rows(self._neighbourhood(methods)):
+        if self._live.leaves_out_rows(self._neighbourhood(methods)):
             methods = self._as_written(self._called(strict=False), setup)
         return methods, sample(methods)
 
@@ -150,10 +155,10 @@ class Routes:
         try:
             methods = self._translated_methods(translation, setup)
         except BridgeError:
-            if self.live is None:
+            if self._live is None:
                 raise
             raise _MismatchError("its translation had no feasible start") from None
-        if self.live is None:
+        if self._live is None:
             return methods, sample(methods)
         mode, rng = methods.survey.first, stream(methods.seed, Purpose.CHECK)
         noise = rng.standard_normal((len(_CHECKED_DISTANCES), len(mode.point)))
@@ -204,9 +209,9 @@ class Routes:
         return self._allowed(methods.target.transform.constrain(mode.point + steps))
 
     def _compare(self, translation: Translation, values: Floats, has_floats: bool) -> None:
-        assert self.live is not None
+        assert self._live is not None
         values = self._allowed(values)
-        ours, theirs = self._at(translation.literal, values), self.live.literal(values).sum(axis=0)
+        ours, theirs = self._at(translation.literal, values), self._live.literal(values).sum(axis=0)
         ours = np.where(np.isfinite(ours), ours, np.nan)
         # Far below the mode, 1 - normal(x) and its like magnify the last digit of either side.
         depth = np.nan_to_num(np.fmax.reduce(theirs, initial=-np.inf) - theirs)

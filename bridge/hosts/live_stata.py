@@ -150,6 +150,7 @@ class _StataCaller:
     def __init__(self, stata: LiveStata, contract: Contract, by_row: bool | None) -> None:
         self._stata, self._contract, self.by_row = stata, contract, by_row
         self._members = [*contract.coefficients, *contract.scalars]
+        self.evaluations = self.round_trips = 0
 
     def evaluate(self, values: Floats) -> Floats:
         if self.by_row is None:
@@ -171,6 +172,7 @@ class _StataCaller:
         return np.array(results).reshape(len(values), 3).T
 
     def _ask(self, values: Floats, by_row: bool, shows_errors: bool) -> Fields:
+        self.evaluations, self.round_trips = self.evaluations + len(values), self.round_trips + 1
         return self._stata.channel.ask("evaluate", self._fields(values, by_row, shows_errors))
 
     def _fields(

@@ -2,7 +2,6 @@
 
 import io
 import itertools
-import math
 import re
 import struct
 from pathlib import Path
@@ -256,8 +255,10 @@ def _new_matrix(stata, values):
 @command
 def matrix(stata, text):
     if element := re.fullmatch(r"(\w+)\[(\d+), (\d+)\] = (\S+)", text):
-        value = math.nan if element[4] == "." else float(element[4])
-        stata.matrix(element[1]).values[int(element[2]) - 1, int(element[3]) - 1] = value
+        values, row, column = stata.matrix(element[1]).values, int(element[2]), int(element[3])
+        if not (1 <= row <= len(values) and 1 <= column <= len(values[0])):
+            raise StataError(503, "conformability error")
+        values[row - 1, column - 1] = stata.scalar(element[4])
     elif stripe := re.fullmatch(r"(row|col)names (\w+) = (.*)", text):
         names = stata.matrix(stripe[2])[1 + (stripe[1] == "col")]
         if len(stripe[3].split()) != len(names):

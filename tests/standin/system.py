@@ -1,6 +1,7 @@
 """Macros, output, files and other processes."""
 
 import fnmatch
+import os
 import re
 import subprocess
 import sys
@@ -237,7 +238,10 @@ def winexec(stata, text):
     lines = script.read_bytes().decode().split("\r\n")
     (engine,) = matched(r'"(.*)" worker "%~dp0\." >"%~dp0log\.txt" 2>&1', lines[4])
     assert (lines[1], lines[5]) == ("chcp 65001 >nul", 'echo.>"%~dp0exited"')
-    stata.launched.append(subprocess.Popen([engine.replace("%%", "%"), "worker", script.parent]))
+    unset = {line[4:-1] for line in lines if line.startswith("set ")}
+    kept = {name: value for name, value in os.environ.items() if name not in unset}
+    arguments = [engine.replace("%%", "%"), "worker", script.parent]
+    stata.launched.append(subprocess.Popen(arguments, env=kept))
 
 
 def _python(stata, text):

@@ -5,8 +5,7 @@ f = a + ln(b): see `Op.log_parts`.
 """
 
 import math
-from collections.abc import Callable
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from bridge.graph.llvm.emitter import Vector, subroutine, where
 from bridge.graph.llvm.lanewise import from_c_library

@@ -1,0 +1,518 @@
+"""The shipped .ado files, run by the stand-in against the real engine."""
+
+import os
+import re
+import shutil
+import signal
+import stat
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import ROOT
+from evaluators import CASES
+from helpers import fit
+from scipy import stats
+from standin import Stata, StataError, Unknown, expressions
+
+import bridge
+from bridge.cli import main
+
+pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-in's shell is POSIX")
+LOGIT = "sick x i.a, likelihood(logit) prior({sick:}, normal(0,100))"
+ENDLESS = f"bridge bayesmh {LOGIT} thinning(100000) dots"
+
+
+@pytest.fixture
+def new_stata(tmp_path, survey, monkeypatch):
+    """Every path has spaces, parentheses and accents in it, the engine's too."""
+    home = tmp_path / "Program Files (x86)" / "Renée's études"
+    for name in ("work", "temp"):
+        (home / name).mkdir(parents=True)
+    monkeypatch.chdir(home / "work")
+    monkeypatch.setenv("PYTHONPATH", str(home / "work"))
+    Path("numpy.py").write_text("raise SystemExit('the engine used the PYTHONPATH of Stata')")
+    assert main(["install", "stata", "--dir", str(home / "ado")]) == 0
+    record = home / "ado" / "bridge_engine.txt"
+    (home / "mcmcbridge").symlink_to(record.read_text().strip())
+    record.write_text(f"{home / 'mcmcbridge'}\n")
+    survey.assign(name="a").to_stata("données.dta", write_index=False, version=118)
+    started = []
+
+    def new(version=18, **settings):
+        started.append(stata := Stata(home / "ado", home / "temp", version, **settings))
+        stata.type('use "données.dta"')
+        return stata
+
+    yield new
+    for stata in started:
+        if shim := stata.modules.get("mcmcbridge_shim"):
+            shim.stop()
+        for file in stata.files.values():
+            file.close()
+        for process in stata.launched:
+            process.wait(10)
+
+
+@pytest.fixture(params=[18, 14], ids=["python", "files"])
+def stata(request, new_stata):
+    return new_stata(request.param)
+
+
+def failure(stata, line):
+    with pytest.raises(StataError) as caught:
+        stata.type(line)
+    return caught.value.code, " ".join(stata.output.split())
+
+
+def run_folders(stata):
+    return [path for path in Path(stata.c["tmpdir"]).iterdir() if path.is_dir()]
+
+
+def workers(stata):
+    listing = subprocess.run(
+        ["ps", "-eww", "-o", "pid,args"], capture_output=True, text=True, check=True
+    )
+    own = Path(stata.c["tmpdir"]).parents[2].name
+    return [
+        int(line.split()[0])
+        for line in listing.stdout.splitlines()
+        if f"{own}/" in line and " worker" in line
+    ]
+
+
+def wait_until(condition):
+    for _ in range(600):
+        if condition():
+            return
+        time.sleep(0.05)
+    pytest.fail("it never happened")
+
+
+def check_a_fit(stata, survey):
+    stata.type("sort z\nquietly summarize x, meanonly")
+    before = dict(stata.data), stata.c["filename"], stata.c["changed"], stata.order
+    shown = stata.type(f"bridge bayesmh {LOGIT.replace(',', ' if x > r(mean) - 1,', 1)} rseed(1)")
+    chosen = survey.sort_values("z").query("x > x.mean() - 1")
+    result, chains = fit(chosen, f"{LOGIT} rseed(1)")
+    assert shown == f"\n{result.text}\n"
+    assert all(np.array_equal(stata.data[name], before[0][name]) for name in stata.data | before[0])
+    assert (stata.c["filename"], stata.c["changed"], stata.order) == before[1:]
+    assert stata.sample.tolist() == (stata.data["x"] > survey.x.mean() - 1).tolist()
+    e, table = stata.e, result.tables["summary"]
+    assert e["b"].columns == ["sick:x", "sick:1b.a", "sick:2.a", "sick:3.a", "sick:_cons"]
+    assert e["b"].values[0].tolist() == np.insert(table["mean"], 1, 0).tolist()
+    assert e["cri"].values[:, 0].tolist() == [table.lower.iloc[0], table.upper.iloc[0]]
+    np.testing.assert_allclose(e["V"].values[2:, 2:], np.cov(chains.draws[0, :, 1:].T))
+    assert (e["cmd"], e["N"], e["dic"], list(e)[-1]) == (
+        "bridge",
+        len(chosen),
+        result.scalars["dic"],
+        "cmd",
+    )
+    assert stata.r["table"].values[[0, 4], 0].tolist() == [
+        e["b"].values[0, 0],
+        e["cri"].values[0, 0],
+    ]
+    assert list(stata.globals) == ["MCMCBRIDGE_RUNS"]
+    assert not (stata.files or stata.matrices or stata.scalars or run_folders(stata))
+
+
+def test_a_fit_shows_the_engines_table_posts_it_and_leaves_the_rest_alone(stata, survey):
+    check_a_fit(stata, survey)
+
+
+@pytest.mark.parametrize("settings", [{"has_python": False}, {"version": 15, "os": "Windows"}])
+def test_the_launcher_serves_where_python_does_not(new_stata, survey, settings):
+    check_a_fit(new_stata(**settings), survey)
+
+
+def test_windows_in_batch_mode_needs_python(new_stata):
+    code, message = failure(new_stata(15, os="Windows", mode="batch"), f"bridge bayesmh {LOGIT}")
+    assert code == 499 and "batch mode" in message
+    assert "Median" in new_stata(os="Windows", mode="batch").type(f"bridge bayesmh {LOGIT}")
+
+
+def test_selftest_passes_and_can_fail(stata):
+    stata.type(f"quietly bridge bayesmh {LOGIT}")
+    before = stata.e, list(stata.data)
+    assert "All checks passed" in stata.type("bridge selftest")
+    assert (stata.e, list(stata.data)) == before
+    stata.natives["Fits"] = lambda *_: None
+    stata.c["type"] = "byte"
+    code, message = failure(stata, "bridge selftest")
+    assert code == 9 and "FAILED generate stores a float" in message
+
+
+def test_set_seed_repeats_a_run_on_either_transport(new_stata):
+    runs = []
+    for stata, seed in ((new_stata(18), 1), (new_stata(14), 1), (new_stata(18), 2)):
+        assert stata.type(f"set seed {seed}\nquietly bridge bayesmh {LOGIT}") == ""
+        runs.append(stata.e["run"])
+    assert runs[0] == runs[1] != runs[2]
+
+
+def test_replay_reads_e_and_never_the_last_run(new_stata):
+    stata = new_stata()
+    assert failure(stata, "bridge")[0] == 301
+    first = stata.type(f"bridge bayesmh {LOGIT}\nestimates store first")
+    stata.type(f'bridge bayesmh {LOGIT} saving("my fit (é)")\nestimates store second')
+    assert stata.type("estimates restore first\nestimates replay") == first
+    later = new_stata(14)
+    later.e = dict(stata.e)
+    assert "HPD" in later.type("bridge bayesmh, hpd saving(kept)")
+    assert later.e["filename"] == "kept.dta"
+    assert bridge.read_chains("kept").draws[0, :, 0].mean() == pytest.approx(
+        later.e["b"].values[0, 0]
+    )
+    stata.type(f'bridge bayesmh {LOGIT} saving("my fit (é)", replace)\nestimates restore second')
+    assert "draws of another fit" in failure(stata, "bridge")[1]
+    stata.type("estimates restore first")
+    Path(stata.e["draws"]).unlink()
+    assert "no longer in" in failure(stata, "bridge")[1]
+
+
+def test_temporary_draws_are_private_and_old_ones_go(new_stata):
+    stata = new_stata()
+    stata.type(f"bridge bayesmh {LOGIT}")
+    old = Path(stata.e["draws"])
+    assert stat.S_IMODE(old.stat().st_mode) == 0o600
+    os.utime(old, (0, 0))
+    stata.type(f"bridge bayesmh {LOGIT}")
+    assert not old.exists() and Path(stata.e["draws"]).exists()
+
+
+def test_names_in_options_come_from_stata_as_do_weights_and_lags(new_stata, survey):
+    stata = new_stata()
+    stata.functions["odd"] = lambda x: x % 2
+    stata.type(
+        "generate double t = 200 - _n\ntsset t\nscalar centre = 1/3\nmatrix V = (2, 0 \\ 0, 9)\nmatrix b0 = (1, 2)"
+    )
+    options = "likelihood(normal({})) prior({{y:}}, normal({},{})) method(rwmh) rseed(1) covariance({}) initial({})"
+    stata.type(
+        "bridge bayesmh y L.x if odd(t) in 1/99 [fw=w+1], "
+        + options.format("V[1,1]", "centre", "V[2,2]", "V", "{y:} b0")
+    )
+    result, _ = fit(
+        survey.assign(t=199 - np.arange(150)),
+        "y L.x if mod(t,2) in 1/99 [fw=w+1], "
+        + options.format(2, 1 / 3, 9, "(2,0\\0,9)", "{y:L.x} 1 {y:_cons} 2"),
+        "tsset t",
+    )
+    assert stata.e["mean"].values[0].tolist() == result.tables["summary"]["mean"].tolist()
+    assert stata.e["N"] == result.scalars["N"]
+
+
+def test_wildcards_ranges_and_abbreviations_find_their_variables(new_stata):
+    stata = new_stata()
+    stata.type("bridge bayesmh mas a-w vis* wa?t, likelihood(normal(1)) prior({mass:}, flat)")
+    assert stata.e["parnames"].replace("mass:", "") == "a b w visits wait _cons"
+    assert "Did you mean visits?" in failure(stata, "bridge bayesmh y vists, likelihood(logit)")[1]
+
+
+def test_a_users_text_stays_text(new_stata):
+    stata = new_stata()
+    text = '$HOME `x\' {err} "q" é\\'
+    stata.globals["HOME"] = stata.frame.locals["x"] = "expanded"
+    stata.execute(f'bridge bayesmh {LOGIT} title(`"{text}"\')')
+    assert text in stata.output and stata.e["title"] == text and text in stata.e["cmdline"]
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "message"),
+    [
+        ("bayesmh sick dose, likelihood(logit)", 111, "Variable dose not found"),
+        ("bayesmh sick x, likelihood(logit)", 198, "No prior for {sick:x}"),
+        (f"bayesmh {LOGIT} saving(données, replace)", 198, "would overwrite the data"),
+        (f"bayesmh {LOGIT.replace(',', ' if nothing,', 1)}", 111, "nothing not found"),
+        (f"bayesmh {LOGIT.replace(',', ' if 0,', 1)}", 2000, "No observations"),
+        ("use other", 198, "without bridge"),
+        ("bayes: regress y x", 198, "not supported"),
+    ],
+)
+def test_an_error_gives_a_message_and_a_code_even_quietly(new_stata, line, code, message):
+    stata = new_stata()
+    stata.e = {"cmd": "regress"}
+    found = failure(stata, f"quietly bridge {line}")
+    assert found[0] == code and message in found[1]
+    assert stata.e == {"cmd": "regress"} and not run_folders(stata) and not stata.files
+
+
+def test_a_fit_that_has_not_converged_warns_even_quietly(new_stata):
+    stata = new_stata()
+    assert "has not converged" in stata.type(f"quietly bridge bayesmh {LOGIT} mcmcsize(20)")
+    assert stata.e["converged"] == 0
+
+
+def test_a_model_too_large_for_statas_matrices_still_posts_the_rest(new_stata):
+    stata = new_stata()
+    stata.c["max_matdim"] = 3.0
+    assert "no matrices" in stata.type(f"bridge bayesmh {LOGIT}")
+    assert "b" not in stata.e and "Median" in stata.type("bridge")
+
+
+def once_sampling(stata, action):
+    def watch(_):
+        if "Simulation" in stata.output:
+            stata.before_statement = None
+            action()
+
+    stata.before_statement = watch
+
+
+def test_break_stops_the_worker_and_leaves_nothing(stata):
+    stata.type(f"bridge bayesmh {LOGIT}")
+
+    def press():
+        assert workers(stata) and stat.S_IMODE(run_folders(stata)[0].stat().st_mode) == 0o700
+        raise StataError(1, "--Break--")
+
+    once_sampling(stata, press)
+    assert failure(stata, ENDLESS)[0] == 1
+    wait_until(lambda: not workers(stata) and not run_folders(stata))
+    assert stata.e == {}
+    assert "Median" in stata.type(f"bridge bayesmh {LOGIT}")
+
+
+def test_a_worker_that_dies_gives_a_message_and_no_earlier_results(stata):
+    stata.type(f"bridge bayesmh {LOGIT}")
+    once_sampling(stata, lambda: [os.kill(pid, signal.SIGKILL) for pid in workers(stata)])
+    code, message = failure(stata, ENDLESS)
+    assert code == 499 and "stopped before it had finished" in message and "Median" not in message
+    assert failure(stata, "bridge")[0] == 301
+    assert "Median" in stata.type(f"bridge bayesmh {LOGIT}")
+
+
+def test_an_engine_that_is_absent_or_silent_is_named(stata):
+    stata.type('global MCMCBRIDGE_ENGINE "no such/mcmcbridge"')
+    code, message = failure(stata, f"bridge bayesmh {LOGIT}")
+    assert code == 499 and "no such/mcmcbridge" in message and "install stata" in message
+    if stata.c["stata_version"] < 16:
+        stata.natives["Launch"], stata.sleep = lambda *_: None, lambda seconds: None
+        assert "could not start" in failure(stata, f"bridge bayesmh {LOGIT}")[1]
+
+
+def test_the_worker_exits_with_its_host(new_stata):
+    stata = new_stata()
+    stata.type(f"bridge bayesmh {LOGIT}\nbridge")
+    (worker,) = stata.modules["mcmcbridge_shim"]._current
+    assert workers(stata) == [worker.process.pid]
+    worker.requests.close()
+    assert worker.process.wait(20) == 0
+
+
+def test_a_worker_without_a_pipe_leaves_when_its_pulse_is_ignored(tmp_path):
+    (folder := tmp_path / "run").mkdir()
+    (folder / "host-0.txt").write_text("mcmcbridge 1\n")
+    script = "import sys, pathlib, bridge.hosts.worker as w; w._SILENT_SECONDS = .5; w.serve(pathlib.Path(sys.argv[1]))"
+    subprocess.run([sys.executable, "-c", script, folder], check=True, timeout=60)
+    assert not folder.exists()
+
+
+@pytest.mark.parametrize("name", ["engine-1.txt", "host-1.txt"])
+def test_a_stale_file_is_not_used(stata, name):
+    def plant(text):
+        if text == "Request":
+            stale = "mcmcbridge 1\nolder\nshow\nline\nMedian\nend\n"
+            Path(stata.globals["BRIDGE_folder"], name).write_text(stale)
+
+    stata.before_statement = plant
+    code, message = failure(stata, f"bridge bayesmh {LOGIT}")
+    assert code and "Median" not in message and not stata.e
+    assert "stale file" in message or "could not be opened" in message
+
+
+def edit(stata, name, old, new):
+    path = stata.adopath[0] / name
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "message"),
+    [
+        ("bridge.ado", '"0.1.0"', '"0.0.9"', "The wrapper is version 0.0.9, and the engine is"),
+        ("bridge.ado", "mcmcbridge 1", "mcmcbridge 0", "of different versions"),
+        ("mcmcbridge_shim.py", '"0.1.0"', '"0.0.9"', "its Python part is 0.0.9"),
+    ],
+)
+def test_parts_of_different_versions_say_so(new_stata, name, old, new, message):
+    stata = new_stata()
+    edit(stata, name, old, new)
+    code, shown = failure(stata, f"bridge bayesmh {LOGIT}")
+    assert code == 499 and message in shown and "install stata" in shown
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("        CleanUp\n    }", "        CleanUp"),
+        ("    restore\nend", "    restore"),
+        ('"export" Export', '"export Export'),
+        ("`\"`macval(line)'\"' _n", '`"`macval(line)\'" _n'),
+        ("keep `names'", "keep `names"),
+        ("(r(N)) _n\nend\n\nprogram LookUp", "(r(N) _n\nend\n\nprogram LookUp"),
+        (
+            "            }\n            else {\n                ReadMatrix",
+            "            } else {\n                ReadMatrix",
+        ),
+        ("keep `names'", "keep `nmaes'"),
+        ("markout $BRIDGE_touse", "markout $BRIDGE_tuose"),
+        ("quietly count", "quietly cuont"),
+        (", strok", ", strko"),
+        ("program Post, eclass", "program Post"),
+        ("forvalues i = 1/`rows'", "forvalues i = 0/`rows'"),
+        (
+            '    preserve\n    quietly keep `names\' $BRIDGE_touse $BRIDGE_weight\n    quietly save "$BRIDGE_folder/data.dta"\n    restore',
+            '    quietly save "$BRIDGE_folder/data.dta"',
+        ),
+        ('mkdir "`stem\'_$BRIDGE_run"', "mkdir `stem'_$BRIDGE_run"),
+        ("    _return restore $BRIDGE_held, hold\n    quietly replace", "    quietly replace"),
+    ],
+)
+def test_a_mistake_planted_in_the_wrapper_is_caught(new_stata, survey, old, new):
+    stata = new_stata()
+    edit(stata, "bridge.ado", old, new)
+    with pytest.raises((Unknown, StataError, AssertionError)):
+        check_a_fit(stata, survey)
+
+
+def assert_same_posterior(first, second):
+    errors = np.hypot(first["mcse"].values, second["mcse"].values)
+    assert (abs(first["mean"].values - second["mean"].values) <= 4 * errors).all()
+    np.testing.assert_allclose(first["sd"].values, second["sd"].values, rtol=0.2)
+    assert abs(first["lml"] - second["lml"]) < 4 * np.hypot(first["lml_se"], second["lml_se"])
+    assert first["converged"] == second["converged"] == 1
+
+
+def forcing_callback(model):
+    return re.sub(r"(evaluator\(\w+),?", r"\1, callback ", model)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_both_routes_give_the_same_posterior(new_stata, name):
+    stata, case = new_stata(), CASES[name]
+    if name == "nodata":
+        Path("nodata.ado").write_text(case.source + "\n")
+    else:
+        stata.type(case.source)
+    shown = stata.type(f"bridge bayesmh {case.model} rseed(1)")
+    assert stata.e["route"] == "translated" and "agreed with Stata at" in shown
+    translated = stata.e
+    stata.type(f"bridge bayesmh {forcing_callback(case.model)} mcmcsize(1500) rseed(2)")
+    assert stata.e["route"] == "callback"
+    assert_same_posterior(translated, stata.e)
+    assert not (stata.scalars or stata.matrices) and not any(n.startswith("_") for n in stata.data)
+
+
+def test_an_evaluator_that_calls_an_estimation_command_is_called_back_frugally(new_stata):
+    stata, calls = new_stata(14), []
+    shutil.copy(ROOT / "fixtures" / "hurdle.dta", ".")
+    d = pd.read_stata("hurdle.dta").astype(float)
+    some, side = d[d.hours > 0].to_numpy().T, np.sign(d.hours.to_numpy() - 1e-9)
+
+    def churdle(stata, text):
+        b, (lnsig,) = (stata.matrices[name].values[0] for name in re.findall(r"__\d+", text))
+        mean, sd = b[1] + b[0] * some[1], np.exp(lnsig)
+        rows = stats.norm._logpdf((some[0] - mean) / sd) - lnsig - stats.norm._logcdf(mean / sd)
+        total = rows.sum() + stats.norm._logcdf(side * (b[3] + b[2] * d.commute.to_numpy())).sum()
+        stata.e = {"cmd": "churdle", "ll": total if np.isfinite(total) else np.nan}
+        calls.append(text)
+
+    stata.natives["churdle"] = churdle
+    stata.type(
+        "use hurdle.dta\ngenerate byte hours0 = hours == 0\nprogram viachurdle\nargs lnf\n"
+        "churdle linear $MH_y1 $MH_y1x1, select($MH_y2x1) from($MH_b $MH_p) iterate(0)\n"
+        "scalar `lnf' = e(ll)\nend"
+    )
+    shown = stata.type(
+        "bridge bayesmh (hours age) (hours0 commute), llevaluator(viachurdle, parameters({lnsig})) "
+        "prior({hours:} {hours0:} {lnsig}, flat) dots rseed(14)"
+    )
+    assert "line 2 (churdle linear" in " ".join(shown.split())
+    assert stata.e["evaluations"] == len(calls) and stata.e["round_trips"] < 200
+    assert min(stata.e[size].values.min() for size in ("ess", "ess_bulk")) > 0.27 * len(calls)
+    sizes = [float(size.replace(",", "")) for size in re.findall(r"ESS so far ([\d,]+)", shown)]
+    assert len(sizes) >= 10 and sizes[-1] == pytest.approx(stata.e["ess"].values.min(), abs=1)
+    (example,) = bridge.do(ROOT / "examples" / "hurdle.do")
+    table = example.tables["summary"]
+    assert (abs(stata.e["mean"].values[0] - table["mean"]) < 6 * table.mcse).all()
+
+
+def test_a_translation_that_disagrees_with_stata_is_not_sampled(new_stata, monkeypatch):
+    stata = new_stata()
+    monkeypatch.setitem(expressions.FUNCTIONS, "log", lambda x: 1.000001 * np.log(x))
+    stata.type(CASES["cll"].source)
+    shown = stata.type(f"bridge bayesmh {CASES['cll'].model} mcmcsize(500) rseed(1)")
+    assert stata.e["route"] == "callback" and "where Stata gave" in " ".join(shown.split())
+
+
+def test_an_evaluator_reads_statas_globals_scalars_and_matrices(new_stata):
+    stata = new_stata()
+    stata.type(
+        "global spread 2\nscalar centre = 5\nmatrix M = (1, 3)\nprogram outer\nargs lnp a\n"
+        "scalar `lnp' = lnnormalden(`a', centre + M[1,2], $spread)\nend"
+    )
+    stata.type("bridge bayesmh y, noconstant evaluator(outer, parameters({a})) rseed(1)")
+    assert stata.e["route"] == "translated" and np.isnan(stata.e["dic"])
+    assert stata.e["mean"].values[0, 0] == pytest.approx(8, abs=0.1)
+    assert (
+        stata.type("quietly bridge bayesmh y, nocons evaluator(outer, param({a})) mcmcsize(500)")
+        == ""
+    )
+    assert stata.e["route"] == "callback"
+
+
+def test_a_callback_with_floats_an_unguarded_sum_and_a_sort_is_still_right(new_stata, survey):
+    stata = new_stata()
+    stata.type(
+        "program rough\nargs out xb\ntempvar l\nsort z\n"
+        "generate `l' = ln(cond($MH_y, invlogit(`xb'), 1 - invlogit(`xb')))\n"
+        "summarize `l', meanonly\nscalar `out' = r(sum)\nend"
+    )
+    stata.type("bridge bayesmh sick x, likelihood(logit) prior({sick:}, flat) rseed(1)")
+    built_in = stata.e
+    stata.type(
+        "bridge bayesmh sick x, llevaluator(rough) prior({sick:}, flat) mcmcsize(1500) rseed(1)"
+    )
+    assert_same_posterior(built_in, stata.e)
+    assert stata.data["x"].tolist() == survey.x.tolist()
+
+
+@pytest.mark.parametrize("options", ["", "method(rwmh) mcmcsize(1200) burnin(200)"])
+def test_a_callback_copes_with_heavy_tails_and_with_the_random_walk(new_stata, options):
+    stata, df = new_stata(), 9 if options else 1
+    stata.type(f"program tails\nargs lnp a\nscalar `lnp' = -{df + 1}/2*ln(1 + `a'^2/{df})\nend")
+    model = "y, nocons evaluator(tails, parameters({a}) callback) rseed(1) clevel(80)"
+    stata.type(f"bridge bayesmh {model} {options or 'mcmcsize(3000)'}")
+    assert stata.e["converged"] == 1
+    shares = stats.t.cdf(stata.e["cri"].values[:, 0], df)
+    assert abs(shares - [0.1, 0.9]).max() < 4 * np.sqrt(0.09 / stata.e["ess_tail"].values[0, 0])
+
+
+@pytest.mark.parametrize(
+    ("body", "code", "messages"),
+    [
+        (
+            "scalar `out' = absent",
+            111,
+            ["absent not found", "Evaluator bad failed with r(111) at {y:_cons} = 0"],
+        ),
+        (
+            "if `xb' > .5 exit 459\nscalar `out' = -(`xb' - 1)^2",
+            459,
+            ["Evaluator bad failed with r(459)"],
+        ),
+        ("sort x", 198, ["No feasible start", "bad returns a missing value"]),
+    ],
+)
+def test_an_evaluator_that_fails_gives_statas_message_and_ours(new_stata, body, code, messages):
+    stata = new_stata()
+    stata.type(f"bridge bayesmh {LOGIT}\nprogram bad\nargs out xb\n{body}\nend")
+    found = failure(stata, "bridge bayesmh y, llevaluator(bad) prior({y:}, flat)")
+    assert found[0] == code and all(message in found[1] for message in messages)
+    assert stata.e == {} and list(stata.globals) == ["MCMCBRIDGE_RUNS"]
