@@ -21,6 +21,7 @@ commands:
   bayesmh [, hpd clevel(#) saving(FILE)]     show or save the last fit again
   bayesmh (y1 xvars) (y2 xvars), llevaluator(NAME[, parameters(...)]) prior(...)
   bayesmh y [xvars], evaluator(NAME[, ...])  NAME.ado holds the Stata program
+  bayesmh [y xvars], llevaluator(NAME, source(FILE.R|FILE.py) parameters(...)) prior(...)
   use FILE | tsset [panel] time | stset time | fvset base RULE varlist | set seed #
   estimates store|restore|save|use NAME
 
@@ -74,17 +75,17 @@ def _parser() -> argparse.ArgumentParser:
         return own
 
     run = action(_run, "run commands, in order, on one dataset", _RUN_HELP)
-    run.add_argument("--data", metavar="FILE", help="a .dta or .csv file")
+    run.add_argument("--data", metavar="FILE", help="a .dta, .csv, .rds or .RData file")
     run.add_argument("commands", nargs="+", metavar="'COMMAND'", help="as typed in Stata")
     do = action(_do, "run a Bayesian do-file without Stata", _DO_HELP)
     do.add_argument("file", type=Path, metavar="FILE.do")
     do.add_argument("arguments", nargs="*", metavar="ARGUMENT", help="for the do-file's args")
     for own in (run, do):
         own.add_argument("--json", action="store_true", help="print a line of JSON for each result")
-    install = action(_install, "install the bridge command for Stata")
-    install.add_argument("host", choices=["stata"])
-    install.add_argument("--dir", type=Path, help="a folder on Stata's ado-path")
-    worker = action(_worker, "serve Stata; its wrapper starts this")
+    install = action(_install, "install the Stata wrapper or the R package")
+    install.add_argument("host", choices=["stata", "r"])
+    install.add_argument("--dir", type=Path, help="a folder on Stata's ado-path, or a library of R")
+    worker = action(_worker, "serve Stata or R, whose wrappers start this")
     worker.add_argument("folder", type=Path, nargs="?", help="of one run; else read from stdin")
     return parser
 
@@ -121,9 +122,9 @@ def _do(options: argparse.Namespace) -> int:
 
 
 def _install(options: argparse.Namespace) -> int:
-    from bridge.hosts.install import install_stata
+    from bridge.hosts.install import install_r, install_stata
 
-    print(install_stata(options.dir))
+    print((install_r if options.host == "r" else install_stata)(options.dir))
     return DONE
 
 

@@ -129,7 +129,7 @@ program Request
     else local matsize = c(max_matdim)
     local out $BRIDGE_out
     Open 0 command
-    file write `out' "version" _n "0.1.0" _n "line" _n `"`macval(line)'"' _n
+    file write `out' "host" _n "stata" _n "version" _n "0.1.0" _n "line" _n `"`macval(line)'"' _n
     file write `out' "folder" _n (c(pwd)) _n "filename" _n (c(filename)) _n
     file write `out' "base" _n (c(sysdir_base)) _n "type" _n (c(type)) _n "matsize" _n "`matsize'" _n
     file write `out' "variables" _n "`variables'" _n "time" _n "`time'" _n "panel" _n "`panel'" _n
@@ -275,12 +275,9 @@ program Evaluate, sortpreserve
         capture `noise' quietly version $BRIDGE_caller: `program' `arguments'
         local code = _rc
         if `code' == 1 exit 1
-        if `code' {
-            file write $BRIDGE_out "failed" _n "`code'" _n
-            continue, break
-        }
         Total `result' `total'
-        file write $BRIDGE_out "result" _n %21x (scalar(`total')) " " %21x (scalar(`prior')) " " %21x (r(N)) _n
+        if `code' file write $BRIDGE_out "failed" _n "`code'" _n
+        else file write $BRIDGE_out "result" _n %21x (scalar(`total')) " " %21x (scalar(`prior')) " " %21x (r(N)) _n
         if "`predictors'" != "" drop `predictors'
         bridge_transport pulse
         Field value

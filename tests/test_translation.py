@@ -15,7 +15,7 @@ from standin import Stata
 import bridge
 from bridge.evaluators.contract import Contract
 from bridge.evaluators.host import Host
-from bridge.evaluators.stata.translate import translate
+from bridge.evaluators.stata.translate import StataProgram
 from bridge.formats.dataset import from_frame
 from bridge.graph.evaluate import evaluate, operation_count
 from bridge.graph.nodes import Graph
@@ -32,7 +32,7 @@ def translated(data, source, model):
     Path(f"{statement.program}.ado").write_text(source + "\n")
     with numerical_work():
         declared = declare_evaluated(statement, Variables(from_frame(data)))
-        outputs = translate(Contract(statement, declared), Host()).literal
+        outputs = StataProgram(Contract(statement, declared), Host()).translate().literal
     return Graph(declared.parameters.point, (outputs[0] + outputs[1],))
 
 

@@ -4,26 +4,28 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bridge.api.arguments import as_options, check_names
 from bridge.arrays import Floats
 from bridge.chains.chains import Chains as StoredChains
 from bridge.chains.diagnostics import Diagnostics, diagnose
 from bridge.commands import bayesmh as bayesmh_command
 from bridge.commands.estimates import Estimates
+from bridge.commands.keywords import as_command, as_options, check_names
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
+from bridge.evaluators.contract import Contract
+from bridge.evaluators.host import Host
+from bridge.evaluators.programs import Program
 from bridge.formats import files
 from bridge.formats.simulation import read_simulation
 from bridge.hosts.dofile import DoFile
-from bridge.post.summary import summarise
+from bridge.post.summary import SUMMARY_OPTIONS, summarise
 from bridge.report.result import Result
-from bridge.syntax import scan
-from bridge.syntax.bayesmh import OPTIONS, Saving, parse_reporting
+from bridge.syntax.bayesmh import Saving, parse_reporting
 from bridge.syntax.options import Options
 from bridge.threads import numerical_work
 
@@ -31,7 +33,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FileName = str | os.PathLike[str]
-_SUMMARY_OPTIONS = ["clevel", "hpd", "batch", "corrlag", "corrtol"]
 
 
 class Chains:
@@ -57,9 +58,9 @@ class Chains:
 
     def summary(self, **options: Any) -> pd.DataFrame:
         """A row for each parameter. Options: clevel, hpd, batch, corrlag and corrtol."""
-        check_names(options, "summary()", _SUMMARY_OPTIONS)
+        check_names(options, "summary()", SUMMARY_OPTIONS)
         usual = {} if {"corrlag", "corrtol"} & set(options) else self._batch
-        given = Options(as_options(self._interval | usual | options), "summary()", _SUMMARY_OPTIONS)
+        given = Options(as_options(self._interval | usual | options), "summary()", SUMMARY_OPTIONS)
         with numerical_work():
             return summarise(self._stored, self._diagnostics, parse_reporting(given)).to_frame()
 
@@ -94,10 +95,23 @@ class ConvergenceWarning(UserWarning):
     """A fit has not converged, and its figures should not be reported."""
 
 
+class _Caller(Host):
+    """A Python program whose evaluator is a function."""
+
+    def __init__(self, function: Callable[..., Any], frame: pd.DataFrame | None) -> None:
+        super().__init__()
+        self._function, self._frame = function, frame
+
+    def evaluator(self, contract: Contract) -> Program:
+        from bridge.evaluators.python.program import PythonProgram
+
+        return PythonProgram(contract, self._function, self._frame)
+
+
 def bayesmh(
-    model: str,
+    model: str = "",
     *,
-    data: pd.DataFrame | FileName,
+    data: pd.DataFrame | FileName | None = None,
     likelihood: str | None = None,
     prior: Mapping[str, str] | Sequence[str] | str | None = None,
     **options: Any,
@@ -106,18 +120,23 @@ def bayesmh(
 
     `model` is what stands before the comma, such as "y x i.g if z > 0". `prior` maps parameters to
     distributions: {"{y:}": "normal(0,100)"}. Every other option is a keyword: `rseed=14`,
-    `hpd=True`, `initial={"var": 1}`, `saving="fit", replace=True`. `llevaluator="name"` and
-    `evaluator="name"` use the Stata program in name.ado.
+    `hpd=True`, `initial={"var": 1}`, `saving="fit", replace=True`.
+
+    `llevaluator` and `evaluator` take a function, or the name of a Stata program. With no model the
+    function is given one vector, whose names and start are in `init={"a": 0, "b": 1}`. With a model
+    it is given each linear predictor, each of `parameters=`, and `data` if it asks for that.
+    `lower=` and `upper=` give limits by name.
     """
     if options.get("dryrun"):
         raise BridgeError("dryrun gives no fit. Use Session(data).run('bayesmh ..., dryrun').")
-    check_names({k: v for k, v in options.items() if v is False or v is None}, "bayesmh", OPTIONS)
     session = Session(data)
-    written = as_options({"likelihood": likelihood, "prior": prior, **options})
-    model = scan.tidy(model)
-    result = session.run(
-        f"bayesmh {model}{'' if len(scan.split(model, ',')) > 1 else ','} {written}"
-    )
+    for kind in ("evaluator", "llevaluator"):
+        if callable(function := options.get(kind)):
+            frame = None if isinstance(data, str | os.PathLike) else data
+            session.state.host = _Caller(function, frame)
+            name = getattr(function, "__name__", "")
+            options[kind] = name if name.isidentifier() else "function"
+    result = session.run(as_command(model, {"likelihood": likelihood, "prior": prior, **options}))
     estimates = session.state.estimates
     assert estimates is not None
     if estimates.problems:

@@ -1,6 +1,7 @@
 """bayesmh: fit a model, or show the last one again."""
 
 import time
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from bridge.commands.state import State
 from bridge.errors import BridgeError, listed
 from bridge.evaluators.routes import Routes
 from bridge.formats import files
+from bridge.formats.dataset import Dataset
 from bridge.formats.simulation import simulation_path, write_simulation
 from bridge.model.build import Model, build_model
 from bridge.model.variables import Variables
@@ -30,6 +32,7 @@ from bridge.sampling.methods import Attempt, Methods
 from bridge.sampling.random_walk import ParameterBlock, resolve_blocks
 from bridge.syntax.bayesmh import Bayesmh, Reporting, Saving, parse_bayesmh
 from bridge.syntax.evaluator import EvaluatorStatement
+from bridge.syntax.model import Qualifiers
 
 
 def run(state: State, text: str) -> Result:
@@ -41,10 +44,11 @@ def run(state: State, text: str) -> Result:
         estimates = state.active()[0]
         result = estimates.result(reporting, [])
     else:
-        estimation = _Estimation(state, command)
-        if command.dry_run:
-            return estimation.dry_run()
-        estimates, notes = estimation.fit()
+        with ExitStack() as cleanup:
+            estimation = _Estimation(state, command, cleanup)
+            if command.dry_run:
+                return estimation.dry_run()
+            estimates, notes = estimation.fit()
         result = estimates.result(reporting, notes)
         state.estimates, state.posted = estimates, result
     if reporting.saving:
@@ -73,18 +77,27 @@ def save(chains: Chains, saving: Saving) -> Path:
 class _Estimation:
     """One command, from its data to its estimates."""
 
-    def __init__(self, state: State, command: Bayesmh) -> None:
+    def __init__(self, state: State, command: Bayesmh, cleanup: ExitStack) -> None:
         self._state, self._command, self._settings = state, command, command.simulation
         self._progress = Dots(*self._settings.dots) if self._settings.dots else TimeLeft()
         statement, host = command.model, state.host
         evaluated = isinstance(statement, EvaluatorStatement)
         given = host.data_for(statement.qualifiers, None if evaluated else command.text)
-        qualifiers, data = given or (statement.qualifiers, state.dataset())
+        qualifiers, data = given or (statement.qualifiers, state.data)
+        if (
+            isinstance(statement, EvaluatorStatement)
+            and not statement.equations
+            and not (data and data.columns)
+        ):
+            # A function of the parameters alone brings its own data.
+            qualifiers, data = Qualifiers(), Dataset({}, 1)
+        data = data or state.dataset()
         self._started = time.perf_counter()
         statement, variables = replace(statement, qualifiers=qualifiers), Variables(data, host)
         self._routes: Routes | None = None
         if isinstance(statement, EvaluatorStatement):
             self._routes = Routes(statement, variables, host, self._progress)
+            cleanup.callback(self._routes.program.close)
             self._model = self._routes.model
         else:
             self._model = build_model(statement, variables)
@@ -128,6 +141,7 @@ class _Estimation:
         methods, attempt = self._sampled()
         model, command, settings, routes = self._model, self._command, self._settings, self._routes
         notes, blocks, run = model.notes + methods.starts.notes, self._blocks, attempt.run
+        notes += routes.notes if routes else []
         if settings.random_walk_options and attempt.method != "rwmh":
             options = listed(f"{name}()" for name in settings.random_walk_options)
             notes.append(f"{options} not needed: only method(rwmh) is tuned that way.")
@@ -153,7 +167,7 @@ class _Estimation:
             by_chain,
             attempt.problems,
             [] if attempt.improper else _remarks(methods, attempt, scalars, has_likelihood),
-            describe.level_labels(model),
+            describe.level_labels(model) | self._state.host.labels,
             routes.description if routes else "",
         )
         chains.metadata.update(estimates.description(), data_sha256=model.data_hash())
@@ -181,7 +195,7 @@ def _scalars(model: Model, methods: Methods, attempt: Attempt, chains: Chains) -
     evaluations = target.evaluations
     lml, lml_se = log_marginal_likelihood(model, methods, attempt)
     scalars: dict[str, float] = {
-        "N": model.declared.sample.size,
+        "N": model.declared.sample.size if model.declared.outcomes else np.nan,
         "N_dropped": model.declared.sample.dropped,
         "k": target.dimension,
         "k_sc": target.dimension,

@@ -22,7 +22,7 @@ def _outcomes(model: Model) -> str:
 
 
 def model_summary(model: Model, command: Bayesmh) -> str:
-    declared, likelihood = model.declared, [Statement(_outcomes(model), model.written)]
+    declared, likelihood = model.declared, [Statement(_outcomes(model) or "data", model.written)]
     if isinstance(command.model, EvaluatorStatement) and command.model.gives_posterior:
         return layout.model_summary({"Posterior": likelihood})
     sections: dict[str, list[Statement]] = {

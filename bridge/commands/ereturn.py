@@ -6,6 +6,7 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.commands.estimates import Estimates
+from bridge.post import summary as summaries
 from bridge.report.result import Result, Table
 
 _BY_PARAMETER = ("mean", "sd", "mcse", "median", "ess", "ess_bulk", "ess_tail", "rhat")
@@ -33,16 +34,14 @@ def returned(estimates: Estimates, result: Result) -> Returned:
         values[:, sampled] = rows
         return values
 
-    pooled = chains.draws.reshape(-1, len(sampled))
-    centred = pooled - pooled.mean(axis=0)
     covariance = np.zeros((len(names), len(names)))
-    covariance[np.ix_(sampled, sampled)] = centred.T @ centred / np.float64(len(pooled) - 1)
+    covariance[np.ix_(sampled, sampled)] = summaries.covariance(chains)
     mean, sd, lower, upper = (summary.column(name) for name in ("mean", "sd", "lower", "upper"))
     matrices = {
         name: Table([name], names, spread([summary.column(name)])) for name in _BY_PARAMETER
     }
     matrices["cri"] = Table(["lower", "upper"], names, spread([lower, upper]))
-    matrices["Cov"] = Table(names, names, (covariance + covariance.T) / 2)
+    matrices["Cov"] = Table(names, names, covariance)
     chain_names = [f"chain{chain}" for chain in estimates.by_chain.rows]
     matrices["init"] = Table(chain_names, names, spread(list(estimates.by_chain.values[:, 1:])))
     if len(chain_names) > 1:

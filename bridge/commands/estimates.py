@@ -59,7 +59,10 @@ class Estimates:
 
     @classmethod
     def read(cls, path: Path) -> "Estimates":
-        chains = read_simulation(path)
+        return cls.of(read_simulation(path), str(path))
+
+    @classmethod
+    def of(cls, chains: Chains, origin: str) -> "Estimates":
         about = chains.metadata
         try:
             rows = [str(chain + 1) for chain in range(len(chains.draws))]
@@ -73,7 +76,7 @@ class Estimates:
                 **{name: about["shown"][name] for name in _SHOWN},
             )
         except (KeyError, TypeError, ValueError):
-            raise BridgeError(f"{path} holds draws, but not the fit that made them.") from None
+            raise BridgeError(f"{origin} holds draws, but not the fit that made them.") from None
 
     @property
     def fingerprint(self) -> str:

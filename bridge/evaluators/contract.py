@@ -1,7 +1,11 @@
-"""What Stata's bayesmh hands to an evaluator. Both routes work from this one description."""
+"""What bayesmh hands to an evaluator. Both routes work from this one description."""
 
 from functools import cached_property
 
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.graph.nodes import columns_of
 from bridge.model.declarations import Declarations, extra_parameters
 from bridge.model.parameters import Parameter
 from bridge.model.variables import label_of
@@ -21,6 +25,23 @@ class Contract:
             parameters.matching(reference.equation, reference.members)[0]
             for reference in extra_parameters(statement)
         ]
+        self.has_outcomes = bool(declared.outcomes)
+        """Without any, a function takes one vector of all the parameters."""
+        self.rows = len(declared.sample.scope.rows)
+        self.scalar_positions = [parameters.positions[parameter] for parameter in self.scalars]
+
+    @cached_property
+    def designs(self) -> list[tuple[Floats, list[int]]]:
+        """For each predictor, a matrix and the positions of the parameters that it multiplies."""
+        parameters = self.declared.parameters
+        matrices = [parameters.forms[equation].matrix for equation in self.equations]
+        return [
+            (
+                columns_of(matrix).T if matrix else np.zeros((self.rows, 0)),
+                parameters.form_positions(name),
+            )
+            for matrix, name in zip(matrices, self.equations, strict=True)
+        ]
 
     def _stubs(self, equation: str) -> list[str]:
         """`MH_y2x` starts the names for the second equation; a lone one also has `MH_x`."""
@@ -38,8 +59,8 @@ class Contract:
         extra = variables.expand(self.statement.extra_variables)
         outcomes = [label_of(atom) for atom in declared.outcomes.values()]
         found: dict[str, object] = {
-            "MH_N": len(declared.sample.scope.rows),
-            "MH_n": len(declared.sample.scope.rows),
+            "MH_N": self.rows,
+            "MH_n": self.rows,
             "MH_y": " ".join(outcomes),
             "MH_yn": len(outcomes),
             "MH_bn": len(self.coefficients),

@@ -3,29 +3,17 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
-from bridge.arrays import Floats
 from bridge.evaluators.stata.reader import Line, read_file
 from bridge.model.variables import Constants
 
 if TYPE_CHECKING:
     from bridge.evaluators.contract import Contract
+    from bridge.evaluators.programs import Program
     from bridge.formats.dataset import Dataset
     from bridge.model.sample import Sample
     from bridge.syntax.model import Qualifiers
-
-
-class Caller(Protocol):
-    """An evaluator as its host runs it."""
-
-    by_row: bool | None
-    """Whether it returns a value for each observation. Unknown until it has been called."""
-    evaluations: int
-    round_trips: int
-
-    def evaluate(self, values: Floats) -> Floats:
-        """From [point, parameter] to three rows: its result, its log prior, and r(N) afterwards."""
 
 
 class Host(Constants):
@@ -34,6 +22,8 @@ class Host(Constants):
     def __init__(self) -> None:
         self.folders = [Path()]
         self.default_storage = "float"
+        self.labels: dict[str, str] = {}
+        """What the table shows in place of some coefficients' names."""
         self.from_files: dict[str, Line] = {}
 
     def macro(self, name: str) -> str:
@@ -62,6 +52,6 @@ class Host(Constants):
     def begin_fit(self, sample: Sample) -> None:
         """The model is sound, and earlier results are about to be replaced."""
 
-    def evaluator(self, contract: Contract, by_row: bool | None) -> Caller | None:
-        """The program as the host itself runs it, if it can."""
+    def evaluator(self, contract: Contract) -> Program | None:
+        """The evaluator that a command names, if the host itself can run it."""
         return None

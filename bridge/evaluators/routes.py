@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bridge.arrays import Bools, Floats
+from bridge.arrays import Floats
 from bridge.errors import BridgeError
+from bridge.evaluators.callbacks import Callbacks
 from bridge.evaluators.contract import Contract
-from bridge.evaluators.host import Caller, Host
-from bridge.evaluators.stata.translate import Translation, translate
+from bridge.evaluators.host import Host
+from bridge.evaluators.loading import load_program
+from bridge.evaluators.programs import Translation
 from bridge.graph.evaluate import evaluate
 from bridge.graph.nodes import Graph, Node, constant
 from bridge.model.build import Model
@@ -34,33 +36,6 @@ class _MismatchError(Exception):
     """The translation cannot be trusted, for this reason."""
 
 
-class _Live:
-    """The evaluator in its host. r(N) shows where its last sum has left out rows."""
-
-    def __init__(self, caller: Caller, rows: int, progress: Progress) -> None:
-        self._caller, self._rows, self._progress = caller, rows, progress
-        self._full_count: float | None = None
-
-    def _call(self, values: Floats) -> tuple[Floats, Bools]:
-        found = self._caller.evaluate(values)
-        self._progress.searching(self._caller.evaluations)
-        finite = np.isfinite(found[:2]).all(axis=0)
-        if self._full_count is None and finite.any():
-            first = found[2, finite.argmax()]
-            self._full_count = first if first >= self._rows else 0.0
-        return found[:2], finite & (found[2] < (self._full_count or 0))
-
-    def literal(self, values: Floats) -> Floats:
-        return self._call(values)[0]
-
-    def strict(self, values: Floats) -> Floats:
-        found, short = self._call(values)
-        return np.where(short, np.nan, found)
-
-    def leaves_out_rows(self, values: Floats) -> bool:
-        return bool(self._full_count) and bool(self._call(values)[1].any())
-
-
 class Routes:
     """`model` is the one to try first. After `fit` it is the one that was sampled."""
 
@@ -68,59 +43,70 @@ class Routes:
         self, statement: EvaluatorStatement, variables: Variables, host: Host, progress: Progress
     ) -> None:
         self._statement, self._declared = statement, declare_evaluated(statement, variables)
-        self._contract = Contract(statement, self._declared)
+        self.program = load_program(Contract(statement, self._declared), host)
+        self._live = Callbacks(self.program, progress) if self.program.is_callable else None
         self._translation: Translation | None = None
         self._checked, self.obstacle = 0, "option callback was given"
-        style = False if statement.only_total else None
-        self._caller = host.evaluator(self._contract, style)
-        if not statement.only_callback:
-            try:
-                self._translation = translate(self._contract, host)
-                self._caller = host.evaluator(self._contract, self._translation.by_row)
-            except BridgeError as error:
-                if self._caller is None:
-                    raise self._beyond_us(error) from None
-                self.obstacle = str(error).rstrip(".")
-        elif self._caller is None:
-            raise BridgeError("Option callback needs a running Stata: use bridge bayesmh there.")
-        rows = len(self._declared.sample.scope.rows)
-        self._live = _Live(self._caller, rows, progress) if self._caller else None
-        self.model = self._graph(self._translation.strict) if self._translation else self._called()
+        try:
+            self._translate()
+            self.model = (
+                self._graph(self._translation.strict) if self._translation else self._called()
+            )
+        except BaseException:
+            self.program.close()
+            raise
 
-    def _beyond_us(self, error: BridgeError) -> BridgeError:
-        if error.code:
-            return error
-        return BridgeError(
-            f"Evaluator {self._statement.program} cannot be translated, and there is no Stata here "
-            f"to run it. {error}"
-        )
+    def _translate(self) -> None:
+        if self._statement.only_callback:
+            if self._live is None:
+                raise BridgeError(
+                    "Option callback needs a running Stata: use bridge bayesmh there."
+                )
+            return
+        try:
+            self._translation = self.program.translate()
+        except BridgeError as error:
+            self.obstacle = str(error).rstrip(".")
+            if self._live is None:
+                beyond = (
+                    f"Evaluator {self.program.name} cannot be translated, "
+                    "and there is no Stata here to run it. "
+                )
+                raise BridgeError(f"{'' if error.code else beyond}{error}", error.code) from None
 
     @property
     def has_likelihood(self) -> bool:
         """A posterior that is returned as one number cannot be parted into its two factors."""
-        style = self._translation if self.model.callback is None else self._caller
-        return not self._statement.gives_posterior or bool(style and style.by_row)
+        return not self._statement.gives_posterior or bool(self.program.by_row)
 
     @property
     def work(self) -> dict[str, float]:
         """What a callback has cost its host."""
-        if self._caller is None or self.model.callback is None:
-            return {}
-        return {"evaluations": self._caller.evaluations, "round_trips": self._caller.round_trips}
+        counts = {"evaluations": self.program.evaluations, "round_trips": self.program.round_trips}
+        return dict(counts) if self.model.callback else {}
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            *self.program.notes,
+            *(self._live.notes if self._live and self.model.callback else []),
+        ]
 
     @property
     def plan(self) -> str:
-        name = self._statement.program
+        name, language = self.program.name, self.program.language
         if self._translation:
             return f"Evaluator {name} can be translated."
-        return f"Evaluator {name} would be called back in Stata, untranslated: {self.obstacle}."
+        return (
+            f"Evaluator {name} would be called back in {language}, untranslated: {self.obstacle}."
+        )
 
     @property
     def description(self) -> str:
-        name = self._statement.program
+        name, language = self.program.name, self.program.language
         if self.model.callback:
-            return f"Evaluator {name} was called back in Stata, untranslated: {self.obstacle}."
-        checked = f", and agreed with Stata at {self._checked} points" if self._checked else ""
+            return f"Evaluator {name} was called back in {language}, untranslated: {self.obstacle}."
+        checked = f", and agreed with {language} at {self._checked} points" if self._checked else ""
         return f"Evaluator {name} was translated{checked}."
 
     def _graph(self, outputs: list[Node]) -> Model:
@@ -139,8 +125,12 @@ class Routes:
                 self.obstacle = str(mismatch)
         assert self._live is not None
         self.model = self._called()
+        self._live.begin()
         methods = setup(self.model)
-        if self._live.leaves_out_rows(self._neighbourhood(methods)):
+        self._live.watch(methods.survey.first, methods.target.transform)
+        nearby = self._neighbourhood(methods)
+        self.program.spread(nearby[:_CHECKED_DRAWS])
+        if self._live.leaves_out_rows(nearby):
             methods = self._as_written(self._called(strict=False), setup)
         return methods, sample(methods)
 
@@ -178,7 +168,7 @@ class Routes:
         Stata's random walk never goes there, but a search for modes would. Such places are ruled
         out unless they touch the posterior itself.
         """
-        if translation.unguarded is None:
+        if translation.literal == translation.strict:
             return setup(self.model)
         try:
             methods = setup(self.model)
@@ -211,7 +201,7 @@ class Routes:
     def _compare(self, translation: Translation, values: Floats, has_floats: bool) -> None:
         assert self._live is not None
         values = self._allowed(values)
-        ours, theirs = self._at(translation.literal, values), self._live.literal(values).sum(axis=0)
+        ours, theirs = self._at(translation.literal, values), self._live.for_comparison(values)
         ours = np.where(np.isfinite(ours), ours, np.nan)
         # Far below the mode, 1 - normal(x) and its like magnify the last digit of either side.
         depth = np.nan_to_num(np.fmax.reduce(theirs, initial=-np.inf) - theirs)
@@ -219,5 +209,7 @@ class Routes:
         agreed = (np.abs(ours - theirs) <= allowed) | (np.isnan(ours) & np.isnan(theirs))
         if not agreed.all():
             shown = [f"{x[agreed.argmin()]:.12g}".replace("nan", "missing") for x in (ours, theirs)]
-            raise _MismatchError(f"its translation gave {shown[0]} where Stata gave {shown[1]}")
+            raise _MismatchError(
+                f"its translation gave {shown[0]} where {self.program.language} gave {shown[1]}"
+            )
         self._checked += len(values)

@@ -11,11 +11,15 @@ from bridge.errors import BridgeError, Code, listed
 from bridge.formats.dataset import Dataset
 from bridge.formats.delimited import read_delimited
 from bridge.formats.dta import read_dta
+from bridge.formats.rds import read_r_data
 
 DATA_READERS: dict[str, Callable[[Path], Dataset]] = {
     ".dta": read_dta,
     ".csv": read_delimited,
     ".tsv": read_delimited,
+    ".rds": read_r_data,
+    ".rdata": read_r_data,
+    ".rda": read_r_data,
 }
 
 

@@ -116,7 +116,7 @@ def _sum_term(term: _Term, rows: Axis) -> Node:
             first_rows, pattern_of_row = patterns
             axis = Axis("patterns", len(first_rows))
             counts = data(np.bincount(pattern_of_row, _column(weight, rows)), axis)
-            return scalar * structure.total(counts * _restrict(rest, rows, first_rows, axis), axis)
+            return scalar * structure.total(counts * restrict(rest, rows, first_rows, axis), axis)
     modest = scalar.is_known and bool(abs(scalar.value) <= 1000)
     return scalar * structure.total(weight * rest, rows, absolute=modest)
 
@@ -135,9 +135,7 @@ def _affine_terms(value: Node) -> list[_Term] | None:
 
 def _sum_over(chosen: Ints, value: Node, rows: Axis, weight: Node) -> Node:
     axis = Axis(rows.name, len(chosen))
-    return sum_rows(
-        _restrict(value, rows, chosen, axis), axis, _restrict(weight, rows, chosen, axis)
-    )
+    return sum_rows(restrict(value, rows, chosen, axis), axis, restrict(weight, rows, chosen, axis))
 
 
 def _row_nodes(value: Node, rows: Axis) -> list[Node]:
@@ -149,7 +147,7 @@ def _is_rowwise(node: Node) -> bool:
     return node.op in OPS or node.op in ("matvec", "gather", "broadcast")
 
 
-def _restrict(value: Node, rows: Axis, chosen: Ints, axis: Axis) -> Node:
+def restrict(value: Node, rows: Axis, chosen: Ints, axis: Axis) -> Node:
     """The same expression on some of the rows."""
     new: dict[Node, Node] = {}
     for node in _row_nodes(value, rows):

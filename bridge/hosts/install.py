@@ -1,20 +1,30 @@
-"""Copy the Stata wrapper to a folder where Stata looks, with a note of where the engine is."""
+"""Install the Stata wrapper or the R package, with a note of where the engine is."""
 
+import shutil
+import subprocess
 import sys
+import tempfile
 from importlib import metadata
 from pathlib import Path
 
 from bridge.errors import BridgeError
+from bridge.evaluators.r.session import rscript
 from bridge.formats import files
+from bridge.shipped import shipped_folder
 
-_HERE = Path(__file__).resolve().parent
 # These are on the ado-path of every release: PERSONAL on Linux, and OLDPLACE elsewhere.
 _USUAL_FOLDERS = {"win32": "C:/ado", "darwin": "~/ado"}
-
-
-def _wrapper_folder() -> Path:
-    """Inside an installed package, or at the top of a checkout."""
-    return next(p for p in (_HERE / "stata_ado", _HERE.parents[1] / "stata_ado") if p.is_dir())
+_R_INSTALL = """
+given <- commandArgs(TRUE)
+library <- if (length(given) > 1) given[2] else .libPaths()[1]
+if (length(given) < 2 && file.access(library, 2) != 0) library <- Sys.getenv("R_LIBS_USER")
+dir.create(library, recursive = TRUE, showWarnings = FALSE)
+log <- system2(
+  file.path(R.home("bin"), "R"), c("CMD INSTALL -l", shQuote(c(path.expand(library), given[1])))
+)
+if (log != 0) quit(status = 1)
+cat(normalizePath(library))
+"""
 
 
 def _engine() -> Path:
@@ -26,7 +36,7 @@ def _engine() -> Path:
 
 def install_stata(folder: Path | None) -> str:
     folder = (folder or Path(_USUAL_FOLDERS.get(sys.platform, "~/ado/personal"))).expanduser()
-    source, engine = _wrapper_folder(), _engine()
+    source, engine = shipped_folder("stata_ado"), _engine()
     listing = (source / "bridge.pkg").read_text("utf-8").splitlines()
     names = [line[2:] for line in listing if line[:2].lower() == "f "]
     contents = {name: (source / name).read_bytes() for name in names}
@@ -45,3 +55,26 @@ def install_stata(folder: Path | None) -> str:
         "and then:       bridge selftest\n"
         "If Stata does not find it, type sysdir there and give the PERSONAL folder to --dir."
     )
+
+
+def install_r(library: Path | None) -> str:
+    engine = _engine()
+    with tempfile.TemporaryDirectory() as scratch:
+        source, script = Path(scratch, "mcmcbridge"), Path(scratch, "install.R")
+        shutil.copytree(shipped_folder("r_pkg"), source)
+        (source / "inst").mkdir(exist_ok=True)
+        (source / "inst" / "engine.txt").write_text(f"{engine}\n", "utf-8")
+        script.write_text(_R_INSTALL, "utf-8")
+        command: list[str | Path] = [
+            rscript(),
+            script,
+            source,
+            *([library.expanduser()] if library else []),
+        ]
+        done = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", check=False
+        )
+    if done.returncode:
+        raise BridgeError(f"R could not install the package:\n{done.stderr.strip()}")
+    place = done.stdout.splitlines()[-1]
+    return f"Installed the R package in {place}, to run {engine}.\nIn R, type: library(mcmcbridge)"

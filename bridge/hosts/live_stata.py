@@ -13,8 +13,10 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.errors import BridgeError, listed
 from bridge.evaluators.contract import Contract
-from bridge.evaluators.host import Caller, Host
+from bridge.evaluators.host import Host
+from bridge.evaluators.programs import Evaluated, Program
 from bridge.evaluators.stata.reader import Line, read_listing
+from bridge.evaluators.stata.translate import StataProgram
 from bridge.formats.dataset import Column, Dataset
 from bridge.formats.dta import read_dta
 from bridge.graph.ops import LARGEST
@@ -124,14 +126,15 @@ class LiveStata(Host):
 
     def begin_fit(self, sample: Sample) -> None:
         reply = self.channel.ask("sample", [("required", " ".join(sample.required))])
-        if (count := int(number_from(dict(reply)["rows"]))) != len(sample.scope.rows):
+        count = int(number_from(dict(reply)["rows"]))
+        if sample.required and count != len(sample.scope.rows):
             raise BridgeError(
                 f"Stata counts {count:,} observations in the sample, where the engine counts "
                 f"{len(sample.scope.rows):,}. Check {listed(sample.required)}."
             )
 
-    def evaluator(self, contract: Contract, by_row: bool | None) -> Caller:
-        return _StataCaller(self, contract, by_row)
+    def evaluator(self, contract: Contract) -> Program:
+        return _LiveProgram(contract, self)
 
 
 def _could_mean(command: str, names: list[str]) -> set[str]:
@@ -146,39 +149,45 @@ def _could_mean(command: str, names: list[str]) -> set[str]:
     return found
 
 
-class _StataCaller:
-    def __init__(self, stata: LiveStata, contract: Contract, by_row: bool | None) -> None:
-        self._stata, self._contract, self.by_row = stata, contract, by_row
-        self._members = [*contract.coefficients, *contract.scalars]
-        self.evaluations = self.round_trips = 0
+class _LiveProgram(StataProgram):
+    is_callable = True
 
-    def evaluate(self, values: Floats) -> Floats:
+    def __init__(self, contract: Contract, stata: LiveStata) -> None:
+        super().__init__(contract, stata)
+        self._stata, self._members = stata, [*contract.coefficients, *contract.scalars]
+
+    def evaluate(self, values: Floats) -> Evaluated:
         if self.by_row is None:
             # Without its text, only a trial shows which of the two conventions a program follows.
-            works = (
-                x for x in (False, True) if "failed" not in dict(self._ask(values[:1], x, False))
+            self.by_row = next(
+                (x for x in (False, True) if not self._ask(values[:1], x)[0, 3]), False
             )
-            self.by_row = next(works, False)
-        reply = self._ask(values, self.by_row, True)
-        results = [list(map(number_from, text.split())) for key, text in reply if key == "result"]
-        if code := dict(reply).get("failed"):
-            names = self._contract.declared.parameters.positions
-            at = zip(names, values[len(results)], strict=True)
-            raise BridgeError(
-                f"Evaluator {self._contract.statement.program} failed with r({code}) at "
-                f"{listed((f'{{{name}}} = {value:.6g}' for name, value in at), 12)}.",
-                int(code),
-            )
-        return np.array(results).reshape(len(values), 3).T
+        found = self._ask(values, self.by_row).T
+        return Evaluated(found[0], found[1], found[2], found[3] != 0)
 
-    def _ask(self, values: Floats, by_row: bool, shows_errors: bool) -> Fields:
+    def failure(self, point: Floats) -> BridgeError:
+        """It is run again, so that Stata shows its own message."""
+        code = int(self._ask(point[None], bool(self.by_row), shows_errors=True)[0, 3]) or None
+        how = f" with r({code})" if code else ""
+        return BridgeError(f"Evaluator {self.name} failed{how} at {self.shown(point)}.", code)
+
+    def _ask(self, values: Floats, by_row: bool, shows_errors: bool = False) -> Floats:
+        """[point; its result, log prior, r(N) and return code]."""
         self.evaluations, self.round_trips = self.evaluations + len(values), self.round_trips + 1
-        return self._stata.channel.ask("evaluate", self._fields(values, by_row, shows_errors))
+        reply = self._stata.channel.ask("evaluate", self._fields(values, by_row, shows_errors))
+        return np.array(
+            [
+                [*map(number_from, text.split()), 0]
+                if key == "result"
+                else [*[math.nan] * 3, int(text)]
+                for key, text in reply
+            ]
+        )
 
     def _fields(
         self, values: Floats, by_row: bool, shows_errors: bool
     ) -> Iterator[tuple[str, str]]:
-        contract, request = self._contract, self._stata.request
+        contract, request = self.contract, self._stata.request
         weight = request["weight"] if contract.declared.sample.weight else ""
         yield "program", contract.statement.program
         yield "style", "rows" if by_row else "total"

@@ -30,11 +30,15 @@ class Channel:
             raise ProtocolError(f'The wrapper speaks "{heading}", and the engine "{HEADING}".')
         return dict(self._fields(self.request_file))
 
-    def send(self, kind: str, fields: Iterable[tuple[str, object]] = ()) -> int:
+    def send(
+        self, kind: str, fields: Iterable[tuple[str, object]] = (), attached: bytes = b""
+    ) -> int:
         lines = [HEADING, self._run, kind]
         lines += [" ".join(str(part).splitlines()) for field in fields for part in field]
         with self._lock:
             number = next(self._numbers)
+            if attached:
+                (self.folder / f"engine-{number}.rds").write_bytes(attached)
             partial = self.folder / "engine.partial"
             partial.write_text("\n".join([*lines, "end", ""]), "utf-8", "replace", newline="\n")
             partial.replace(self.folder / f"engine-{number}.txt")
@@ -46,6 +50,11 @@ class Channel:
             return self._fields(self.folder / f"host-{self.send(kind, fields)}.txt")
         finally:
             self.awaits_reply = False
+
+    def ask_for_file(self, kind: str, attached: bytes) -> Path:
+        number = self.send(kind, (), attached)
+        self._fields(self.folder / f"host-{number}.txt")
+        return self.folder / f"host-{number}.rds"
 
     def _fields(self, path: Path) -> Fields:
         # Stata cannot rename a file, so a message is whole once `end` stands in a key's place.
@@ -62,4 +71,4 @@ class Channel:
                     return lines
             except (FileNotFoundError, PermissionError):
                 pass  # Not there yet, or on Windows still locked by its writer.
-            time.sleep(min(0.0005 + (time.monotonic() - began) / 20, _LONGEST_PAUSE))
+            time.sleep(min(0.0002 + (time.monotonic() - began) / 30, _LONGEST_PAUSE))

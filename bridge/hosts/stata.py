@@ -1,12 +1,14 @@
 """Run one command for a live Stata: show its output there, and post its results."""
 
-import io
 import os
+import re
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import redirect_stderr, suppress
 from pathlib import Path
+
+import numpy as np
 
 from bridge.commands import session
 from bridge.commands.ereturn import Returned, returned
@@ -16,6 +18,7 @@ from bridge.errors import BridgeError, Code
 from bridge.formats import files
 from bridge.formats.simulation import write_simulation
 from bridge.hosts.live_stata import LiveStata, matrix_fields, number_for
+from bridge.hosts.progress import HostConsole
 from bridge.hosts.protocol import Channel
 from bridge.report.estimates import wrapped
 from bridge.report.result import Result
@@ -31,25 +34,6 @@ def show(channel: Channel, kind: str, text: str) -> None:
         channel.send("show", [(kind, escaped(line)) for line in lines])
 
 
-class _Progress(io.TextIOBase):
-    """Standard error, shown in the Results window."""
-
-    def __init__(self, channel: Channel) -> None:
-        self._channel, self._waiting = channel, ""
-
-    def write(self, text: str) -> int:
-        self._waiting += text
-        if text.endswith("\n"):
-            self.flush()
-        return len(text)
-
-    def flush(self) -> None:
-        if self._waiting:
-            *lines, rest = map(escaped, self._waiting.split("\n"))
-            self._waiting = ""
-            self._channel.send("show", [*(("line", line) for line in lines), ("piece", rest)])
-
-
 def run_command(channel: Channel, request: dict[str, str]) -> None:
     with files.system_errors("use the folder", Path(request["folder"])):
         os.chdir(request["folder"])
@@ -60,11 +44,11 @@ def run_command(channel: Channel, request: dict[str, str]) -> None:
     main = scan.partition(line, ",")[0].removeprefix("bridge").split()
     if main and main[0] != "bayesmh" and scan.spelt(main[0], [*session.COMMANDS, "ESTimates"]):
         raise BridgeError(f"{main[0]} is Stata's own command: type it without bridge.")
-    if main in ([], ["bayesmh"]):
+    if main in ([], ["bayesmh"]) and not re.search(r"eval\w* ?\(", scan.outline(line)):
         _recall(state, request)
     earlier = state.posted
     try:
-        with redirect_stderr(_Progress(channel)):
+        with redirect_stderr(HostConsole(channel, escaped)):
             result = own.run(f"bridge {line}")
     except BridgeError:
         if state.posted is not earlier:
@@ -137,7 +121,7 @@ def _post(channel: Channel, request: dict[str, str], state: State) -> None:
         )
     first = {name: matrices.pop(name) for name in ("b", "V") if name in matrices}
     fields = [field for name, table in first.items() for field in matrix_fields(name, table)]
-    fields.append(("post", f"{e.scalars['N']:.0f}"))
+    fields.append(("post", f"{np.nan_to_num(e.scalars['N']):.0f}"))
     for name, value in e.scalars.items():
         fields += [("name", name), ("scalar", number_for(value))]
     fields += [field for name, table in matrices.items() for field in matrix_fields(name, table)]

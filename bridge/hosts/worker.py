@@ -7,42 +7,54 @@ import shutil
 import signal
 import sys
 import threading
-import time
 import traceback
 from contextlib import suppress
-from importlib.metadata import version
+from functools import cache
+from importlib import import_module, metadata
 from pathlib import Path
 
 from bridge.errors import BridgeError, Code
-from bridge.hosts import stata
 from bridge.hosts.protocol import Channel, ProtocolError
 
 _TICK = 0.25
 _SILENT_SECONDS, _SILENT_SECONDS_IN_A_CALLBACK = 60, 3600
 _SECONDS_TO_WIND_DOWN = 3
 _FAULT_IN_THE_ENGINE = 499
+_HOSTS = {"stata": "Stata", "r": "R"}
 
 
 class _Watch:
-    """Ends the process when the host has gone or has given up, whatever the process is doing."""
+    """Stops a run that its host has given up, and ends the process once the host has gone."""
 
     def __init__(self, by_pulse: bool) -> None:
         self.channel: Channel | None = None
-        self.host_has_gone = threading.Event()
+        self.host_has_gone, self.is_idle = threading.Event(), threading.Event()
+        self._cancelled: Channel | None = None
         self._by_pulse, self._silence = by_pulse, 0.0
+        # A Ctrl-C in the host's terminal reaches us too, but is the host's to act on.
+        signal.signal(signal.SIGINT, self._interrupt)
         threading.Thread(target=self._watch, daemon=True).start()
 
+    def _interrupt(self, *_: object) -> None:
+        if self.channel and self._cancelled is self.channel:
+            self._cancelled = None
+            raise KeyboardInterrupt
+
     def _watch(self) -> None:
-        while not self.host_has_gone.wait(_TICK):
-            channel = self.channel
-            if channel and self._is_abandoned(channel) and channel is self.channel:
-                break
-        channel = self.channel
-        _thread.interrupt_main()
-        time.sleep(_SECONDS_TO_WIND_DOWN)
-        if channel:
-            shutil.rmtree(channel.folder, ignore_errors=True)
-        os._exit(1)
+        while True:
+            gone = self.host_has_gone.wait(_TICK)
+            if (channel := self.channel) and (gone or self._is_abandoned(channel)):
+                self._cancelled = channel
+                _thread.interrupt_main()
+                if (
+                    not self.is_idle.wait(_SECONDS_TO_WIND_DOWN)
+                    and self.channel is channel
+                    and (gone or self._by_pulse)
+                ):
+                    shutil.rmtree(channel.folder, ignore_errors=True)
+                    os._exit(1)
+            elif gone:
+                return
 
     def _is_abandoned(self, channel: Channel) -> bool:
         """Silence is counted in ticks, so a computer that slept does not seem to have gone."""
@@ -59,8 +71,7 @@ class _Watch:
 
 def serve(folder: Path | None) -> None:
     """Serve one folder, or each that a line of standard input names, until that is closed."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    watch, folders = _Watch(by_pulse=folder is not None), queue.SimpleQueue[Path]()
+    watch, folders = _Watch(by_pulse=folder is not None), queue.SimpleQueue[Path | None]()
 
     def listen() -> None:
         # Unbuffered, since the interpreter could not shut down while a buffer's lock is held.
@@ -68,36 +79,42 @@ def serve(folder: Path | None) -> None:
             for line in lines:
                 folders.put(Path(line.decode().rstrip("\r\n")))
         watch.host_has_gone.set()
+        folders.put(None)
 
-    try:
-        if folder:
-            _serve_one(folder.absolute(), watch)
-            return
+    if folder is None:
         threading.Thread(target=listen, daemon=True).start()
-        while True:
-            with suppress(queue.Empty):
-                _serve_one(folders.get(timeout=_TICK), watch)
-    except (KeyboardInterrupt, FileNotFoundError):
-        if watch.channel:
-            shutil.rmtree(watch.channel.folder, ignore_errors=True)
+    for own in [folder.absolute()] if folder else iter(folders.get, None):
+        try:
+            _serve_one(own, watch)
+        except (KeyboardInterrupt, FileNotFoundError):
+            watch.channel = None
+            shutil.rmtree(own, ignore_errors=True)
+        watch.is_idle.set()
+
+
+@cache
+def _version() -> str:
+    return metadata.version("mcmcbridge")
 
 
 def _serve_one(folder: Path, watch: _Watch) -> None:
     folder.chmod(0o700)
+    watch.is_idle.clear()
     watch.channel = channel = Channel(folder)
-    code, message = 0, ""
+    code, message, host = 0, "", "stata"
     try:
         request = channel.request()
-        if request.get("version") != (own := version("mcmcbridge")):
+        host = request["host"] if request.get("host") in _HOSTS else host
+        if request.get("version") != _version():
             raise ProtocolError(
-                f"The wrapper is version {request.get('version')}, and the engine is {own}."
+                f"The wrapper is version {request.get('version')}, and the engine is {_version()}."
             )
-        stata.run_command(channel, request)
+        import_module(f"bridge.hosts.{host}").run_command(channel, request)
     except BridgeError as error:
         code, message = error.code or Code.INVALID, str(error)
     except ProtocolError as error:
         code = _FAULT_IN_THE_ENGINE
-        message = f'{error} Run "mcmcbridge install stata" again, then restart Stata.'
+        message = f'{error} Run "mcmcbridge install {host}" again, then restart {_HOSTS[host]}.'
     except MemoryError:
         code, message = Code.OUT_OF_MEMORY, "Out of memory. Lower mcmcsize() or nchains()."
     except Exception:
@@ -107,6 +124,7 @@ def _serve_one(folder: Path, watch: _Watch) -> None:
         os.chdir(folder.parent)
     if not channel.request_file.exists():
         raise KeyboardInterrupt
-    stata.show(channel, "error", message)
+    if message:
+        import_module(f"bridge.hosts.{host}").show(channel, "error", message)
     watch.channel = None
     channel.send("done", [("code", int(code))])

@@ -16,7 +16,7 @@ from bridge.graph.sums import sum_rows, triangular_factor
 from bridge.model import likelihoods
 from bridge.model.arguments import bind_arguments, check_known
 from bridge.model.declarations import Declarations, declare
-from bridge.model.distributions import COUNT, POSITIVE, STUDENT, Domain
+from bridge.model.distributions import COUNT, POSITIVE, STUDENT, Domain, split_variance
 from bridge.model.gaussian import GaussianLinear, LeastSquares, gaussian_linear
 from bridge.model.likelihoods import Likelihood
 from bridge.model.parameters import Parameters
@@ -80,6 +80,14 @@ def build_model(statement: ModelStatement, variables: Variables) -> Model:
     arguments = bind_arguments(statement.likelihood, likelihood.arguments, sample.scope)
     outcome = _outcome(likelihood, arguments, declared, notes)
     predictor = [_predictor(statement, declared)] if likelihood.has_predictor else []
+    weight = sample.weight
+    if statement.weights:
+        given = sample.scope.column(sample.scope.variables.single(statement.weights))
+        check_known(given, POSITIVE, f"The weight {statement.weights}", sample.scope)
+        if likelihood.response:
+            arguments[0] = arguments[0] / given
+        else:
+            weight = given * (weight or 1.0)
     row_value = likelihood.log_density(outcome, *predictor, *arguments)
     priors, prior_notes = build_priors(statement.priors, declared)
     supports = find_supports(row_value, priors, parameters.point)
@@ -87,8 +95,11 @@ def build_model(statement: ModelStatement, variables: Variables) -> Model:
     linear = likelihood.has_predictor and not statement.nonlinear
     estimates, gaussian = {}, None
     if linear and likelihood.response:
-        variance = arguments[0]
-        fit = _least_squares(likelihood.response(outcome), variance, declared)
+        variance, precision = split_variance(arguments[0])
+        response = likelihood.response(outcome) - _offset(statement, declared)
+        fit = _least_squares(
+            response, precision / (variance if variance.is_known else 1.0), declared
+        )
         estimates = dict(zip(fit.positions, fit.coefficients.tolist(), strict=True))
         if variance.op == "element" and fit.residual_sum_of_squares > 0:
             estimates[variance.detail] = fit.residual_sum_of_squares / sample.size
@@ -100,7 +111,7 @@ def build_model(statement: ModelStatement, variables: Variables) -> Model:
         title=likelihood.title,
         written=_written(statement, likelihood, declared),
         row_log_likelihood=row_value,
-        log_likelihood=sum_rows(row_value, sample.scope.axis, sample.weight),
+        log_likelihood=sum_rows(row_value, sample.scope.axis, weight),
         priors=priors,
         log_prior=reduce(operator.add, [prior.log_density for prior in priors]),
         supports=supports,
@@ -149,7 +160,7 @@ def _likelihood_named(statement: ModelStatement) -> Likelihood:
         hint = suggestion(word, names) or f" The likelihoods are {listed(names, 30)}."
         raise BridgeError(f"{word} is not a likelihood.{hint}")
     for name, given in (("offset", statement.offset), ("exposure", statement.exposure)):
-        if given and name not in found[0].suboptions:
+        if given and not (found[0].has_exposure if name == "exposure" else found[0].has_predictor):
             raise BridgeError(f"{name}() is not allowed with likelihood({word}).")
     if statement.nonlinear and not found[0].has_predictor:
         raise BridgeError(f"likelihood({word}()) has no predictor, so it takes no = (expression).")
@@ -188,22 +199,25 @@ def _outcome(
 def _predictor(statement: ModelStatement, declared: Declarations) -> Node:
     scope = declared.sample.scope
     if statement.nonlinear:
-        predictor = scope.translate(statement.nonlinear.tree)
-    else:
-        predictor = declared.parameters.predictors[declared.equation]
+        return scope.translate(statement.nonlinear.tree) + _offset(statement, declared)
+    return declared.parameters.predictors[declared.equation] + _offset(statement, declared)
+
+
+def _offset(statement: ModelStatement, declared: Declarations) -> Node:
+    scope, offset = declared.sample.scope, constant(0)
     if statement.offset:
-        predictor += scope.column(scope.variables.single(statement.offset))
+        offset += scope.column(scope.variables.single(statement.offset))
     if statement.exposure:
         exposure = scope.column(scope.variables.single(statement.exposure))
         check_known(exposure, POSITIVE, f"The exposure {statement.exposure}", scope)
-        predictor += log(exposure)
-    return predictor
+        offset += log(exposure)
+    return offset
 
 
-def _least_squares(response: Node, variance: Node, declared: Declarations) -> LeastSquares:
+def _least_squares(response: Node, precision: Node, declared: Declarations) -> LeastSquares:
     matrix = declared.parameters.forms[declared.equation].matrix
     columns = [*(columns_of(matrix) if matrix else []), response.value]
-    weight = (declared.sample.weight or constant(1)) / (variance if variance.is_known else 1.0)
+    weight = (declared.sample.weight or constant(1)) * precision
     factor = triangular_factor(columns, np.broadcast_to(np.sqrt(weight.value), len(columns[0])))
     square = np.pad(factor, ((0, len(columns) - len(factor)), (0, 0)))
     return LeastSquares(declared.parameters.form_positions(declared.equation), square)

@@ -101,7 +101,12 @@ def declare(statement: ModelStatement, variables: Variables, has_predictor: bool
         )
     elif named and (regressors or not defined):
         forms[equation] = (regressors, statement.constant)
-    extra = list(map(variables.single, filter(None, [statement.offset, statement.exposure])))
+    extra = list(
+        map(
+            variables.single,
+            filter(None, [statement.offset, statement.exposure, statement.weights]),
+        )
+    )
     return _declare(statement, variables, {equation: outcome}, forms, own, _references(own), extra)
 
 

@@ -28,8 +28,17 @@ class Domain(NamedTuple):
     holds: Callable[[Node], Node]
 
 
+def split_variance(variance: Node) -> tuple[Node, Node]:
+    """v and w, where it is one number v over positive data w. Sums then need v only once."""
+    if variance.op == "divide" and variance.axis and not variance.inputs[0].axis:
+        precision = variance.inputs[1]
+        if precision.is_known and (precision.value > 0).all():
+            return variance.inputs[0], precision
+    return variance, constant(1)
+
+
 REAL = Domain("a number", lambda x: absolute(x) < INF if x.is_known else constant(1))
-POSITIVE = Domain("positive", lambda x: x > 0)
+POSITIVE = Domain("positive", lambda x: split_variance(x)[0] > 0)
 NOT_NEGATIVE = Domain("zero or positive", lambda x: x >= 0)
 PROBABILITY = Domain("between 0 and 1", lambda x: (x >= 0) & (x <= 1))
 COUNT = Domain("a whole number from 0 up", lambda x: (x >= 0) & equal(floor(x), x))
@@ -106,7 +115,9 @@ def _from_zero(*_: Node) -> tuple[Operand, Operand]:
 
 
 def _normal(x: Node, mean: Node, variance: Node) -> Node:
-    return -0.5 * log(variance) - LOG_ROOT_2PI - square(x - mean) * (0.5 / variance)
+    variance, precision = split_variance(variance)
+    spread = log(variance) - log(precision)
+    return -0.5 * spread - LOG_ROOT_2PI - square(x - mean) * precision * (0.5 / variance)
 
 
 def _student(x: Node, mean: Node, scale2: Node, df: Node) -> Node:

@@ -1,12 +1,16 @@
 """A model whose likelihood comes from the user's evaluator, as a graph or by callback."""
 
+import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 
+from bridge.errors import BridgeError
 from bridge.graph.nodes import Node
+from bridge.graph.structure import element
 from bridge.model.build import Callback, Model, endless_degrees, shown_predictor
 from bridge.model.declarations import Declarations, extra_parameters
+from bridge.model.distributions import require
 from bridge.model.priors import build_priors
 from bridge.model.supports import find_supports
 from bridge.syntax.evaluator import EvaluatorStatement
@@ -27,6 +31,9 @@ def evaluated_model(
         statements = (PriorStatement(everything, Density("flat", (), ())),)
     priors, notes = build_priors(statements, declared)
     log_likelihood, own_prior = outputs
+    for position, low, high in _limits(statement, declared):
+        value = element(parameters.point, position)
+        own_prior += require((value >= low) & (value <= high))
     shown = [shown_predictor(declared, e) for e in declared.outcomes if e in parameters.forms]
     shown += map(str, extra_parameters(statement))
     return Model(
@@ -43,3 +50,16 @@ def evaluated_model(
         evaluator=statement.program,
         callback=callback,
     )
+
+
+def _limits(
+    statement: EvaluatorStatement, declared: Declarations
+) -> Iterator[tuple[int, float, float]]:
+    for is_lower, assignments in ((True, statement.lower), (False, statement.upper)):
+        for subjects, formula in assignments:
+            limit = declared.sample.scope.translate(formula.tree)
+            if limit.axis or math.isnan(limit.value):
+                raise BridgeError(f"The limit {formula.text} is not a number.")
+            ends = (float(limit.value), math.inf) if is_lower else (-math.inf, float(limit.value))
+            for position in declared.parameters.positions_of(subjects, "has a limit"):
+                yield position, *ends

@@ -19,7 +19,7 @@ class Likelihood:
     outcome: Domain = REAL
     arguments: tuple[Argument, ...] = ()
     has_predictor: bool = True
-    suboptions: tuple[str, ...] = ()
+    has_exposure: bool = False
     concave: bool = False
     """Whether the log density is concave in the predictor."""
     binary: bool = False
@@ -90,7 +90,6 @@ LIKELIHOODS = [
         ("logit", "LOGIStic"),
         "logistic regression",
         lambda y, eta: -softplus(-_sign(y) * eta),
-        suboptions=("offset",),
         concave=True,
         binary=True,
     ),
@@ -98,7 +97,6 @@ LIKELIHOODS = [
         ("probit",),
         "probit regression",
         lambda y, eta: log_ndtr(_sign(y) * eta),
-        suboptions=("offset",),
         concave=True,
         binary=True,
     ),
@@ -108,7 +106,6 @@ LIKELIHOODS = [
         _binomial_logit,
         COUNT,
         (Argument("n", COUNT),),
-        suboptions=("offset",),
         concave=True,
         trials=0,
     ),
@@ -117,7 +114,7 @@ LIKELIHOODS = [
         "Poisson regression",
         lambda y, eta: y * eta - exp(eta) - lgamma(y + 1),
         COUNT,
-        suboptions=("offset", "exposure"),
+        has_exposure=True,
         concave=True,
     ),
     _distribution("DEXPonential", "exponential", dist.EXPONENTIAL, NOT_NEGATIVE),

@@ -64,14 +64,19 @@ def _roles(densities: list[Node]) -> Iterator[tuple[int, float, float]]:
             yield from _at_least(node.inputs[0], 0.0)
         elif node.op == "log1p":
             yield from _at_least(node.inputs[0], -1.0)
-        elif node.op == "select" and _is_missing(node.inputs[2]):
-            for test in ordered(node.inputs[:1], lambda test: test.op == "both"):
+        elif node.op == "select" and any(map(_is_missing, node.inputs[1:])):
+            must_hold = _is_missing(node.inputs[2])
+            for test in _joined_by("both" if must_hold else "either", node.inputs[0]):
                 if test.op in ("less", "less_equal"):
-                    small, large = test.inputs
+                    small, large = test.inputs if must_hold else test.inputs[::-1]
                     if small.op == "constant":
                         yield from _at_least(large, float(small.value))
                     elif large.op == "constant":
                         yield from _at_least(small, -float(large.value), -1)
+
+
+def _joined_by(op: str, test: Node) -> list[Node]:
+    return ordered([test], lambda node: node.op == op)
 
 
 def _is_missing(node: Node) -> bool:

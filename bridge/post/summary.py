@@ -13,6 +13,15 @@ from bridge.report.result import Table
 from bridge.syntax.bayesmh import Reporting
 
 COLUMNS = ("mean", "sd", "mcse", "median", "lower", "upper", "ess", "ess_bulk", "ess_tail", "rhat")
+SUMMARY_OPTIONS = ["clevel", "hpd", "batch", "corrlag", "corrtol"]
+
+
+def covariance(chains: Chains) -> Floats:
+    """Of the draws of all chains together."""
+    pooled = chains.draws.reshape(-1, len(chains.names))
+    centred = pooled - pooled.mean(axis=0)
+    matrix = centred.T @ centred / np.float64(len(pooled) - 1)
+    return np.asarray((matrix + matrix.T) / 2)
 
 
 def check_batch(reporting: Reporting, draws: int) -> None:

@@ -1,5 +1,6 @@
 """The model summary, header and table of a fit, in Stata's layout."""
 
+import math
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -68,7 +69,8 @@ def header(title: str, method: str, scalars: Mapping[str, float]) -> str:
         right = [("Number of chains", count("nchains")), ("Per MCMC chain:", "")]
     else:
         labels, right = ["MCMC iterations", "Burn-in", "MCMC sample size"], []
-    right += [*zip(labels, sizes, strict=True), ("Number of obs", count("N"))]
+    right += [*zip(labels, sizes, strict=True)]
+    right += [("Number of obs", count("N"))] * math.isfinite(scalars["N"])
     right.append(("Avg acceptance rate" if several else "Acceptance rate", share("arate")))
     if scalars["k"] == 1:
         right.append(("Avg efficiency" if several else "Efficiency", share("eff_avg")))
@@ -105,6 +107,7 @@ def summary_table(
     for name in layout:
         own_equation, _, term = name.rpartition(":")
         own_heading, label = _heading_and_label(term, level_labels)
+        label = level_labels.get(f"{own_equation}:{label}", label)
         if name not in row_of and not re.search(r"(^|#|\d)o\w*\.", term):
             continue
         if own_equation != equation:

@@ -68,7 +68,8 @@ def parse_bayesmh(text: str) -> Bayesmh | Reporting:
         raise BridgeError(
             f"{name}() goes inside likelihood(), as in likelihood(poisson, {name}(v))."
         )
-    if not main:
+    evaluated = any(name.lower() in options for name in evaluator.OPTIONS)
+    if not main and not evaluated:
         for name in options:
             if not scan.spelt(name, REPORTING_OPTIONS):
                 raise BridgeError(f"Option {name} needs a model: name the outcome after bayesmh.")
@@ -77,7 +78,6 @@ def parse_bayesmh(text: str) -> Bayesmh | Reporting:
         raise BridgeError(f"A comma is needed before the options, such as {option[1]}().")
     if re.match(r"\w+ ~ ", main):
         raise BridgeError(f"{main} is an R formula. List the variables, outcome first: y x z.")
-    evaluated = any(name.lower() in options for name in evaluator.OPTIONS)
     return Bayesmh(
         f"bayesmh {text}",
         (evaluator.parse_evaluator if evaluated else model.parse_model)(main, options),

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from bridge.errors import BridgeError
 from bridge.syntax import scan
@@ -12,11 +13,13 @@ from bridge.syntax.model import (
     parse_priors,
     split_qualifiers,
 )
-from bridge.syntax.options import Options
-from bridge.syntax.references import NAME, Reference, parse_references
+from bridge.syntax.options import Options, file_name
+from bridge.syntax.references import Reference, parse_references
+from bridge.syntax.simulation import Assignment, parse_assignments
 from bridge.syntax.varlist import Term, parse_varlist
 
 OPTIONS = ["EVALuator", "LLEVALuator"]
+_OURS = ["source", "negate", "lower", "upper"]
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,11 @@ class EvaluatorStatement:
     only_total: bool
     only_callback: bool
     priors: tuple[PriorStatement, ...]
+    source: Path | None
+    """The file that defines it, if it is a function in R or Python."""
+    negate: bool
+    lower: list[Assignment]
+    upper: list[Assignment]
 
 
 def parse_evaluator(main: str, options: Options) -> EvaluatorStatement:
@@ -46,18 +54,18 @@ def parse_evaluator(main: str, options: Options) -> EvaluatorStatement:
     options.refuse_together("llevaluator", "likelihood")
     option = "evaluator" if "evaluator" in options else "llevaluator"
     program, rest = scan.partition(options.text(option) or "", ",")
-    if not re.fullmatch(NAME, program):
+    if not re.fullmatch(r"(?!\d)[\w.]+", program):
         raise BridgeError(f"{option}() needs the name of a program, not {program or 'nothing'}.")
     given = Options(
         rest,
         f"{option}()",
-        ["PARAMeters", "extravars", "PASSTHRUopts", "scalarlnden", "callback"],
+        ["PARAMeters", "extravars", "PASSTHRUopts", "scalarlnden", "callback", *_OURS],
         ["REPARAMeters", "predict"],
     )
     equations, qualifiers = split_qualifiers(main)
     parameters = " ".join(given.texts("parameters"))
     return EvaluatorStatement(
-        equations=_equations(equations, not options.flag("noconstant")),
+        equations=_equations(equations, not options.flag("noconstant")) if equations else (),
         qualifiers=qualifiers,
         program=program,
         gives_posterior=option == "evaluator",
@@ -67,6 +75,10 @@ def parse_evaluator(main: str, options: Options) -> EvaluatorStatement:
         only_total=given.flag("scalarlnden"),
         only_callback=given.flag("callback"),
         priors=parse_priors(options),
+        source=file_name(given.text("source") or "") if "source" in given else None,
+        negate=given.flag("negate"),
+        lower=parse_assignments(given.text("lower") or "", "lower"),
+        upper=parse_assignments(given.text("upper") or "", "upper"),
     )
 
 

@@ -74,6 +74,8 @@ class ModelStatement:
     likelihood: Density
     offset: str | None
     exposure: str | None
+    weights: str | None
+    """As those of R's glm(): precisions where there is a variance, and otherwise multipliers."""
     priors: tuple[PriorStatement, ...]
 
 
@@ -93,7 +95,9 @@ def parse_model(main: str, options: Options) -> ModelStatement:
     if likelihood is None:
         raise BridgeError("Option likelihood() is required, as in likelihood(normal({var})).")
     density, rest = scan.partition(likelihood, ",")
-    suboptions = Options(rest, "likelihood()", ["OFFset", "EXPosure"], ["NOGLMtransform"])
+    suboptions = Options(
+        rest, "likelihood()", ["OFFset", "EXPosure", "weights"], ["NOGLMtransform"]
+    )
     suboptions.refuse_together("offset", "exposure")
     if nonlinear is not None and scan.is_parenthesised(nonlinear):
         nonlinear = nonlinear[1:-1].strip()
@@ -106,6 +110,7 @@ def parse_model(main: str, options: Options) -> ModelStatement:
         likelihood=_density(density, "likelihood"),
         offset=suboptions.text("offset"),
         exposure=suboptions.text("exposure"),
+        weights=suboptions.text("weights"),
         priors=parse_priors(options),
     )
 

@@ -124,14 +124,14 @@ def _initials(options: Options, chains: int) -> Initials:
             chain = {"ial": 1, "all": 0}.get(match[1], int(match[1]) if match[1].isdigit() else 0)
             if match[1].isdigit() and not 1 <= chain <= chains:
                 raise BridgeError(f"{name}() names no chain: there are only nchains({chains}).")
-            by_chain[chain] = _assignments(" ".join(options.texts(name)), name)
+            by_chain[chain] = parse_assignments(" ".join(options.texts(name)), name)
     search = Options(options.text("search"), "search()", ["on", "off", "repeat"])
     search.refuse_together("off", "on", "repeat")
     tries = 0 if search.flag("off") else search.integer("repeat", 1, 10**6) or 500
     return Initials(by_chain, options.flag("initrandom"), not options.flag("nomleinitial"), tries)
 
 
-def _assignments(text: str, option: str) -> list[Assignment]:
+def parse_assignments(text: str, option: str) -> list[Assignment]:
     """Read `{a} {b} 0 c rnormal(0, 1)`: each value is for the parameters just before it."""
     # A bare name is a parameter, unless it stands between braces, where it is a scalar's.
     bare = rf"(?!(?<=\}} ){NAME} \{{){NAME}(?::[\w.#]*)?(?![\w:.#\[]|\s*\()"

@@ -11,15 +11,14 @@ import numpy as np
 
 from bridge.evaluators.stata.arithmetic import certainly_missing, checked
 from bridge.evaluators.stata.memory import Value
-from bridge.evaluators.stata.reader import Line
 from bridge.graph import nodes, ops, structure
 from bridge.graph.nodes import OPS, Axis, Node, constant, data, ordered
 from bridge.graph.sums import sum_rows
 
 
 class Total:
-    def __init__(self, value: Node, chosen: Node, weight: Node, rows: Axis, line: Line) -> None:
-        self._value, self._chosen, self._rows, self.line = value, chosen, rows, line
+    def __init__(self, value: Node, chosen: Node, weight: Node, rows: Axis) -> None:
+        self._value, self._chosen, self._rows = value, chosen, rows
         possible = ~certainly_missing(value) & (weight.value > 0)
         possible = possible & (chosen.value != 0 if chosen.is_known else True)
         self._possible = data(np.broadcast_to(possible, rows.size), rows)

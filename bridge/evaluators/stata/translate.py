@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -11,6 +10,7 @@ from bridge import limits
 from bridge.errors import BridgeError, Code
 from bridge.evaluators.contract import Contract
 from bridge.evaluators.host import Host
+from bridge.evaluators.programs import Program, Translation
 from bridge.evaluators.stata import columns, statements
 from bridge.evaluators.stata.interpreter import Interpreter
 from bridge.evaluators.stata.memory import Generated, Value
@@ -23,32 +23,39 @@ from bridge.graph.sums import sum_rows
 from bridge.model.expressions import Matrix
 
 
-@dataclass(frozen=True)
-class Translation:
-    """Each list holds the log likelihood, or log posterior, and then the evaluator's log prior."""
+class StataProgram(Program):
+    """Where there is no Stata, it can only be translated."""
 
-    literal: list[Node]
-    strict: list[Node]
-    """The same, but missing wherever an unguarded `summarize` would leave out a row."""
-    unguarded: Line | None
-    by_row: bool
+    language, is_callable = "Stata", False
 
+    def __init__(self, contract: Contract, host: Host) -> None:
+        super().__init__(contract)
+        self._host, statement = host, contract.statement
+        self.by_row = False if statement.only_total else None
+        if statement.negate or not contract.has_outcomes:
+            raise BridgeError(
+                f"Evaluator {self.name} is taken for a Stata program, which needs an outcome and "
+                "takes no negate. For a function in R or Python, add source(FILE)."
+            )
 
-def translate(contract: Contract, host: Host) -> Translation:
-    """An evaluator sets its first argument either as a scalar, or row by row as a variable."""
-    name = contract.statement.program
-    if (program := host.program(name)) is None:
-        raise BridgeError(
-            f"Program {name} not found. Define it first, or put it in {name}.ado.", Code.NOT_FOUND
-        )
-    failures = []
-    for by_row in (False,) if contract.statement.only_total else (False, True):
-        translator = _Translator(contract, host)
-        try:
-            return translator.translate(program, by_row)
-        except BridgeError as error:
-            failures.append((translator.statements_run, error))
-    raise max(failures, key=lambda failure: failure[0])[1]
+    def translate(self) -> Translation:
+        """It sets its first argument either as a scalar, or row by row as a variable."""
+        if (program := self._host.program(self.name)) is None:
+            raise BridgeError(
+                f"Program {self.name} not found. Define it first, or put it in {self.name}.ado.",
+                Code.NOT_FOUND,
+            )
+        failures = []
+        for by_row in (False,) if self.by_row is False else (False, True):
+            translator = _Translator(self.contract, self._host)
+            try:
+                translation = translator.translate(program, by_row)
+            except BridgeError as error:
+                failures.append((translator.statements_run, error))
+            else:
+                self.by_row = by_row
+                return translation
+        raise max(failures, key=lambda failure: failure[0])[1]
 
 
 def _drop(stata: Interpreter, text: str) -> None:
@@ -80,7 +87,7 @@ class _Translator(Interpreter):
         super().assign(name, variable)
 
     def summarise(self, value: Node, chosen: Node, weight: Node) -> dict[str, Value | None]:
-        self._totals.append(Total(value, chosen, weight, self.scope.axis, self.line))
+        self._totals.append(Total(value, chosen, weight, self.scope.axis))
         return self._totals[-1].returned()
 
     def other_command(self, name: str, rest: str) -> None:
@@ -144,7 +151,7 @@ class _Translator(Interpreter):
         return sum_rows(value, self.scope.axis, weight and self._on_all_rows(weight, 0.0))
 
     def _settled(self, outputs: list[Node], by_row: bool) -> Translation:
-        literal, strict, unguarded = outputs, outputs, None
+        literal = strict = outputs
         for total in reversed(self._totals):
             if not total.is_read_by(literal):
                 continue
@@ -153,8 +160,8 @@ class _Translator(Interpreter):
             if total.is_guarded(literal):
                 literal = strict if same else total.strictly(literal)
             else:
-                literal, unguarded = total.literally(literal), total.line
-        return Translation(literal, strict, unguarded if literal != strict else None, by_row)
+                literal = total.literally(literal)
+        return Translation(literal, strict, by_row)
 
     def _arguments(self) -> list[str]:
         """Set up all that bayesmh provides, and return the names that it passes."""

@@ -1,4 +1,4 @@
-"""Write keyword arguments as Stata options."""
+"""Write the keyword arguments of Python and R as a bayesmh command."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -8,9 +8,51 @@ import numpy as np
 
 from bridge.errors import BridgeError
 from bridge.syntax import scan
+from bridge.syntax.bayesmh import OPTIONS
 from bridge.syntax.options import Options
 
 _REPEATED = ("prior", "block")
+_OF_AN_EVALUATOR = ("parameters", "lower", "upper", "negate", "callback", "source", "extravars")
+
+
+def as_command(model: str, keywords: Mapping[str, Any]) -> str:
+    """An evaluator's suboptions are keywords too, and `init` names its parameters."""
+    keywords = dict(keywords)
+    given = {name: keywords.pop(name, None) for name in ("init", *_OF_AN_EVALUATOR)}
+    start = given.pop("init") or {}
+    if not isinstance(start, Mapping):
+        raise BridgeError("init needs a name for each value.")
+    if isinstance(named := given["parameters"], Mapping):
+        start, given["parameters"] = {**named, **start}, list(named)
+    kind = next((k for k in ("evaluator", "llevaluator") if keywords.get(k) is not None), None)
+    if kind:
+        own = given["parameters"] or ([] if model else list(start))
+        given["parameters"] = own if isinstance(own, str) else " ".join(map(_braced, own))
+        given["source"] = given["source"] and _quoted(os.fspath(given["source"]))
+        for side in ("lower", "upper"):
+            limits = given[side] or {}
+            given[side] = (
+                {k: v for k, v in limits.items() if np.isfinite(v)}
+                if isinstance(limits, Mapping)
+                else limits
+            )
+        if suboptions := as_options({name: value or None for name, value in given.items()}):
+            written = keywords[kind]
+            keywords[kind] = (
+                f"{written}{'' if len(scan.split(written, ',')) > 1 else ','} {suboptions}"
+            )
+    elif stray := [name for name, value in given.items() if value]:
+        raise BridgeError(f"{stray[0]}= needs an evaluator.")
+    if start and keywords.setdefault("initall", start) is not start:
+        raise BridgeError("init and initall cannot be combined.")
+    check_names({k: v for k, v in keywords.items() if v is False or v is None}, "bayesmh", OPTIONS)
+    model = scan.tidy(model)
+    return f"bayesmh {model}{'' if len(scan.split(model, ',')) > 1 else ','} {as_options(keywords)}"
+
+
+def _braced(name: object) -> str:
+    text = str(name)
+    return text if text.startswith("{") else f"{{{text}}}"
 
 
 def as_options(keywords: Mapping[str, Any]) -> str:
@@ -44,8 +86,8 @@ def _option(name: str, value: Any) -> list[str]:
     if name in _REPEATED and isinstance(value, list | tuple):
         return [piece for item in value for piece in _option(name, item)]
     if isinstance(value, Mapping):
-        if name.startswith("init"):
-            value = " ".join(f"{{{str(key).strip('{}')}}} {item}" for key, item in value.items())
+        if name.startswith("init") or name in ("lower", "upper"):
+            value = " ".join(f"{_braced(key)} {item}" for key, item in value.items())
         else:
             value = as_options(value)
     elif np.ndim(value) == 2:

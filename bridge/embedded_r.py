@@ -1,0 +1,28 @@
+"""Start R through rpy2, and serve an evaluator in it. Usage: embedded_r.py SERVICE.R FOLDER
+
+It runs as a process of its own, and imports nothing of the engine: R must start before NumPy has
+loaded another build of the libraries that they share.
+"""
+
+import os
+import sys
+from importlib.util import find_spec
+
+
+def main(service: str, folder: str) -> None:
+    # Unless rpy2 is told how it was built, it reports the way that it tried first as an error.
+    os.environ["RPY2_CFFI_MODE"] = "API" if find_spec("_rinterface_cffi_api") else "ABI"
+    from rpy2 import rinterface
+    from rpy2.rinterface_lib import callbacks, embedded
+
+    callbacks.consolewrite_warnerror = callbacks.consolewrite_print
+    embedded.set_initoptions(("mcmcbridge", "--quiet", "--no-save", "--no-init-file"))
+    rinterface.initr(interactive=False)
+    own = rinterface.baseenv["new.env"]()
+    rinterface.baseenv["sys.source"](service, own)
+    for kind in sys.stdin:
+        own["respond"](folder, kind.strip())
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

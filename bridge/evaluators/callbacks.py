@@ -1,0 +1,78 @@
+"""Call an evaluator back, and decide what its failures mean.
+
+The search for modes and the proposal's defence try values that a random walk never would. An error
+there only rejects the point. At the start, or among likely values, it stops the fit.
+"""
+
+import numpy as np
+
+from bridge.arrays import Bools, Floats
+from bridge.evaluators.programs import Program
+from bridge.model.transforms import Transform
+from bridge.report.progress import Progress
+from bridge.sampling.optimise import Mode
+
+_MARGIN = 4.0
+"""In standard deviations, beyond the distance of a typical draw from the mode."""
+
+
+class Callbacks:
+    def __init__(self, program: Program, progress: Progress) -> None:
+        self._program, self._progress = program, progress
+        self._failures: list[Floats] = []
+        self._mode: tuple[Mode, Transform] | None = None
+        self._is_first = False
+        self._full_count: float | None = None
+
+    def begin(self) -> None:
+        """The next point is the start."""
+        self._is_first = True
+
+    def watch(self, mode: Mode, transform: Transform) -> None:
+        self._mode = mode, transform
+        self._refuse_likely(np.array(self._failures))
+
+    def _refuse_likely(self, values: Floats) -> None:
+        if self._mode is None or not len(values):
+            return
+        mode, transform = self._mode
+        steps = (transform.unconstrain(values) - mode.point) @ np.linalg.pinv(mode.frame, rcond=0).T
+        distances = np.nan_to_num(np.linalg.norm(steps, axis=1), nan=np.inf)
+        if distances.min() < np.sqrt(len(mode.point)) + _MARGIN:
+            raise self._program.failure(values[distances.argmin()])
+
+    @property
+    def notes(self) -> list[str]:
+        count = f"{len(self._failures):,} of the points tried"
+        return [f"The evaluator failed at {count}, all far from the posterior."] * bool(
+            self._failures
+        )
+
+    def _call(self, values: Floats) -> tuple[Floats, Bools]:
+        """With the points at which r(N) shows that a Stata program's last sum left out rows."""
+        value, log_prior, count, failed = self._program.evaluate(values)
+        self._progress.searching(self._program.evaluations)
+        if self._is_first and failed[0]:
+            raise self._program.failure(values[0])
+        self._is_first = False
+        self._refuse_likely(values[failed])
+        self._failures += list(values[failed])
+        finite = np.isfinite(value + log_prior)
+        if self._full_count is None and finite.any():
+            first = count[finite.argmax()]
+            self._full_count = first if first >= self._program.contract.rows else 0.0
+        return np.array([value, log_prior]), finite & (count < (self._full_count or 0))
+
+    def for_comparison(self, values: Floats) -> Floats:
+        found = self._program.evaluate(values)
+        return np.asarray(found.value + found.log_prior)
+
+    def literal(self, values: Floats) -> Floats:
+        return self._call(values)[0]
+
+    def strict(self, values: Floats) -> Floats:
+        found, short = self._call(values)
+        return np.where(short, np.nan, found)
+
+    def leaves_out_rows(self, values: Floats) -> bool:
+        return bool(self._full_count and len(values)) and bool(self._call(values)[1].any())

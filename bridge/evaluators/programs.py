@@ -1,0 +1,80 @@
+"""What the choice of route needs from an evaluator, in whatever language it is written."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from bridge.arrays import Bools, Floats
+from bridge.errors import BridgeError, listed
+from bridge.evaluators.contract import Contract
+from bridge.graph.nodes import Node, constant
+from bridge.graph.ops import select
+
+
+@dataclass(frozen=True)
+class Translation:
+    """Each list holds the log likelihood, or log posterior, and then the evaluator's log prior."""
+
+    literal: list[Node]
+    strict: list[Node]
+    """The same, but missing wherever an unguarded `summarize` would leave out a row."""
+    by_row: bool = False
+
+    @classmethod
+    def of(cls, value: Node, negate: bool) -> "Translation":
+        outputs = [_rejecting(value, negate), constant(0)]
+        return cls(outputs, outputs)
+
+
+def _rejecting(value: Node, negate: bool) -> Node:
+    """With an early `return(-Inf)` as a missing value, from which limits can be read."""
+    if value.op == "select":
+        return select(value.inputs[0], *(_rejecting(part, negate) for part in value.inputs[1:]))
+    if value.is_known and not math.isfinite(value.value):
+        return constant(math.nan)
+    return -value if negate else value
+
+
+class Evaluated(NamedTuple):
+    """At each of some points."""
+
+    value: Floats
+    log_prior: Floats
+    rows_summed: Floats
+    """Stata's r(N) afterwards."""
+    failed: Bools
+
+
+class Program:
+    """A user's evaluator. Its counts are of the work that calling it back has cost."""
+
+    language: str
+    is_callable = True
+
+    def __init__(self, contract: Contract) -> None:
+        self.contract, self.name = contract, contract.statement.program
+        self.by_row: bool | None = False
+        """Whether it gives Stata's value for each observation. None until that is known."""
+        self.evaluations = self.round_trips = 0
+        self.notes: list[str] = []
+
+    def translate(self) -> Translation:
+        raise NotImplementedError
+
+    def evaluate(self, values: Floats) -> Evaluated:
+        """At values[point, parameter]."""
+        raise NotImplementedError
+
+    def failure(self, point: Floats) -> BridgeError:
+        """What went wrong at a point where it failed."""
+        raise NotImplementedError
+
+    def spread(self, points: Floats) -> None:
+        """Much is about to be called back. These points are known to be feasible."""
+
+    def close(self) -> None:
+        """The fit is over."""
+
+    def shown(self, point: Floats) -> str:
+        pairs = zip(self.contract.declared.parameters.positions, point, strict=True)
+        return listed((f"{{{name}}} = {value:.6g}" for name, value in pairs), 12)

@@ -1,0 +1,1 @@
+"""Log densities written in Python."""

@@ -1,0 +1,458 @@
+"""The functions of R that can be applied to parameters. R itself applies any to data."""
+
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bridge.errors import BridgeError
+from bridge.evaluators.logs import literal_log
+from bridge.evaluators.r.values import (
+    Arguments,
+    Members,
+    Numbers,
+    Text,
+    Value,
+    flag,
+    mapped,
+    numbers,
+    of_numbers,
+    scalar,
+)
+from bridge.evaluators.vectors import Vector, elementwise, joined, product
+from bridge.graph import ops
+from bridge.graph.nodes import Node, constant
+from bridge.graph.ops import equal, is_missing, select
+from bridge.model.distributions import log_choose
+from bridge.model.functions import FUNCTIONS
+
+
+class Definition(NamedTuple):
+    formals: list[str]
+    function: Callable[..., Value]
+    """It takes the arguments by name, with `_` for a dot and `dots` for `...`."""
+
+
+BUILTINS: dict[str, Definition] = {}
+NO, YES = of_numbers(0, True), of_numbers(1, True)
+
+
+def builtin(names: str, formals: str) -> Callable[[Callable[..., Value]], Callable[..., Value]]:
+    def register(function: Callable[..., Value]) -> Callable[..., Value]:
+        BUILTINS.update(dict.fromkeys(names.split(), Definition(formals.split(), function)))
+        return function
+
+    return register
+
+
+def _unknown_if_missing(result: Node, *operands: Node) -> Node:
+    for node in operands:
+        result = result if _is_never_missing(node) else select(is_missing(node), math.nan, result)
+    return result
+
+
+def _is_never_missing(node: Node) -> bool:
+    return node.op in ("element", "less", "less_equal", "equal", "both", "either", "is_missing")
+
+
+def _and(a: Node, b: Node) -> Node:
+    if _is_never_missing(a) and _is_never_missing(b):
+        return a & b
+    return select(equal(a, 0.0) | equal(b, 0.0), 0.0, _unknown_if_missing(constant(1), a, b))
+
+
+def negation(x: Node) -> Node:
+    return _unknown_if_missing(equal(x, 0.0), x)
+
+
+def _or(a: Node, b: Node) -> Node:
+    if _is_never_missing(a) and _is_never_missing(b):
+        return a | b
+    return negation(_and(negation(a), negation(b)))
+
+
+def _comparing(compare: Callable[[Node, Node], Node]) -> Callable[[Node, Node], Node]:
+    return lambda a, b: _unknown_if_missing(compare(a, b), a, b)
+
+
+def _larger(a: Node, b: Node) -> Node:
+    return select((a > b) | is_missing(a), a, b)
+
+
+def _smaller(a: Node, b: Node) -> Node:
+    return select((a < b) | is_missing(a), a, b)
+
+
+_SAME_AS_STATA = "abs sign floor sqrt exp expm1 log1p log10 digamma sin cos tan asin acos atan tanh"
+_UNARY: dict[str, Callable[..., Node]] = {
+    **{name: FUNCTIONS[name].build for name in f"{_SAME_AS_STATA} sinh cosh atanh trunc".split()},
+    "ceiling": FUNCTIONS["ceil"].build,
+    "lgamma": ops.lgamma,
+    "gamma": lambda x: (
+        ops.exp(ops.lgamma(x)) * select((x < 0) & (ops.floor(x / 2) < ops.floor(x) / 2), -1.0, 1.0)
+    ),
+    "lfactorial": lambda x: ops.lgamma(x + 1),
+    "log2": lambda x: ops.log(x) / math.log(2),
+}
+_BINARY: dict[str, Callable[[Node, Node], Node]] = {
+    "*": operator.mul,
+    "/": operator.truediv,
+    "^": ops.power,
+    "%%": lambda x, y: x - y * ops.floor(x / y),
+    "%/%": lambda x, y: ops.floor(x / y),
+    "lchoose": log_choose,
+    "lbeta": ops.log_beta,
+    "beta": lambda a, b: ops.exp(ops.log_beta(a, b)),
+}
+LOGICAL: dict[str, Callable[[Node, Node], Node]] = {
+    **{s: _comparing(f) for s, f in {"<": operator.lt, "<=": operator.le, "==": equal}.items()},
+    **{s: _comparing(f) for s, f in {">": operator.gt, ">=": operator.ge}.items()},
+    "!=": _comparing(lambda a, b: 1 - equal(a, b)),
+    "&": _and,
+    "|": _or,
+}
+_TESTS: dict[str, Callable[[Node], Node]] = {
+    "!": negation,
+    "is.na": is_missing,
+    "is.finite": lambda x: ops.absolute(x) < math.inf,
+    "is.infinite": lambda x: equal(ops.absolute(x), math.inf),
+}
+
+
+def _unary(function: Callable[..., Node], is_logical: bool, x: Value) -> Value:
+    return mapped(function, x, is_logical=is_logical)
+
+
+def _binary(function: Callable[..., Node], is_logical: bool, e1: Value, e2: Value) -> Value:
+    return mapped(function, e1, e2, is_logical=is_logical)
+
+
+BUILTINS |= {n: Definition(["x"], partial(_unary, f, False)) for n, f in _UNARY.items()}
+BUILTINS |= {n: Definition(["x"], partial(_unary, f, True)) for n, f in _TESTS.items()}
+BUILTINS |= {n: Definition(["e1", "e2"], partial(_binary, f, False)) for n, f in _BINARY.items()}
+BUILTINS |= {n: Definition(["e1", "e2"], partial(_binary, f, True)) for n, f in LOGICAL.items()}
+
+
+@builtin("is.nan", "x")
+def _is_nan(x: Value) -> Value:
+    if numbers(x).vector.is_known:
+        raise BridgeError("NA and NaN cannot be told apart")
+    return mapped(is_missing, x, is_logical=True)
+
+
+@builtin("+", "e1 e2")
+def _plus(e1: Value, e2: Value = NO) -> Value:
+    return mapped(operator.add, e1, e2)
+
+
+@builtin("-", "e1 e2")
+def _minus(e1: Value, e2: Value = None) -> Value:
+    return mapped(operator.neg, e1) if e2 is None else mapped(operator.sub, e1, e2)
+
+
+@builtin("log", "x base")
+def _log(x: Value, base: Value = None) -> Value:
+    logs = mapped(ops.log if numbers(x).vector.is_known else literal_log, x)
+    return logs if base is None else mapped(lambda a, b: a / ops.log(b), logs, base)
+
+
+@builtin("ifelse", "test yes no")
+def _ifelse(test: Value, yes: Value, no: Value) -> Value:
+    size = numbers(test).vector.size
+    cut = [
+        Numbers(v.take(np.arange(size)) if v.size > size else v)
+        for v in (numbers(yes).vector, numbers(no).vector)
+    ]
+    found = mapped(lambda t, a, b: _unknown_if_missing(select(t, a, b), t), test, *cut)
+    return replace(found, is_logical=numbers(yes).is_logical and numbers(no).is_logical)
+
+
+def _vectors(dots: Arguments) -> list[Vector]:
+    return [numbers(value).vector for _, value in dots if value is not None]
+
+
+def _without_missing(vector: Vector, filler: float) -> Vector:
+    return elementwise(lambda x: select(is_missing(x), filler, x), vector)
+
+
+@builtin("sum", "... na.rm")
+def _sum(dots: Arguments, na_rm: Value = NO) -> Value:
+    parts = [_without_missing(v, 0) if flag(na_rm) else v for v in _vectors(dots)]
+    return scalar(reduce(operator.add, [part.total() for part in parts], constant(0)))
+
+
+@builtin("mean", "x")
+def _mean(x: Value) -> Value:
+    return scalar(numbers(x).vector.total() / numbers(x).vector.size)
+
+
+def _folding(combine: Callable[[Node, Node], Node], empty: float) -> Definition:
+    def fold(dots: Arguments, na_rm: Value = NO) -> Value:
+        parts = [_without_missing(v, empty) if flag(na_rm) else v for v in _vectors(dots)]
+        folded = [part.fold(combine) for part in parts if part.size]
+        return scalar(reduce(combine, folded) if folded else constant(empty))
+
+    return Definition(["...", "na.rm"], fold)
+
+
+BUILTINS |= {"prod": _folding(operator.mul, 1), "max": _folding(_larger, -math.inf)}
+BUILTINS |= {"min": _folding(_smaller, math.inf)}
+
+
+@builtin("any", "... na.rm")
+def _any(dots: Arguments, na_rm: Value = NO) -> Value:
+    def count(test: Callable[[Node], Node]) -> Node:
+        return sum((elementwise(test, v).total() for v in _vectors(dots)), constant(0))
+
+    otherwise = constant(0) if flag(na_rm) else select(count(is_missing) > 0, math.nan, 0.0)
+    return scalar(select(count(lambda x: ops.absolute(x) > 0) > 0, 1.0, otherwise), True)
+
+
+@builtin("all", "... na.rm")
+def _all(dots: Arguments, na_rm: Value = NO) -> Value:
+    failed = _any([(name, mapped(negation, value)) for name, value in dots], na_rm)
+    return mapped(negation, failed, is_logical=True)
+
+
+@builtin("pmax", "...")
+def _pmax(dots: Arguments) -> Value:
+    return mapped(lambda *nodes: reduce(_larger, nodes), *_unnamed(dots))
+
+
+@builtin("pmin", "...")
+def _pmin(dots: Arguments) -> Value:
+    return mapped(lambda *nodes: reduce(_smaller, nodes), *_unnamed(dots))
+
+
+def _unnamed(dots: Arguments) -> list[Value]:
+    if any(name for name, _ in dots):
+        raise BridgeError("a named argument is not understood")
+    return [value for _, value in dots]
+
+
+@builtin("cumsum", "x")
+def _cumsum(x: Value) -> Value:
+    cells = list(numbers(x).vector.cells)
+    for place in range(1, len(cells)):
+        cells[place] = cells[place - 1] + cells[place]
+    return Numbers(Vector.of_cells(cells), numbers(x).names)
+
+
+@builtin("c", "...")
+def combined(dots: Arguments) -> Value:
+    parts = [(name, numbers(value)) for name, value in dots if value is not None]
+    names = []
+    for name, part in parts:
+        for place, own in enumerate(part.names or [""] * part.vector.size, 1):
+            numbered = f"{name}{place}" if name and part.vector.size > 1 else name
+            names.append(f"{name}.{own}" if name and own else own or numbered)
+    vector = joined([part.vector for _, part in parts])
+    logical = all(part.is_logical for _, part in parts)
+    return Numbers(vector, tuple(names) if any(names) else (), (), logical) if parts else None
+
+
+@builtin("list", "...")
+def _list(dots: Arguments) -> Value:
+    return Members(tuple(value for _, value in dots), tuple(name for name, _ in dots))
+
+
+@builtin("as.list", "x")
+def _as_list(x: Value) -> Value:
+    if isinstance(x, Members):
+        return x
+    cells = numbers(x).vector.cells
+    return Members(tuple(map(scalar, cells)), numbers(x).names or ("",) * len(cells))
+
+
+@builtin("unlist", "x")
+def _unlist(x: Value) -> Value:
+    return (
+        combined(list(zip(x.names, x.items, strict=True))) if isinstance(x, Members) else numbers(x)
+    )
+
+
+@builtin("as.numeric as.double", "x")
+def _as_numeric(x: Value) -> Value:
+    return Numbers(numbers(x).vector)
+
+
+@builtin("as.vector", "x")
+def _as_vector(x: Value) -> Value:
+    return Numbers(numbers(x).vector, is_logical=numbers(x).is_logical)
+
+
+@builtin("unname", "obj")
+def _unname(obj: Value) -> Value:
+    return replace(numbers(obj), names=(), handle=None)
+
+
+@builtin("identity invisible force suppressWarnings suppressMessages", "x")
+def _identity(x: Value) -> Value:
+    return x
+
+
+@builtin("length", "x")
+def _length(x: Value) -> Value:
+    return of_numbers(len(x.items) if isinstance(x, Members) else numbers(x).vector.size)
+
+
+@builtin("names", "x")
+def _names(x: Value) -> Value:
+    names = x.names if isinstance(x, Members) else numbers(x).names
+    return Text(names) if any(names) else None
+
+
+@builtin("setNames", "object nm")
+def _set_names(object: Value, nm: Value) -> Value:
+    if not (isinstance(nm, Text) and len(nm.words) == numbers(object).vector.size):
+        raise BridgeError("the names do not fit")
+    return replace(numbers(object), names=nm.words, handle=None)
+
+
+BUILTINS["names<-"] = Definition(["x", "value"], lambda x, value: _set_names(x, value))
+
+
+def _on_places(name: str) -> Definition:
+    """A function that only rearranges. R applies it to the places, which are then looked up."""
+
+    def rearrange(translator: Any, dots: Arguments, x: Value = None, data: Value = None) -> Value:
+        source = numbers(x or data)
+        places = replace(
+            source, vector=Vector.of_numbers(np.arange(source.vector.size)), handle=None
+        )
+        moved = numbers(
+            translator.call_in_r(name, [("", replace(places, is_logical=False)), *dots])
+        )
+        if np.isnan(moved.vector.numbers).any():
+            raise BridgeError(f"{name}() gives NA")
+        vector = source.vector.take(moved.vector.numbers.astype(np.int64))
+        return Numbers(vector, moved.names, moved.dim, source.is_logical)
+
+    return Definition(
+        ["translator", "data" if name == "matrix" else "x", "..."],
+        rearrange,
+    )
+
+
+BUILTINS |= {name: _on_places(name) for name in ("rep", "rep_len", "rev", "matrix", "head", "tail")}
+
+
+@builtin("diff", "x")
+def _diff(x: Value) -> Value:
+    vector = numbers(x).vector
+    if numbers(x).dim:
+        raise BridgeError("diff() of a matrix")
+    later, earlier = (vector.take(np.arange(vector.size - 1) + step) for step in (1, 0))
+    return Numbers(elementwise(operator.sub, later, earlier), numbers(x).names[1:])
+
+
+@builtin(":", "from to")
+def _sequence(to: Value, **start: Value) -> Value:
+    first, last = (numbers(end).vector.numbers for end in (start["from"], to))
+    if len(first) != 1 or len(last) != 1 or not abs(last[0] - first[0]) < 1e8:
+        raise BridgeError("the ends of a sequence are not two numbers")
+    steps = np.arange(math.floor(abs(last[0] - first[0]) + 1e-10) + 1)
+    return of_numbers(first[0] + steps * (1 if last[0] >= first[0] else -1))
+
+
+@builtin("seq_along", "along.with")
+def _seq_along(along_with: Value) -> Value:
+    return of_numbers(np.arange(numbers(_length(along_with)).vector.numbers[0]) + 1)
+
+
+@builtin("dim", "x")
+def _dim(x: Value) -> Value:
+    return of_numbers(numbers(x).dim) if numbers(x).dim else None
+
+
+def _extent(side: int, x: Value) -> Value:
+    return of_numbers(numbers(x).dim[side]) if len(numbers(x).dim) > side else None
+
+
+BUILTINS |= {
+    name: Definition(["x"], partial(_extent, i)) for i, name in enumerate(("nrow", "ncol"))
+}
+
+
+def _shape(x: Numbers) -> tuple[int, int]:
+    if len(x.dim) > 2:
+        raise BridgeError("an array has more than two dimensions")
+    return (x.dim[0], x.dim[1]) if len(x.dim) == 2 else (x.vector.size, 1)
+
+
+@builtin("as.matrix", "x")
+def _as_matrix(x: Value) -> Value:
+    if numbers(x).vector.is_known:
+        raise BridgeError("R keeps the names of rows")
+    return Numbers(numbers(x).vector, (), _shape(numbers(x)))
+
+
+@builtin("drop", "x")
+def _drop(x: Value) -> Value:
+    return Numbers(numbers(x).vector) if 1 in numbers(x).dim else x
+
+
+@builtin("t", "x")
+def _transpose(x: Value) -> Value:
+    vector, (rows, columns) = numbers(x).vector, _shape(numbers(x))
+    if min(rows, columns) > 1:
+        vector = vector.take(np.arange(vector.size).reshape(columns, rows).T.ravel())
+    return Numbers(vector, (), (columns, rows))
+
+
+@builtin("%*%", "x y")
+def _matrix_product(x: Value, y: Value) -> Value:
+    left, right = numbers(x), numbers(y)
+    (rows, inner), (other, columns) = _shape(left), _shape(right)
+    if len(left.dim) < 2 and rows == other:
+        rows, inner = 1, rows
+    elif len(right.dim) < 2 and other != inner:
+        other, columns = 1, other
+    if inner != other:
+        raise BridgeError("the matrices of a product do not conform")
+    if rows == columns == 1:
+        vector = Vector.of_cells([elementwise(operator.mul, left.vector, right.vector).total()])
+    elif left.vector.is_known and (columns <= rows or not right.vector.is_known):
+        matrix = left.vector.numbers.reshape(inner, rows).T
+        parts = (right.vector.take(np.arange(inner) + inner * j) for j in range(columns))
+        vector = joined([product(matrix, part) for part in parts])
+    elif right.vector.is_known and rows == 1:
+        vector = product(right.vector.numbers.reshape(columns, inner), left.vector)
+    else:
+        raise BridgeError("a matrix that depends on the parameters is multiplied")
+    return Numbers(vector, (), (rows, columns))
+
+
+@builtin("crossprod", "x y")
+def _crossprod(x: Value, y: Value = None) -> Value:
+    return _matrix_product(_transpose(x), _as_column(y or x))
+
+
+def _as_column(x: Value) -> Value:
+    return Numbers(numbers(x).vector, (), _shape(numbers(x)))
+
+
+@builtin("cbind", "...")
+def _cbind(dots: Arguments) -> Value:
+    parts = [numbers(value) for _, value in dots]
+    rows = max(_shape(part)[0] for part in parts)
+    if all(part.vector.is_known for part in parts) or any(
+        _shape(p)[0] not in (1, rows) for p in parts
+    ):
+        raise BridgeError("the columns differ in length")
+    whole = [
+        p.vector.take(np.zeros(rows, np.int64)) if p.vector.size == 1 else p.vector for p in parts
+    ]
+    vector = joined(whole)
+    return Numbers(vector, (), (rows, vector.size // rows))
+
+
+@builtin("rowSums", "x")
+def _row_sums(x: Value) -> Value:
+    vector, (rows, columns) = numbers(x).vector, _shape(numbers(x))
+    parts = [vector.take(np.arange(rows) + rows * j) for j in range(columns)]
+    return Numbers(reduce(partial(elementwise, operator.add), parts))

@@ -1,0 +1,77 @@
+"""An R process of our own, for where no R session is calling."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from bridge.errors import BridgeError
+from bridge.formats.r_objects import plain, read_objects, serialised
+from bridge.shipped import shipped_folder
+
+_STARTER = Path(__file__).resolve().parents[2] / "embedded_r.py"
+
+
+def rscript(home: str = "") -> str:
+    home = home or os.environ.get("R_HOME", "")
+    found = shutil.which("Rscript", path=str(Path(home, "bin")) if home else None)
+    if found is None:
+        raise BridgeError("R was not found. Install it, and put it on the PATH or set R_HOME.")
+    return found
+
+
+class OwnSession:
+    """R runs apart from the engine, so that quit(), a crash or Ctrl-C in it loses nothing."""
+
+    def __init__(self, home: str = "") -> None:
+        program, service = rscript(home), shipped_folder("r_pkg") / "R" / "evaluator.R"
+        self._scratch = tempfile.TemporaryDirectory(prefix="mcmcbridge-")
+        self._folder = Path(self._scratch.name)
+        if find_spec("rpy2"):
+            command = [sys.executable, "-P", str(_STARTER)]
+        else:
+            code = (
+                "e <- new.env(); sys.source(commandArgs(TRUE)[1], e); e$serve(commandArgs(TRUE)[2])"
+            )
+            command = [program, "--no-init-file", "-e", code]
+        self._process = subprocess.Popen(
+            [*command, str(service), str(self._folder)],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=2,
+            env=os.environ | ({"R_HOME": home} if home else {}),
+            start_new_session=os.name == "posix",
+        )
+
+    def ask(self, kind: str, value: Any) -> Any:
+        assert self._process.stdin is not None
+        (self._folder / "question.rds").write_bytes(serialised(value))
+        answer, began = self._folder / "answer.rds", time.monotonic()
+        try:
+            self._process.stdin.write(f"{kind}\n".encode())
+            while not answer.exists():
+                if self._process.poll() is not None:
+                    raise BrokenPipeError
+                time.sleep(min(0.0002 + (time.monotonic() - began) / 50, 0.02))
+        except OSError:
+            raise BridgeError(f"R stopped, with exit status {self._process.wait()}.") from None
+        reply = read_objects(answer)
+        answer.unlink()
+        if "mcmcbridge_failure" in reply.strings("class"):
+            raise BridgeError(plain(reply))
+        return reply
+
+    def close(self) -> None:
+        assert self._process.stdin is not None
+        self._process.stdin.close()
+        try:
+            self._process.wait(1)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+        self._scratch.cleanup()

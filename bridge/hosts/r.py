@@ -1,0 +1,234 @@
+"""Run one request of a live R session."""
+
+import json
+import os
+from collections.abc import Callable, Mapping
+from contextlib import redirect_stderr
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bridge.chains.chains import Chains
+from bridge.chains.diagnostics import Diagnostics, diagnose
+from bridge.commands import bayesmh
+from bridge.commands.estimates import Estimates
+from bridge.commands.keywords import as_command, as_options
+from bridge.commands.session import Session
+from bridge.errors import BridgeError
+from bridge.evaluators.contract import Contract
+from bridge.evaluators.host import Host
+from bridge.evaluators.programs import Program
+from bridge.evaluators.r.program import RProgram
+from bridge.formats import files
+from bridge.formats.r_objects import RVector, plain, read_objects, serialised
+from bridge.formats.rds import from_r_frame
+from bridge.formats.simulation import read_simulation
+from bridge.hosts.dofile import DoFile
+from bridge.hosts.progress import HostConsole
+from bridge.hosts.protocol import Channel
+from bridge.hosts.r_models import Layout, Spellings
+from bridge.post.summary import SUMMARY_OPTIONS, covariance, summarise
+from bridge.report.result import Result, Table
+from bridge.syntax.bayesmh import Reporting, Saving, parse_reporting
+from bridge.syntax.options import Options
+from bridge.threads import numerical_work
+
+Request = dict[str, Any]
+_BY_PARAMETER = ("prior", "init", "initial", "initall", "lower", "upper", "parameters", "block")
+
+
+class _LiveR(Host):
+    def __init__(self, channel: Channel) -> None:
+        super().__init__()
+        self.channel, self.has_function, self.cores = channel, False, 1
+
+    def ask(self, kind: str, value: Any) -> Any:
+        path = self.channel.ask_for_file(kind, serialised(value))
+        reply = read_objects(path)
+        path.unlink()
+        if "mcmcbridge_failure" in reply.strings("class"):
+            raise BridgeError(plain(reply))
+        return reply
+
+    def seed(self) -> int:
+        return int(plain(self.ask("seed", {})))
+
+    def evaluator(self, contract: Contract) -> Program | None:
+        return RProgram(contract, self.ask, cores=self.cores) if self.has_function else None
+
+
+@cache
+def _session() -> Session:
+    """It lasts as long as the worker, so that one bridge() command can follow another."""
+    return Session()
+
+
+def show(channel: Channel, kind: str, text: str) -> None:
+    channel.send("show", [(kind, line) for line in text.splitlines()])
+
+
+def run_command(channel: Channel, request: dict[str, str]) -> None:
+    given: Request = read_objects(channel.folder / "host-0.rds").members()
+    with files.system_errors("use the folder", folder := Path(plain(given["folder"]))):
+        os.chdir(folder)
+    _session().state.host = host = _LiveR(channel)
+    with redirect_stderr(HostConsole(channel)), numerical_work():
+        reply = _ACTIONS[request["action"]](host, given)
+    channel.send("result", (), serialised(reply))
+
+
+def _fit(host: _LiveR, given: Request) -> Any:
+    session, spellings = Session(), Spellings()
+    session.state.host = host
+    options: dict[str, Any] = plain(given["options"]) or {}
+    host.has_function, host.cores = plain(given["has_function"]), plain(given["cores"])
+    model = given["model"]
+    if isinstance(model, RVector) and model.kind == "list":
+        layout = Layout(model.members(), spellings)
+        session.state.data, text = layout.data, layout.text
+        if "likelihood" in options:
+            options["likelihood"] = layout.likelihood(options["likelihood"])
+        elif layout.suboptions or layout.trials:
+            raise BridgeError(
+                "With an evaluator, apply weights, offsets and trials in the function."
+            )
+    else:
+        text = plain(model) or ""
+        earlier = _session().state.data if text else None
+        session.state.data = from_r_frame(given["data"]) if given["data"] else earlier
+    if host.has_function:
+        spellings.add_scalars(given["scalars"].values)
+    host.labels = spellings.labels
+    respelt = {name: _respelt(name, value, spellings) for name, value in options.items()}
+    result = session.run(as_command(text, respelt))
+    state = _session().state
+    if session.state.estimates:
+        state.estimates, state.posted = session.state.active()
+    return _result(result, session.state.estimates, spellings.shown)
+
+
+def _respelt(name: str, value: Any, spellings: Spellings) -> Any:
+    by_parameter = name in _BY_PARAMETER or name.startswith("init")
+    if isinstance(value, Mapping):
+        key = spellings.subjects if by_parameter else str
+        return {key(own): _respelt("", item, spellings) for own, item in value.items()}
+    if isinstance(value, list):
+        return [_respelt(name, item, spellings) for item in value]
+    if not isinstance(value, str) or name in ("saving", "title", "source"):
+        return value
+    return spellings.subjects(value) if name == "parameters" else spellings.inside(value)
+
+
+def _command(host: _LiveR, given: Request) -> Any:
+    state = _session().state
+    if given.get("data"):
+        state.data, state.data_file = from_r_frame(given["data"]), None
+    if given.get("chains"):
+        state.estimates = Estimates.of(_chains_from(given["chains"]), "The object")
+        state.posted = state.estimates.result(Reporting(), [])
+    result = _session().run(plain(given["line"]))
+    return _result(result, state.estimates if "summary" in result.raw_tables else None, {})
+
+
+def _do(host: _LiveR, given: Request) -> Any:
+    found: list[dict[str, Any]] = []
+
+    def report(result: Result) -> None:
+        fitted = do.state.estimates if "summary" in result.raw_tables else None
+        found.append(_result(result, fitted, {}))
+        if shown := repr(result):
+            show(host.channel, "output", f"\n{shown}")
+
+    do = DoFile(report, lambda text: show(host.channel, "output", text))
+    do.run_file(Path(plain(given["file"])), list(given["arguments"].values))
+    return RVector("list", [item for item in found if item["scalars"]])
+
+
+def _summary(host: _LiveR, given: Request) -> Any:
+    chains = _chains_from(given["chains"])
+    options = Options(as_options(plain(given["options"]) or {}), "summary()", SUMMARY_OPTIONS)
+    return _table(summarise(chains, diagnose(chains.draws), parse_reporting(options)))
+
+
+def _read(host: _LiveR, given: Request) -> Any:
+    chains = read_simulation(files.existing(Path(plain(given["file"]))))
+    return _chains(chains, diagnose(chains.draws), {})
+
+
+def _write(host: _LiveR, given: Request) -> Any:
+    saving = Saving(Path(plain(given["file"])), plain(given["replace"]))
+    return str(bayesmh.save(_chains_from(given["chains"]), saving))
+
+
+_ACTIONS: dict[str, Callable[[_LiveR, Request], Any]] = {
+    "fit": _fit,
+    "command": _command,
+    "do": _do,
+    "summary": _summary,
+    "read": _read,
+    "write": _write,
+}
+
+
+def _table(table: Table) -> Any:
+    return {"rows": list(table.rows), "columns": list(table.columns), "values": table.values}
+
+
+def _result(result: Result, estimates: Estimates | None, shown: dict[str, str]) -> dict[str, Any]:
+    found = {
+        "text": result.text,
+        "notes": result.notes,
+        "beside": result.notes_beside_text,
+        "scalars": result.scalars,
+        "macros": result.macros,
+    }
+    if estimates is None:
+        return found
+    chains = _chains(estimates.chains, None, shown)
+    return (
+        found
+        | chains
+        | {"verdict": estimates.verdict, "table": _table(result.raw_tables["summary"])}
+    )
+
+
+def _chains(
+    chains: Chains, diagnostics: Diagnostics | None, shown: dict[str, str]
+) -> dict[str, Any]:
+    """In R's order and with R's names, where it has its own."""
+    names = [name for name in dict.fromkeys([*shown, *chains.names]) if name in chains.names]
+    places = [chains.names.index(name) for name in names]
+    labels = [shown.get(name, name) for name in names]
+    found = {
+        "draws": chains.draws[:, :, places].transpose(1, 0, 2),
+        "labels": [
+            name if labels.count(x) > 1 else x for name, x in zip(names, labels, strict=True)
+        ],
+        "covariance": covariance(chains)[np.ix_(places, places)],
+        "stored": {
+            "names": names,
+            "layout": chains.layout,
+            "log_likelihood": chains.log_likelihood.T,
+            "log_posterior": chains.log_posterior.T,
+            "metadata": json.dumps(chains.metadata),
+            **{
+                k: chains.metadata.get("scalars", {}).get(k, usual)
+                for k, usual in (("burnin", 0), ("thinning", 1))
+            },
+        },
+    }
+    return found | (
+        {"table": _table(summarise(chains, diagnostics, Reporting()))} if diagnostics else {}
+    )
+
+
+def _chains_from(value: RVector) -> Chains:
+    stored = value.members()
+    given, layout = list(stored["names"].values), list(stored["layout"].values)
+    names = [name for name in layout if name in given]
+    draws = plain(stored["draws"]).transpose(1, 0, 2)[:, :, [given.index(name) for name in names]]
+    likelihood, posterior = (plain(stored[key]).T for key in ("log_likelihood", "log_posterior"))
+    metadata = json.loads(plain(stored["metadata"]))
+    return Chains(names, np.ascontiguousarray(draws), likelihood, posterior, layout, metadata)

@@ -1,0 +1,131 @@
+"""A model as R has laid it out, as a dataset and the words of a command."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.errors import BridgeError
+from bridge.formats.dataset import Column, Dataset
+from bridge.formats.r_objects import RVector, plain
+from bridge.formats.rds import from_r_frame, legal_name
+from bridge.syntax import scan
+
+_INTERCEPT = "(Intercept)"
+_RESERVED = {"if", "in", "_cons", "_n", "_N", "_pi", "_all"}
+
+
+class Spellings:
+    """R's names for the parameters, beside the engine's."""
+
+    def __init__(self) -> None:
+        self.shown: dict[str, str] = {}
+        """From the engine's name to R's, in R's order."""
+        self.labels: dict[str, str] = {}
+        self._meanings: dict[str, list[str]] = {}
+
+    def add(self, engine: str, shown: str, *other_spellings: str) -> None:
+        self.shown[engine] = shown
+        self.labels[engine if ":" in engine else f":{engine}"] = [shown, *other_spellings][
+            bool(other_spellings)
+        ]
+        for spelling in dict.fromkeys([shown, *other_spellings]):
+            self._meanings.setdefault(spelling, []).append(engine)
+
+    def add_scalars(self, names: list[str]) -> None:
+        if len(set(names)) < len(names):
+            raise BridgeError("Two parameters have the same name.")
+        for name in names:
+            self.add(unused(legal_name(name), self.shown), name)
+
+    def subjects(self, text: str) -> str:
+        """A list of parameters in either spelling, with or without braces, in the engine's."""
+        bare = text.strip().removeprefix("{").removesuffix("}").strip()
+        if bare in self._meanings:
+            return " ".join(f"{{{name}}}" for name in self._meanings[bare])
+        return self.inside(text if "{" in text else f"{{{text}}}")
+
+    def inside(self, text: str) -> str:
+        """Any text, with what stands in braces respelt."""
+
+        def respelt(match: re.Match[str]) -> str:
+            if match[1].strip() in self._meanings:
+                return self.subjects(match[1])
+            equation, colon, rest = match[1].partition(":")
+            prefix, words = (equation.strip() + colon, rest) if colon else ("", match[1])
+            found = [self._meanings.get(prefix + word) for word in words.split()]
+            if not words.strip() and legal_name(equation.strip()) != equation.strip():
+                return f"{{{legal_name(equation.strip())}:}}"
+            if not any(found):
+                return match[0]
+            pairs = zip(found, words.split(), strict=True)
+            return " ".join(f"{{{x}}}" for names, word in pairs for x in names or [prefix + word])
+
+        return re.sub(r"\{([^{}]*)\}", respelt, text)
+
+
+def unused(name: str, taken: Any) -> str:
+    name = name[:30]
+    while name in taken or name in _RESERVED:
+        name += "_"
+    return name
+
+
+class Layout:
+    """From the model matrices of R's formulas."""
+
+    def __init__(self, model: dict[str, Any], spellings: Spellings) -> None:
+        others = from_r_frame(model["variables"])
+        self._columns, self._rows = dict(others.columns), others.row_count
+        equations = [equation.members() for equation in model["equations"].values]
+        self.suboptions = {
+            key: self._added(key, model[key].values)
+            for key in ("weights", "offset")
+            if model.get(key)
+        }
+        self.trials = self._added("trials", model["trials"].values) if model.get("trials") else None
+        written = [
+            self._equation(equation, spellings, len(equations) > 1) for equation in equations
+        ]
+        self.data = Dataset(self._columns, self._rows)
+        self.text = " ".join(f"({text})" for text in written) if len(written) > 1 else written[0]
+
+    def _added(self, shown: str, values: Floats) -> str:
+        name = legal_name(shown)
+        known = self._columns.get(name)
+        if (
+            known is None
+            or known.is_text
+            or not np.array_equal(known.values, values, equal_nan=True)
+        ):
+            name = unused(name, self._columns)
+            self._columns[name] = Column(values)
+        return name
+
+    def _equation(self, equation: dict[str, Any], spellings: Spellings, several: bool) -> str:
+        outcome: str = plain(equation["outcome"])
+        matrix: RVector = equation["matrix"]
+        own = self._added(outcome, equation["response"].values)
+        regressors, columns = [], matrix.values.reshape(matrix.dim[::-1])
+        for column, term, values in zip(
+            equation["columns"].values, equation["terms"].values, columns, strict=True
+        ):
+            name = "_cons" if column == _INTERCEPT else self._added(column, values)
+            regressors += [name] * (name != "_cons")
+            full = [f"{y}:{x}" for y in (outcome, own) for x in (column, term, f"i.{term}")]
+            spellings.add(f"{own}:{name}", full[0] if several else column, column, term, *full)
+        constant = "" if _INTERCEPT in equation["columns"].values else ", noconstant"
+        return " ".join([own, *regressors]) + constant
+
+    def likelihood(self, written: str) -> str:
+        """With the formula's offset, weights and numbers of trials put in."""
+        name, suboptions = scan.partition(written, ",")
+        if self.trials and scan.spelt(name, ["BINOMial", "logit", "LOGIStic"]):
+            name = f"binomial({self.trials})"
+        elif self.trials:
+            raise BridgeError('A response of successes and failures needs likelihood = "binomial".')
+        elif name == "binomial":
+            name = "logit"
+        added = " ".join(f"{option}({variable})" for option, variable in self.suboptions.items())
+        return f"{name}, {suboptions or ''} {added}" if suboptions or added else name

@@ -1,0 +1,265 @@
+# Answers the engine's questions about an evaluator. The engine also loads this file by itself,
+# into an R process of its own, so it uses nothing else of the package.
+
+new_job <- function(fun = NULL, arguments = list(), data = NULL, names = NULL) {
+  list2env(list(fun = fun, arguments = arguments, data = data, names = names, held = list()))
+}
+
+answer <- function(job, kind, question) {
+  tryCatch(
+    answers[[kind]](job, question),
+    error = function(e) structure(conditionMessage(e), class = "mcmcbridge_failure")
+  )
+}
+
+save_plain <- function(value, path) {
+  saveRDS(value, path, version = 2, compress = FALSE)
+}
+
+own_job <- new_job()
+
+respond <- function(folder, kind) {
+  value <- answer(own_job, kind, readRDS(file.path(folder, "question.rds")))
+  save_plain(value, file.path(folder, "partial.rds"))
+  file.rename(file.path(folder, "partial.rds"), file.path(folder, "answer.rds"))
+}
+
+serve <- function(folder) {
+  input <- file("stdin", "r")
+  while (length(kind <- readLines(input, 1))) respond(folder, kind)
+}
+
+answer_load <- function(job, question) {
+  if (is.null(question$bundle)) {
+    tryCatch(
+      source(question$source, encoding = "UTF-8"),
+      error = function(e) stop(question$source, " failed as it was loaded: ", conditionMessage(e))
+    )
+    job$fun <- get0(question$name, globalenv(), mode = "function", inherits = FALSE)
+    if (is.null(job$fun)) stop(question$source, " defines no function ", question$name, ".")
+  } else {
+    .libPaths(readRDS(paste0(question$bundle, ".libraries")))
+    bundle <- readRDS(question$bundle)
+    for (package in rev(bundle$packages)) {
+      suppressPackageStartupMessages(library(package, character.only = TRUE))
+    }
+    list2env(bundle$globals, globalenv())
+    list2env(bundle$job, job)
+  }
+  TRUE
+}
+
+# The global variables that some functions mention, and those that these mention in turn.
+globals_of <- function(values, found = list()) {
+  for (value in Filter(is.function, values)) {
+    code <- c(as.list(formals(value)), body(value))
+    for (name in setdiff(unlist(lapply(code, all.names)), names(found))) {
+      own <- get0(name, environment(value))
+      is_global <- exists(name, globalenv(), inherits = FALSE)
+      found[name] <- list(if (is_global) get(name, globalenv()))
+      if (is.function(own) && !is.primitive(own) && !isNamespace(environment(own))) {
+        found <- globals_of(list(own), found)
+      }
+    }
+  }
+  found
+}
+
+answer_bundle <- function(job, question) {
+  file <- file.path(job$folder, "bundle.rds")
+  globals <- Filter(Negate(is.null), globals_of(c(job$fun, job$arguments)))
+  kept <- mget(c("fun", "arguments", "data", "names"), job)
+  saveRDS(list(job = kept, globals = globals, packages = .packages()), file, compress = FALSE)
+  saveRDS(.libPaths(), paste0(file, ".libraries"))
+  list(file = file, home = R.home())
+}
+
+# The function's own arguments, with the data among them if it has a place for that.
+arguments_for <- function(job, question) {
+  data <- question$data
+  if (!is.null(job$data)) {
+    data <- if (question$by_predictors) job$data[question$rows, , drop = FALSE] else job$data
+  }
+  given <- if (question$by_predictors) length(question$designs) + length(question$places) else 1
+  free <- formals(args(job$fun))[-seq_len(given)]
+  free <- free[!names(free) %in% c(names(job$arguments), "...")]
+  needed <- names(free)[vapply(free, function(usual) identical(deparse(usual), ""), NA)]
+  place <- if ("data" %in% names(free)) "data" else if (length(needed) == 1) needed
+  if (is.null(place) && !is.null(job$data) && !question$by_predictors) {
+    stop("The evaluator has no argument for the data. Name one data, or pass it by its own name.")
+  }
+  if (is.null(data) || is.null(place)) {
+    return(job$arguments)
+  }
+  c(job$arguments, stats::setNames(list(data), place))
+}
+
+answer_prepare <- function(job, question) {
+  arguments <- arguments_for(job, question)
+  names <- if (is.null(job$names)) question$names else job$names
+  names <- if (any(nzchar(names))) names
+  # The arguments are bound once, and are not copied into each call.
+  bound <- do.call(function(...) function(given) do.call(job$fun, c(given, list(...))), arguments, quote = TRUE)
+  direct <- do.call(function(...) function(theta) job$fun(theta, ...), arguments, quote = TRUE)
+  job$call <- if (question$by_predictors) {
+    function(point) {
+      predictors <- lapply(question$designs, function(x) drop(x$matrix %*% point[x$places]))
+      bound(c(predictors, as.list(point[question$places])))
+    }
+  } else {
+    function(point) direct(stats::setNames(point, names))
+  }
+  job$size <- if (question$by_predictors) length(question$rows)
+  job$sign <- if (question$negate) -1 else 1
+  job$known <- Filter(Negate(is.null), sapply(question$known, standard_function, simplify = FALSE))
+  list(
+    "function" = described(job, job$fun),
+    arguments = lapply(arguments, described, job = job),
+    names = as.character(names)
+  )
+}
+
+total_of <- function(job, value) {
+  if (is.list(value) && is.numeric(value[["LP"]])) value <- value[["LP"]]
+  is_number <- is.numeric(value) || identical(as.vector(value), NA)
+  if (is_number && is.null(job$size) && length(value) > 1) job$size <- length(value)
+  if (!is_number || !length(value) %in% c(1, job$size)) {
+    shown <- paste(utils::capture.output(utils::str(value, give.attr = FALSE)), collapse = " ")
+    stop("it returned ", trimws(substr(shown, 1, 200)), ", not a total or a value for each row")
+  }
+  total <- job$sign * sum(value)
+  if (identical(total, Inf)) stop("it returned ", sum(value), ", an infinitely high density")
+  total
+}
+
+with_seed <- function(seed, code) {
+  before <- get0(".Random.seed", globalenv())
+  on.exit(if (is.null(before)) rm(".Random.seed", envir = globalenv()) else assign(".Random.seed", before, globalenv()))
+  set.seed(seed)
+  code
+}
+
+# Far from the posterior, solvers print and warn a great deal. Only the first call may.
+hushed <- function(job, code) {
+  if (is.null(job$has_run)) {
+    job$has_run <- TRUE
+    return(suppressWarnings(code))
+  }
+  sink(nullfile())
+  on.exit(sink())
+  suppressMessages(suppressWarnings(code))
+}
+
+answer_evaluate <- function(job, question) {
+  points <- question$points
+  totals <- rep(NA_real_, ncol(points))
+  failed <- messages <- c()
+  call <- job$call
+  sign <- job$sign
+  done <- 0
+  run_rest <- function() {
+    while (done < length(totals)) {
+      done <<- done + 1
+      value <- call(points[, done])
+      is_plain <- is.double(value) && length(value) == 1 && is.finite(value)
+      totals[done] <<- if (is_plain) sign * value else total_of(job, value)
+    }
+  }
+  note <- function(e) {
+    failed <<- c(failed, done)
+    messages <<- c(messages, enc2utf8(conditionMessage(e)))
+  }
+  with_seed(question$seed, hushed(job, while (done < length(totals)) tryCatch(run_rest(), error = note)))
+  list(totals = totals, failed = as.numeric(failed), messages = as.character(messages))
+}
+
+standard_function <- function(name) {
+  for (package in c("base", "stats", "utils")) {
+    if (exists(name, asNamespace(package), mode = "function", inherits = FALSE)) {
+      return(get(name, asNamespace(package)))
+    }
+  }
+}
+
+hold <- function(job, value) {
+  job$held[length(job$held) + 1] <- list(value)
+  length(job$held)
+}
+
+described_function <- function(job, value) {
+  for (name in names(job$known)) {
+    if (identical(value, job$known[[name]])) {
+      return(list(builtin = name))
+    }
+  }
+  if (is.primitive(value) || isNamespace(topenv(environment(value)))) {
+    return(list(kind = "function"))
+  }
+  code <- utils::removeSource(value)
+  mentioned <- intersect(unlist(lapply(c(as.list(formals(code)), body(code)), all.names)), names(job$known))
+  is_standard <- function(name) {
+    identical(get0(name, environment(value), mode = "function"), job$known[[name]])
+  }
+  list(
+    formals = formals(code), body = body(code), environment = hold(job, environment(value)),
+    standard = Filter(is_standard, mentioned)
+  )
+}
+
+# Plain numbers and text travel to the engine. Anything else stays here, under a handle.
+described <- function(job, value) {
+  about <- if (is.function(value)) {
+    described_function(job, value)
+  } else if (is.null(value)) {
+    list(value = NULL)
+  } else if (!is.object(value) && (is.numeric(value) || is.logical(value))) {
+    list(value = structure(as.vector(value), names = if (is.null(dim(value))) names(value), dim = dim(value)))
+  } else if (is.character(value) && is.null(attributes(value)) && length(value) < 1000 && !anyNA(value)) {
+    list(value = enc2utf8(value))
+  } else {
+    c(list(kind = class(value)[1]), if (is.factor(value)) list(codes = as.integer(value)))
+  }
+  c(list(handle = hold(job, value)), about)
+}
+
+restored <- function(value, job) {
+  if (inherits(value, "mcmcbridge_handle")) {
+    job$held[[unclass(value)]]
+  } else if (inherits(value, "mcmcbridge_builtin")) {
+    standard_function(unclass(value))
+  } else if (is.list(value)) {
+    lapply(value, restored, job)
+  } else {
+    value
+  }
+}
+
+answer_compute <- function(job, question) {
+  outer <- if (question$environment) job$held[[question$environment]] else globalenv()
+  compute <- function() eval(question$code, list2env(restored(question$known, job), parent = outer))
+  problem <- function(e) list(problem = conditionMessage(e))
+  with_seed(1, tryCatch(
+    {
+      before <- get(".Random.seed", globalenv())
+      shown <- utils::capture.output(value <- suppressWarnings(compute()))
+      if (!identical(before, get(".Random.seed", globalenv()))) stop("it draws random numbers")
+      if (length(shown)) stop("it prints")
+      if (!is.function(value) && !identical(value, suppressWarnings(compute()))) {
+        stop("its value changes from call to call")
+      }
+      described(job, value)
+    },
+    error = problem,
+    message = problem
+  ))
+}
+
+answers <- list(
+  load = answer_load,
+  bundle = answer_bundle,
+  prepare = answer_prepare,
+  evaluate = answer_evaluate,
+  compute = answer_compute,
+  deparse = function(job, question) substr(deparse(question$code, 60, nlines = 1), 1, 60),
+  seed = function(job, question) sample.int(.Machine$integer.max, 1)
+)

@@ -1,0 +1,99 @@
+as_table <- function(table, stored, labels) {
+  values <- table$values[match(stored$names, table$rows), , drop = FALSE]
+  as.data.frame(`dimnames<-`(values, list(labels, table$columns)))
+}
+
+as_chains <- function(reply) {
+  labels <- reply$labels
+  structure(
+    list(
+      draws = `dimnames<-`(reply$draws, list(iteration = NULL, chain = NULL, variable = labels)),
+      summary = as_table(reply$table, reply$stored, labels),
+      covariance = `dimnames<-`(reply$covariance, list(labels, labels)),
+      stored = reply$stored
+    ),
+    class = "mcmcbridge_chains"
+  )
+}
+
+as_result <- function(reply, more = list(), signal = TRUE) {
+  result <- c(reply[c("text", "notes", "scalars", "macros")], more)
+  if (signal) {
+    for (note in reply$beside[!reply$beside %in% paste("note:", reply$verdict)]) message(note)
+  }
+  if (is.null(reply$draws)) {
+    return(structure(result, class = "mcmcbridge_result"))
+  }
+  for (verdict in reply$verdict) warning(warningCondition(verdict, class = "mcmcbridge_convergence"))
+  structure(
+    c(unclass(as_chains(reply)), result, converged = !length(reply$verdict)),
+    class = c("mcmcbridge_fit", "mcmcbridge_result", "mcmcbridge_chains")
+  )
+}
+
+# The worker keeps nothing of a fit, so what it needs is sent again.
+for_engine <- function(x) {
+  if (!inherits(x, "mcmcbridge_chains")) fail("A fit or chains of mcmcbridge are needed, not ", class(x)[1], ".")
+  c(x$stored, list(draws = unname(x$draws)))
+}
+
+print.mcmcbridge_result <- function(x, ...) {
+  if (nzchar(x$text)) cat(x$text, "\n", sep = "")
+  invisible(x)
+}
+
+print.mcmcbridge_chains <- function(x, ...) {
+  cat("Chains:", dim(x$draws)[2], "of", format(dim(x$draws)[1], big.mark = ","), "draws\n")
+  print(x$summary, ...)
+  invisible(x)
+}
+
+summary.mcmcbridge_chains <- function(object, ...) {
+  options <- list(...)
+  if (!length(options)) {
+    return(object$summary)
+  }
+  if (is.null(names(options)) || any(names(options) == "")) fail("The options of summary() need their names.")
+  usual <- c(clevel = object$scalars$clevel, if (isTRUE(object$scalars$hpd == 1)) list(hpd = TRUE))
+  options <- utils::modifyList(as.list(usual), options)
+  table <- request("summary", list(chains = for_engine(object), options = plain_options(options)))
+  as_table(table, object$stored, rownames(object$summary))
+}
+
+coef.mcmcbridge_chains <- function(object, ...) {
+  stats::setNames(object$summary$mean, rownames(object$summary))
+}
+
+vcov.mcmcbridge_chains <- function(object, ...) object$covariance
+
+confint.mcmcbridge_chains <- function(object, parm, level = 0.95, hpd = FALSE, ...) {
+  limits <- as.matrix(summary(object, clevel = 100 * level, hpd = hpd, ...)[c("lower", "upper")])
+  if (!hpd) colnames(limits) <- paste(format(50 + c(-50, 50) * level, trim = TRUE), "%")
+  if (missing(parm)) limits else limits[parm, , drop = FALSE]
+}
+
+nobs.mcmcbridge_fit <- function(object, ...) object$scalars$N
+
+update.mcmcbridge_fit <- function(object, ...) {
+  if (is.null(object$call)) fail("Only a fit from bayesmh() can be updated.")
+  NextMethod()
+}
+
+as.array.mcmcbridge_chains <- function(x, ...) x$draws
+
+as.matrix.mcmcbridge_chains <- function(x, ...) {
+  matrix(x$draws, ncol = dim(x$draws)[3], dimnames = list(NULL, dimnames(x$draws)[[3]]))
+}
+
+as.data.frame.mcmcbridge_chains <- function(x, ...) as.data.frame(as.matrix(x), ...)
+
+as.mcmc.list.mcmcbridge_chains <- function(x, ...) { # nolint: object_name_linter, object_length_linter.
+  coda::mcmc.list(lapply(seq_len(dim(x$draws)[2]), function(chain) {
+    draws <- matrix(x$draws[, chain, ], dim(x$draws)[1], dimnames = list(NULL, dimnames(x$draws)[[3]]))
+    coda::mcmc(draws, start = x$stored$burnin + 1, thin = x$stored$thinning)
+  }))
+}
+
+as.mcmc.mcmcbridge_chains <- function(x, ...) coda::as.mcmc(coda::as.mcmc.list(x)) # nolint: object_name_linter.
+
+as_draws.mcmcbridge_chains <- function(x, ...) posterior::as_draws_array(x$draws) # nolint: object_name_linter.
