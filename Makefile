@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := .uv/bin/uv
+WITH_R := PATH="$(CURDIR)/.r/bin:$$PATH" MCMCBRIDGE_ENGINE="$(CURDIR)/$(BIN)/mcmcbridge"
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-r lint benchmark r
 
 demo: $(BIN)/.installed
 	$(BIN)/mcmcbridge do examples/hurdle.do
@@ -10,20 +11,34 @@ demo: $(BIN)/.installed
 	$(BIN)/mcmcbridge run --data fixtures/wages.dta \
 	  'bayesmh lwage educ exper urban i.region, likelihood(normal({var})) prior({lwage:}, flat) prior({var}, jeffreys) rseed(1) saving(build/wage, replace)'
 
-test: $(BIN)/.installed
+test: $(BIN)/.installed test-r
 	$(BIN)/pytest -q -n auto
 
-lint: $(BIN)/.installed
+test-r: $(BIN)/.installed r
+	rm -rf build/r && mkdir -p build/r
+	cd build/r && $(WITH_R) R CMD build ../../r_pkg
+	cd build/r && $(WITH_R) \
+	  R_PROFILE_USER="$(CURDIR)/tools/offline.Rprofile" R CMD check --no-manual mcmcbridge_*.tar.gz
+	! grep -E '^Status: .*(ERROR|WARNING)' build/r/mcmcbridge.Rcheck/00check.log
+
+lint: $(BIN)/.installed r
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	mkdir -p build/library && $(WITH_R) R CMD INSTALL -l build/library r_pkg
+	$(WITH_R) R_LIBS=build/library Rscript tools/lint.R
 
 benchmark: $(BIN)/.installed
 	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/r_evaluators.py
 
+r:
+	tools/install_r.sh
+
+# In ABI mode rpy2 needs no R to be built, and then works with any.
 $(BIN)/.installed: pyproject.toml uv.lock | $(UV)
-	$(UV) sync --frozen --python $(PYTHON)
+	RPY2_CFFI_MODE=ABI $(UV) sync --frozen --extra r --python $(PYTHON)
 	$(BIN)/python -m compileall -q bridge
 	touch $@
 

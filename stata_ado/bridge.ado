@@ -21,6 +21,7 @@ program bridge
         capture noisily break Converse
         local code = _rc
         CleanUp
+        if `code' _return restore `held'
     }
     exit `code'
 end
@@ -275,9 +276,10 @@ program Evaluate, sortpreserve
         capture `noise' quietly version $BRIDGE_caller: `program' `arguments'
         local code = _rc
         if `code' == 1 exit 1
+        local form
         Total `result' `total'
         if `code' file write $BRIDGE_out "failed" _n "`code'" _n
-        else file write $BRIDGE_out "result" _n %21x (scalar(`total')) " " %21x (scalar(`prior')) " " %21x (r(N)) _n
+        else file write $BRIDGE_out "`form'" _n %21x (scalar(`total')) " " %21x (scalar(`prior')) " " %21x (r(N)) _n
         if "`predictors'" != "" drop `predictors'
         bridge_transport pulse
         Field value
@@ -312,8 +314,10 @@ program Total
     if _rc == 1 exit 1
     if _rc {
         scalar `total' = scalar(`result')
+        c_local form total
         exit
     }
+    c_local form rows
     quietly replace `result' = `result' * $BRIDGE_weight
     summarize `result' if $BRIDGE_touse, meanonly
     scalar `total' = cond(r(N) < $MH_n, ., r(sum))

@@ -40,7 +40,10 @@ program Checks
     global MCMCBRIDGE_TRANSPORT files
     if c(os) != "Windows" | c(mode) != "batch" Fits "by files"
     global MCMCBRIDGE_TRANSPORT
-    if c(stata_version) >= 16 Fits "by Python, if set up"
+    if c(stata_version) < 16 exit
+    capture noisily bridge_python load
+    if _rc display as text "  Python did not load, for the reason above. bridge will work by files."
+    else Fits "by Python"
 end
 
 program Check
@@ -101,7 +104,7 @@ program Variables
     quietly generate byte whole = 1.9
     Check "an integer type cuts fractions off" whole[1] == 1
     quietly replace whole = .1
-    Check "replace widens a byte to a float" whole[1] == float(.1)
+    Check "replace widens a byte to the default type" whole[1] == share[1]
     quietly generate double step = 1 if _n == 1
     Check "generate leaves other rows missing" missing(step[2]) & missing(step[0])
     quietly replace step = step[_n - 1] + 1 if _n > 1

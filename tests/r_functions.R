@@ -142,11 +142,12 @@ styles <- list(
   }
 )
 calls <- 0
+tick <- function() calls <<- calls + 1
 untranslatable <- list(
   "draws random numbers" = function(p) -sum(p^2) + 0 * runif(1),
   "<<-" = function(p) { calls <<- calls + 1; -sum(p^2) },
   "cat" = function(p) { cat(""); -sum(p^2) },
-  "changes from call to call" = function(p) -sum(p^2) + 0 * (function() calls <<- calls + 1)(),
+  "changes from call to call" = function(p) -sum(p^2) + tick() / 1e15,
   "besselI" = function(p) -sum(p^2) + besselI(p[1]^2, 0, TRUE),
   "stop" = function(p) if (p[1] > 50) stop("too far") else -sum(p^2)
 )

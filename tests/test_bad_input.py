@@ -55,7 +55,7 @@ CASES = [
     (f"y x if b = 1, {N} {P}", "write == to test for equality"),
     (f"y x {N} {P}", "A comma is needed before the options"),
     (f"y x, {P}", "likelihood() is required"),
-    (f"y x, likelihood(normal({{var}}), offset(z)) {P}", "offset() is not allowed"),
+    (f"y x, likelihood(normal({{var}}), exposure(z)) {P}", "exposure() is not allowed"),
     ("y x, likelihood(poisson) prior({y:}, flat)", "the outcome y must be a whole number from 0 up"),
     ("y x, likelihood(lognormal(1)) prior({y:}, flat)", "the outcome y must be positive"),
     ("a x, likelihood(logit) prior({a:}, flat)", "the outcome a must be 0 or 1"),

@@ -245,7 +245,9 @@ EXPRESSIONS = {
     "betaden(2,3,1.4)": 0, "chi2den(3,2)": stats.chi2.pdf(2, 3), "tden(4,1)": stats.t.pdf(1, 4),
     "exponentialden(2,1)": stats.expon.pdf(1, 0, 2), "cauchyden(1,2,4)": stats.cauchy.pdf(4, 1, 2),
     "lncauchyden(1,2,4)": stats.cauchy.logpdf(4, 1, 2), "laplaceden(1,2,4)": stats.laplace.pdf(4, 1, 2),
-    "lnlaplaceden(1,2,4)": stats.laplace.logpdf(4, 1, 2),
+    "lnlaplaceden(1,2,4)": stats.laplace.logpdf(4, 1, 2), "logistic(1,2,4)": stats.logistic.cdf(4, 1, 2),
+    "logisticden(2,4)": stats.logistic.pdf(4, 0, 2), "weibullden(2,3,4)": stats.weibull_min.pdf(4, 2, 0, 3),
+    "nbinomialp(2.5,3,.4)": stats.nbinom.pmf(3, 2.5, 0.4),
 }  # fmt: skip
 
 

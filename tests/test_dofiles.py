@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from conftest import ROOT
 from hypothesis import HealthCheck, given, settings
@@ -13,6 +14,7 @@ from scipy import optimize, stats
 
 import bridge
 from bridge.cli import main
+from bridge.formats import dta
 from bridge.hosts.dofile import DoFile
 
 SMALL = "clear\nset obs 4\ngenerate x = _n\n"
@@ -98,6 +100,21 @@ def test_the_hurdle_example_is_centred_on_the_maximum_likelihood_estimates():
         (
             'di as text "a" _col(4) %6.2f 1/3 _skip(2) %-3s "b" _dup(2) "-" _n %9.0fc 1e4',
             "a    0.33  b  --\n   10,000",
+        ),
+        (
+            SMALL + "matrix x = (1,2\\3,4)\nmatrix V = -x/2 + x*x - I(2)\ndi V[1,1], V[2,1]",
+            "5.5 13.5",
+        ),
+        (SMALL + "matrix input A = (5 6 7)\ngen y = A[1,x]\ndi y[2], y[4]", "6 ."),
+        ("forvalues i = 1 3 to 7 {\ndi `i' _c\n}", "1357"),
+        (
+            SMALL
+            + "gen v = .b in 1\ngen w = v\nreplace v = v + 1 in 1\ndi w[1] == .b, w[1] > .a, w[1] == ., v[1] == .",
+            "1 1 0 1",
+        ),
+        (
+            f'{SMALL}qui su x\n{FIT.replace(",", " in 2/4,", 1)}\ncount if e(sample)\ndi "[`e(no)\']", r(mean)',
+            "3\n[] .",
         ),
         ("di 1/3, ., 2 - 1, sqrt(4)", ".33333333 . 1 2"),
         (
@@ -192,7 +209,10 @@ def test_a_fit_that_has_not_converged_warns_even_quietly_and_stops_nothing(capsy
         (SMALL + 'gen s = "a"', "text"),
         (SMALL + "gen y = strlen(x)", "strlen"),
         (SMALL + "replace X = 1", "X not found. Did you mean x"),
-        (SMALL + "stset x, id(x)", "id of stset is not supported"),
+        (SMALL + "gen one = 1\nstset x, id(one)", "several records"),
+        (SMALL + "matrix x = (1, 2)\nmatrix y = exp(x)", "use of the matrix x"),
+        (f"{SMALL}{FIT}\nmatrix y = e(nothing)", "not found"),
+        (f"{SMALL}{FIT}\ndrop in 1\ncount if e(sample)", "rows have changed"),
         ("if 1 {\ndi 1", "line 1 .*} that closes this is missing"),
         ("if 1 {\n} else {\n}", "line 2 .*must stand alone"),
         ("di 1\nelse di 2", "follows no if"),
@@ -232,3 +252,23 @@ def test_a_mangled_do_file_runs_or_gets_a_message(edits):
         run(text)
     except bridge.BridgeError as error:
         assert edits and "job.do, line" in str(error)
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_extended_missing_values_in_a_file_stay_apart(large, monkeypatch):
+    monkeypatch.setattr(dta, "_LARGE_FILE_BYTES", 0 if large else 10**9)
+    frame = pd.DataFrame({"v": [1, "a", "z", np.nan]}, dtype=object)
+    pyreadstat.write_dta(frame, "d.dta", missing_user_values={"v": ["a", "z"]})
+    counts = run("use d\ncount if v == .\ncount if v > .\ncount if v == .z\ncount if missing(v)")[1]
+    assert counts.split() == ["1", "2", "1", "3"]
+
+
+def test_the_other_programs_of_an_ado_file_are_its_own():
+    for name in ("one", "two"):
+        Path(f"{name}.ado").write_text(f'program {name}\nSay\nend\nprogram Say\ndi "{name}"\nend\n')
+    assert run('program Say\ndi "mine"\nend\none\ntwo\none\nSay')[1].split() == [
+        "one",
+        "two",
+        "one",
+        "mine",
+    ]

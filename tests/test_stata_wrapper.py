@@ -230,15 +230,22 @@ def test_a_users_text_stays_text(new_stata):
         (f"bayesmh {LOGIT} saving(données, replace)", 198, "would overwrite the data"),
         (f"bayesmh {LOGIT.replace(',', ' if nothing,', 1)}", 111, "nothing not found"),
         (f"bayesmh {LOGIT.replace(',', ' if 0,', 1)}", 2000, "No observations"),
+        (
+            "bayesmh sick x, llevaluator(absent) prior({sick:}, flat)",
+            111,
+            "Program absent not found",
+        ),
+        (f"bayesmh y = ({{{'a' * 33}}}), likelihood(logit)", 198, "characters in the name"),
         ("use other", 198, "without bridge"),
         ("bayes: regress y x", 198, "not supported"),
     ],
 )
 def test_an_error_gives_a_message_and_a_code_even_quietly(new_stata, line, code, message):
     stata = new_stata()
-    stata.e = {"cmd": "regress"}
+    stata.e, stata.r = {"cmd": "regress"}, {"mean": 1.0}
     found = failure(stata, f"quietly bridge {line}")
     assert found[0] == code and message in found[1]
+    assert stata.r == {"mean": 1.0}
     assert stata.e == {"cmd": "regress"} and not run_folders(stata) and not stata.files
 
 
@@ -350,7 +357,7 @@ def test_parts_of_different_versions_say_so(new_stata, name, old, new, message):
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        ("        CleanUp\n    }", "        CleanUp"),
+        ("`held'\n    }\n    exit", "`held'\n    exit"),
         ("    restore\nend", "    restore"),
         ('"export" Export', '"export Export'),
         ("`\"`macval(line)'\"' _n", '`"`macval(line)\'" _n'),
@@ -516,3 +523,15 @@ def test_an_evaluator_that_fails_gives_statas_message_and_ours(new_stata, body, 
     found = failure(stata, "bridge bayesmh y, llevaluator(bad) prior({y:}, flat)")
     assert found[0] == code and all(message in found[1] for message in messages)
     assert stata.e == {} and list(stata.globals) == ["MCMCBRIDGE_RUNS"]
+
+
+def test_errors_far_away_and_a_generated_result_suit_a_callback(new_stata):
+    stata = new_stata()
+    stata.type(
+        "program picky\nargs lnfj lnprior xb\nsort x\nif abs(`xb') > 9 exit 459\n"
+        "generate double `lnfj' = 0\nscalar `lnprior' = lnnormalden(`xb', 1, .5)\nend"
+    )
+    shown = stata.type("bridge bayesmh y, evaluator(picky) mcmcsize(1000) rseed(1)")
+    assert "far from the posterior" in " ".join(shown.split())
+    assert stata.e["mean"].values[0, 0] == pytest.approx(1, abs=4 * stata.e["mcse"].values[0, 0])
+    assert stata.e["dic"] == 0

@@ -96,6 +96,9 @@ def test_the_hurdle_evaluator_costs_little_more_than_the_same_model_in_llf(surve
         ("gen double v = ln(y - `a')\nsu v\nscalar `out' = r(sum) + r(N)", np.log(2) + 1),
         ("gen double v = `a'*y\nsu v\nscalar `out' = r(Var) + r(mean)", 28 / 3 + 14 / 3),
         ("gen double v = `a'*y\nsu v [fw=y] if m > 0\nscalar `out' = r(sum) + r(N)", 39),
+        ("gen double v = sum(`a'*m)\nscalar `out' = v[_N]", 10),
+        ('di as error 1\nscalar `out\' = $MH_p[1, "b"] + colnumb($MH_p, "b")', -1),
+        ("gen double v = $MH_p[1, y]\nsu v\nscalar `out' = r(sum)", -1),
         ("count if y > `a'\nscalar `out' = r(N)", 1),
         ("gen double v = `a' if y > 9\nsu v\nscalar `out' = r(sum) + missing(r(mean))", 1),
         ("if `a' > 1 local k 3\nelse local k 4\nscalar `out' = `k'", 3),
@@ -123,7 +126,8 @@ def test_statas_own_rules(body, expected):
         ("tempvar v\nchurdle linear y", r"own.ado, line 4 \(churdle linear y\): Command churdle"),
         ("replace y = `a'", "line 3.*changes the data"),
         ("gen v = `a'\nreplace v = v[_n-1]*2", "line 4.*its own earlier rows"),
-        ("gen v = sum(`a'*y)", "running sum"),
+        ("gen v = sum(`a'*y)\nscalar `out' = v[2]", "running sum"),
+        ("args out a b c\nscalar `out' = max(`a', `c')", "Cannot read"),
         ("gen v = `a'*y\nsu v\nscalar `out' = r(max)", r"r\(max\) depends on the parameters"),
         ("while `a' > 0 {\n}", "loop goes on depends on a parameter"),
         ("global calls = 0$calls + 1\nscalar `out' = `a'", "keeps calls from one call"),
@@ -221,9 +225,10 @@ def test_a_posterior_evaluator_gives_the_exact_posterior_and_no_dic(survey):
     )
 
 
-def test_a_posterior_by_observation_keeps_its_prior_apart(survey):
+@pytest.mark.parametrize("verb", ["replace", "generate double"])
+def test_a_posterior_by_observation_keeps_its_prior_apart(survey, verb):
     Path("parts.ado").write_text(
-        "program parts\nargs lnfj lnprior xb\nreplace `lnfj' = lnnormalden($MH_y - `xb')\n"
+        f"program parts\nargs lnfj lnprior\n{verb} `lnfj' = lnnormalden($MH_y - $MH_xb)\n"
         "scalar `lnprior' = lnnormalden($MH_b[1,1], 3)\nend\n"
     )
     own = bridge.bayesmh("y", data=survey, evaluator="parts", rseed=1)
@@ -242,9 +247,21 @@ end
 """
 
 
+SPLIT = "summarize `l' if `xb' < 0\nscalar `out' = r(sum)\nsummarize `l' if `xb' >= 0\nscalar `out' = `out' + r(sum)\nend\n"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        UNGUARDED,
+        UNGUARDED.replace(", meanonly", " if !missing(`l')"),
+        UNGUARDED.replace(", meanonly", " if `l' < ."),
+        UNGUARDED.partition("summarize")[0] + SPLIT,
+    ],
+)
 @pytest.mark.parametrize("prior", ["flat", "normal(0,1e6)"])
-def test_a_sum_that_loses_rows_far_away_does_not_draw_the_chain_there(frame, prior):
-    Path("own.ado").write_text(UNGUARDED)
+def test_a_sum_that_loses_rows_far_away_does_not_draw_the_chain_there(frame, prior, source):
+    Path("own.ado").write_text(source)
     own, _ = fit(frame, f"sick x, llevaluator(own) prior({{sick:}}, {prior}) rseed(1)")
     exact, _ = fit(frame, f"sick x, likelihood(logit) prior({{sick:}}, {prior}) rseed(1)")
     assert own.scalars["converged"]
@@ -261,13 +278,14 @@ def test_a_sum_that_loses_rows_near_the_posterior_is_followed_as_written():
     )
     masses = np.diff(special.ndtr([-np.inf, 0.5, 1, np.inf])) * np.exp([-1.5, -1, 0])
     assert (chains.draws > 1).mean() == pytest.approx(masses[2] / masses.sum(), abs=0.03)
-    assert "followed as written" in result.notes[0]
+    assert "followed as written" in " ".join(result.notes)
 
 
 @pytest.mark.parametrize(
     ("model", "message"),
     [
         ("y x, llevaluator(absent) prior({y:}, flat)", "put it in absent.ado"),
+        ("sick x [fw=w], llevaluator(own) prior({sick:}, flat)", "never reads .MH_w"),
         ("sick x, llevaluator(own)", r"No prior for \{sick:x\}"),
         ("sick x, evaluator(own) prior({sick:}, flat)", "evaluator and prior cannot be combined"),
         ("sick x, llevaluator(own) likelihood(logit)", "cannot be combined"),
@@ -286,3 +304,11 @@ def test_bad_evaluator_commands(frame, model, message):
     Path("own.ado").write_text(UNGUARDED)
     with pytest.raises(bridge.BridgeError, match=message):
         fit(frame, model)
+
+
+def test_a_chain_that_lost_rows_draw_far_off_has_not_converged(frame):
+    Path("own.ado").write_text(UNGUARDED.replace("invlogit", "exp"))
+    result, _ = fit(
+        frame, "sick x, llevaluator(own) prior({sick:}, normal(0,100)) mcmcsize(500) rseed(1)"
+    )
+    assert not result.scalars["converged"] and "r(N) < $MH_n" in " ".join(result.text.split())

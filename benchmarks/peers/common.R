@@ -17,8 +17,10 @@ report <- function(chains, seconds) {
   draws <- simplify2array(lapply(chains, function(m) matrix(m, ncol = size)))
   each <- function(f) apply(draws, 2, f)
   figures <- list(
-    min_ess = min(each(posterior::ess_bulk)), max_rhat = max(each(posterior::rhat)),
-    means = each(mean), sample_seconds = seconds
+    min_ess = min(each(posterior::ess_bulk)),
+    max_rhat = max(each(posterior::rhat)),
+    means = each(mean),
+    sample_seconds = seconds
   )
   cat(jsonlite::toJSON(figures, auto_unbox = TRUE, digits = I(8)), "\n")
 }

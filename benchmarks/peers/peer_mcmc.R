@@ -5,8 +5,11 @@ logpost <- hurdle_logpost()
 
 start <- clock()
 mode <- optim(
-  c(1, 0, 0, 0, 0), logpost,
-  method = "BFGS", control = list(fnscale = -1), hessian = TRUE
+  c(1, 0, 0, 0, 0),
+  logpost,
+  method = "BFGS",
+  control = list(fnscale = -1),
+  hessian = TRUE
 )
 scale <- t(chol(solve(-mode$hessian))) * 2.38 / sqrt(5)
 chains <- lapply(1:4, function(i) {

@@ -5,9 +5,18 @@ suppressMessages(library(rstanarm))
 linear <- workload == "linear"
 m <- stan_glm(
   fixed,
-  data = d, family = if (linear) gaussian() else binomial(), QR = TRUE, iter = len(2000),
-  prior = normal(0, 10), prior_intercept = normal(0, 10), prior_aux = NULL, mean_PPD = linear,
-  chains = 4, cores = 1, seed = 1, refresh = 0
+  data = d,
+  family = if (linear) gaussian() else binomial(),
+  QR = TRUE,
+  iter = len(2000),
+  prior = normal(0, 10),
+  prior_intercept = normal(0, 10),
+  prior_aux = NULL,
+  mean_PPD = linear,
+  chains = 4,
+  cores = 1,
+  seed = 1,
+  refresh = 0
 )
 draws <- as.array(m)
 chains <- lapply(1:4, function(i) {

@@ -169,6 +169,7 @@ class _Estimation:
             [] if attempt.improper else _remarks(methods, attempt, scalars, has_likelihood),
             describe.level_labels(model) | self._state.host.labels,
             routes.description if routes else "",
+            (model.parameters.variables.data.row_order, model.declared.sample.scope.rows),
         )
         chains.metadata.update(estimates.description(), data_sha256=model.data_hash())
         scalars["seconds"] = methods.finished - self._started

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bridge.arrays import Ints
 from bridge.chains.chains import Chains
 from bridge.chains.diagnostics import Diagnostics, diagnose, effective_size, gelman_rubin
 from bridge.errors import BridgeError
@@ -44,6 +45,8 @@ class Estimates:
     level_labels: dict[str, str]
     route: str
     """How an evaluator was run, and why."""
+    sample: tuple[object, Ints] | None = None
+    """The `row_order` of the data, and the rows used. A saved fit has none."""
 
     def description(self) -> dict[str, Any]:
         """What a saved file holds beside the draws, which is enough to show the fit again."""

@@ -23,8 +23,8 @@ _NAMES = ("_st", "_d", "_t", "_t0")
 def stset(state: State, text: str) -> Result:
     """Adds _t, _t0, _d and _st, for models and evaluators to read."""
     main, rest = scan.partition(text, ",")
-    spellings = ["Failure", "SCale", "ENter", "Origin", "clear", "NOSHow"]
-    options = Options(rest, "stset", spellings, ["id", "EXit", "time0", "if", "ever", "never"])
+    spellings = ["Failure", "SCale", "ENter", "Origin", "clear", "NOSHow", "id"]
+    options = Options(rest, "stset", spellings, ["EXit", "time0", "if", "ever", "never"])
     data = state.dataset()
     kept = {name: column for name, column in data.columns.items() if name not in _NAMES}
     if options.flag("clear"):
@@ -44,6 +44,10 @@ def stset(state: State, text: str) -> Result:
             raise BridgeError(f"Only {option}(time expression) is supported.")
         return values(re.sub(r"^t(?:i|im|ime)? ", "", written))
 
+    if subject := options.text("id"):
+        codes_of = scope.variables.codes(scope.variables.single(subject))
+        if len(np.unique(codes_of)) < len(codes_of):
+            raise BridgeError("stset with several records for one id() is not supported.")
     origin, scale = moment("origin"), options.number("scale", 0, np.inf) or 1.0
     end = (values(scope.variables.resolve(name)) - origin) / scale
     start = np.maximum((moment("enter") - origin) / scale, 0) if "enter" in options else 0 * end

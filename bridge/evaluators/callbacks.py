@@ -49,7 +49,7 @@ class Callbacks:
         )
 
     def _call(self, values: Floats) -> tuple[Floats, Bools]:
-        """With the points at which r(N) shows that a Stata program's last sum left out rows."""
+        """With the points at which the program's sum has left out rows that it had at first."""
         value, log_prior, count, failed = self._program.evaluate(values)
         self._progress.searching(self._program.evaluations)
         if self._is_first and failed[0]:
@@ -60,7 +60,7 @@ class Callbacks:
         finite = np.isfinite(value + log_prior)
         if self._full_count is None and finite.any():
             first = count[finite.argmax()]
-            self._full_count = first if first >= self._program.contract.rows else 0.0
+            self._full_count = float(np.nan_to_num(first))
         return np.array([value, log_prior]), finite & (count < (self._full_count or 0))
 
     def for_comparison(self, values: Floats) -> Floats:

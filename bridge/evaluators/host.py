@@ -24,7 +24,7 @@ class Host(Constants):
         self.default_storage = "float"
         self.labels: dict[str, str] = {}
         """What the table shows in place of some coefficients' names."""
-        self.from_files: dict[str, Line] = {}
+        self.families: dict[str, dict[str, Line]] = {}
 
     def macro(self, name: str) -> str:
         return ""
@@ -34,11 +34,14 @@ class Host(Constants):
         return self.program_in(found[0] if found else None, name)
 
     def program_in(self, path: Path | None, name: str) -> Line | None:
-        """The other programs in an .ado file become known too, for the first to call."""
-        for line in read_file(path) if path else ():
-            if line.program_name:
-                self.from_files[line.program_name] = line
-        return self.from_files.get(name)
+        if path is None:
+            return None
+        self.families[str(path)] = {x.program_name: x for x in read_file(path) if x.program_name}
+        return self.families[str(path)].get(name)
+
+    def called(self, name: str, caller: Line) -> Line | None:
+        """The other programs of an .ado file are its own, and come first within it."""
+        return self.families.get(caller.file, {}).get(name) or self.program(name)
 
     def data_for(
         self, qualifiers: Qualifiers, command: str | None

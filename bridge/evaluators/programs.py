@@ -17,13 +17,11 @@ class Translation:
 
     literal: list[Node]
     strict: list[Node]
-    """The same, but missing wherever an unguarded `summarize` would leave out a row."""
-    by_row: bool = False
+    """The same, but missing wherever `summarize` or `na.rm` would drop a row that has failed."""
 
-    @classmethod
-    def of(cls, value: Node, negate: bool) -> "Translation":
-        outputs = [_rejecting(value, negate), constant(0)]
-        return cls(outputs, outputs)
+
+def outputs_of(value: Node, negate: bool) -> list[Node]:
+    return [_rejecting(value, negate), constant(0)]
 
 
 def _rejecting(value: Node, negate: bool) -> Node:
@@ -41,8 +39,12 @@ class Evaluated(NamedTuple):
     value: Floats
     log_prior: Floats
     rows_summed: Floats
-    """Stata's r(N) afterwards."""
+    """It falls where a sum has left out rows. In Stata it is r(N) afterwards."""
     failed: Bools
+
+
+class RefusalError(BridgeError):
+    """A fault that calling the evaluator back would not mend."""
 
 
 class Program:
@@ -53,8 +55,8 @@ class Program:
 
     def __init__(self, contract: Contract) -> None:
         self.contract, self.name = contract, contract.statement.program
-        self.by_row: bool | None = False
-        """Whether it gives Stata's value for each observation. None until that is known."""
+        self.style: str | None = "total"
+        """Stata's are "total", "rows" (replaced) and "made" (generated). None until it is known."""
         self.evaluations = self.round_trips = 0
         self.notes: list[str] = []
 

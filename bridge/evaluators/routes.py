@@ -10,24 +10,26 @@ from bridge.evaluators.callbacks import Callbacks
 from bridge.evaluators.contract import Contract
 from bridge.evaluators.host import Host
 from bridge.evaluators.loading import load_program
-from bridge.evaluators.programs import Translation
+from bridge.evaluators.programs import RefusalError, Translation
 from bridge.graph.evaluate import evaluate
 from bridge.graph.nodes import Graph, Node, constant
 from bridge.model.build import Model
 from bridge.model.declarations import declare_evaluated
 from bridge.model.evaluated import evaluated_model
+from bridge.model.transforms import Transform
 from bridge.model.variables import Variables
 from bridge.report.progress import Progress
 from bridge.sampling.methods import Attempt, Methods
+from bridge.sampling.optimise import Mode
 from bridge.sampling.streams import Purpose, stream
 from bridge.syntax.evaluator import EvaluatorStatement
 
 _CHECKED_DISTANCES = np.array([0.0, 1, 2, 3, 4, 6, 10, 20])
 _CHECKED_DRAWS = 8
-_NEIGHBOURHOOD = 6.0
+_NEIGHBOURHOOD, _FAR_AWAY = 6.0, 30.0
 _ROWS_LEFT_OUT = (
-    "At some likely values of the parameters the evaluator's sum leaves out rows that are missing. "
-    "That was followed as written. If it is not meant, return missing when r(N) < $MH_n."
+    "the evaluator's sum leaves out rows whose arithmetic fails, which raises its value. If "
+    "that is not meant, reject such points: in Stata, return missing when r(N) < $MH_n"
 )
 Setup = Callable[[Model], Methods]
 
@@ -46,6 +48,7 @@ class Routes:
         self.program = load_program(Contract(statement, self._declared), host)
         self._live = Callbacks(self.program, progress) if self.program.is_callable else None
         self._translation: Translation | None = None
+        self._strict_mode: tuple[Mode, Transform] | None = None
         self._checked, self.obstacle = 0, "option callback was given"
         try:
             self._translate()
@@ -65,6 +68,8 @@ class Routes:
             return
         try:
             self._translation = self.program.translate()
+        except RefusalError:
+            raise
         except BridgeError as error:
             self.obstacle = str(error).rstrip(".")
             if self._live is None:
@@ -77,7 +82,7 @@ class Routes:
     @property
     def has_likelihood(self) -> bool:
         """A posterior that is returned as one number cannot be parted into its two factors."""
-        return not self._statement.gives_posterior or bool(self.program.by_row)
+        return not self._statement.gives_posterior or self.program.style != "total"
 
     @property
     def work(self) -> dict[str, float]:
@@ -118,6 +123,20 @@ class Routes:
         return evaluated_model(self._statement, self._declared, [constant(0)] * 2, callback)
 
     def fit(self, setup: Setup, sample: Callable[[Methods], Attempt]) -> tuple[Methods, Attempt]:
+        methods, attempt = self._fit(setup, sample)
+        if self._strict_mode:
+            mode, transform = self._strict_mode
+            typical = transform.unconstrain(np.median(attempt.run.draws, axis=(0, 1))[None])[0]
+            distance = np.linalg.norm(np.linalg.pinv(mode.frame, rcond=0) @ (typical - mode.point))
+            if not distance < _FAR_AWAY:
+                attempt.faults.append(f"the chain has gone far off, where {_ROWS_LEFT_OUT}")
+            else:
+                attempt.notes.append(
+                    f"It was followed as written, but at some likely values {_ROWS_LEFT_OUT}."
+                )
+        return methods, attempt
+
+    def _fit(self, setup: Setup, sample: Callable[[Methods], Attempt]) -> tuple[Methods, Attempt]:
         if self._translation:
             try:
                 return self._translated(self._translation, setup, sample)
@@ -131,12 +150,12 @@ class Routes:
         nearby = self._neighbourhood(methods)
         self.program.spread(nearby[:_CHECKED_DRAWS])
         if self._live.leaves_out_rows(nearby):
-            methods = self._as_written(self._called(strict=False), setup)
+            methods = self._as_written(self._called(strict=False), setup, methods)
         return methods, sample(methods)
 
-    def _as_written(self, model: Model, setup: Setup) -> Methods:
+    def _as_written(self, model: Model, setup: Setup, strict: Methods | None) -> Methods:
         self.model = model
-        model.notes.append(_ROWS_LEFT_OUT)
+        self._strict_mode = (strict.survey.first, strict.target.transform) if strict else None
         return setup(model)
 
     def _translated(
@@ -179,8 +198,8 @@ class Routes:
             if not (np.isfinite(literal) & ~np.isfinite(strict)).any():
                 return methods
         except BridgeError:
-            pass
-        return self._as_written(self._graph(translation.literal), setup)
+            return self._as_written(self._graph(translation.literal), setup, None)
+        return self._as_written(self._graph(translation.literal), setup, methods)
 
     def _at(self, outputs: list[Node], values: Floats) -> Floats:
         return evaluate(Graph(self._declared.parameters.point, (outputs[0] + outputs[1],)), values)[
@@ -202,7 +221,7 @@ class Routes:
         assert self._live is not None
         values = self._allowed(values)
         ours, theirs = self._at(translation.literal, values), self._live.for_comparison(values)
-        ours = np.where(np.isfinite(ours), ours, np.nan)
+        ours, theirs = (np.where(np.isfinite(x), x, np.nan) for x in (ours, theirs))
         # Far below the mode, 1 - normal(x) and its like magnify the last digit of either side.
         depth = np.nan_to_num(np.fmax.reduce(theirs, initial=-np.inf) - theirs)
         allowed = 1e-7 + (1e-7 if has_floats else 1e-10) * np.abs(theirs) + 1e-5 * depth

@@ -47,11 +47,13 @@ class Dataset:
     columns: dict[str, Column]
     row_count: int
     time: TimeSettings | None = None
+    row_order: object = field(default_factory=object)
+    """It stays the same object for as long as no row moves, comes or goes."""
 
     def reordered(self, order: Ints) -> Dataset:
         """The rows that `order` lists, which need not be all."""
         moved = {name: replace(c, values=c.values[order]) for name, c in self.columns.items()}
-        return replace(self, columns=moved, row_count=len(order))
+        return replace(self, columns=moved, row_count=len(order), row_order=object())
 
 
 def text_column(words: Iterable[str | None]) -> Column:

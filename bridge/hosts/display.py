@@ -32,7 +32,7 @@ def displayed(stata: Interpreter, text: str) -> str:
         stop = match.end() if match else _expression_end(outline, place)
         item, place = text[place:stop].strip(), stop
         if match is None or match["text"]:
-            value = scan.unquote(item) if match else stata.value(item)
+            value = scan.unquote(item) if match else _value(stata, item)
             shown, form, copies = shown + _formatted(value, form) * copies, "", 1
         elif match["move"]:
             name, _, count = item.removesuffix(")").partition("(")
@@ -45,6 +45,16 @@ def displayed(stata: Interpreter, text: str) -> str:
             shown += " " * (match["comma"] == ",")
             form, end = match["format"] or form, "" if match["stay"] else end
     return shown + end
+
+
+def _value(stata: Interpreter, text: str) -> Value:
+    name, _, row = text.removesuffix("]").partition("[")
+    column = stata.data.columns.get(name.strip())
+    if column is None or not column.is_text:
+        return stata.value(text)
+    place = float(stata.number(row or "1").value)
+    code = column.values[int(place) - 1] if 1 <= place < len(column.values) + 1 else math.nan
+    return "" if math.isnan(code) else column.labels[int(code)]
 
 
 def _expression_end(outline: str, start: int) -> int:

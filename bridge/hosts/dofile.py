@@ -23,6 +23,7 @@ from bridge.evaluators.stata.reader import Line, read_file
 from bridge.evaluators.stata.scope import ProgramScope
 from bridge.formats.dataset import Column, Dataset
 from bridge.graph.nodes import Node, constant
+from bridge.graph.nodes import data as known
 from bridge.hosts import data_commands
 from bridge.hosts.display import displayed
 from bridge.model.expressions import Matrix
@@ -30,6 +31,7 @@ from bridge.model.random import random_functions
 from bridge.model.variables import Variables
 from bridge.report.result import Result
 from bridge.syntax import scan
+from bridge.syntax.model import Formula, Qualifiers
 from bridge.threads import numerical_work
 
 _COEFFICIENT = re.compile(r'"[^"]*"|\b_(b|se)\[([^\]]*)\]')
@@ -42,7 +44,16 @@ class _OwnHost(Host):
 
     def scalar(self, name: str) -> float | None:
         value = self.owner.stored(name)
-        return float(value.value) if isinstance(value, Node) else None
+        return float(value.value) if isinstance(value, Node) and value.axis is None else None
+
+    def data_for(self, qualifiers: Qualifiers, command: str | None) -> tuple[Qualifiers, Dataset]:
+        """`if` is the do-file's to work out, since it may read e(sample) and other results."""
+        if condition := qualifiers.condition:
+            values = np.broadcast_to(
+                self.owner.rows(condition.text).value, self.owner.data.row_count
+            )
+            qualifiers = replace(qualifiers, condition=Formula(condition.text, values))
+        return qualifiers, self.owner.data
 
     def matrix(self, name: str) -> Floats | None:
         try:
@@ -147,7 +158,7 @@ class DoFile(Interpreter):
         name = scan.spelt(name, ["ESTimates"]) or name
         if name in (*session.COMMANDS, "bridge"):
             self.forward(f"{name} {rest}")
-        elif program := self.host.program(name) if name.isidentifier() else None:
+        elif program := self.host.called(name, self.line) if name.isidentifier() else None:
             self.call(program, rest)
         else:
             raise BridgeError(f"Command {name} is not supported outside Stata.")
@@ -160,6 +171,8 @@ class DoFile(Interpreter):
             ours = "not supported" in str(error) or "cannot be translated" in str(error)
             raise BridgeError(str(error), error.code or (None if ours else Code.INVALID)) from None
         self._scope = None
+        if "summary" in result.raw_tables:
+            self.memory.returned = {"table": "matrix"}
         if self.quiet:
             result = replace(result, text="")
         self._report(result)
@@ -172,18 +185,37 @@ class DoFile(Interpreter):
         return self._returned[1]
 
     def outer_value(self, name: str) -> Value | None:
-        if not name.startswith("e(") or name == "e(sample)":
+        if name == "e(sample)":
+            return self._estimation_sample()
+        if not name.startswith("e("):
             return super().outer_value(name)
         if (e := self._e()) is None:
             return constant(math.nan)
         text = self.state.active()[1].macros.get(name[2:-1]) or e.macros.get(name[2:-1])
         return constant(e.scalars.get(name[2:-1], math.nan)) if text is None else text
 
+    def _estimation_sample(self) -> Node:
+        fitted = self.state.estimates and self.state.estimates.sample
+        if fitted and fitted[0] is not self.data.row_order:
+            raise BridgeError("e(sample) is not supported once the rows have changed.")
+        marks = np.isin(np.arange(self.data.row_count), fitted[1] if fitted else [])
+        return known(marks, self.scope.axis)
+
+    def is_returned(self, name: str) -> bool:
+        if name.startswith("r"):
+            return super().is_returned(name)
+        e = self._e()
+        return e is not None and name[2:-1] in {
+            **e.scalars,
+            **self.state.active()[1].macros,
+            **e.macros,
+        }
+
     def matrix(self, name: str) -> Matrix:
-        e = self._e() if name.startswith("e(") else None
-        if e is None or name[2:-1] not in e.matrices:
-            return super().matrix(name)
-        return [[constant(x) for x in row] for row in e.matrices[name[2:-1]].values.tolist()]
+        e = self._e() if name.endswith(")") else None
+        table = e and (e.matrices.get(name[2:-1]) if name[0] == "e" else None)
+        table = e.table if e and name == "r(table)" and "table" in self.memory.returned else table
+        return Matrix.of(table.values, table.columns) if table else super().matrix(name)
 
     def local(self, inside: str) -> str:
         return super().local(self._with_coefficients(inside))
@@ -197,13 +229,13 @@ class DoFile(Interpreter):
         def figure(match: re.Match[str]) -> str:
             if not match[1]:
                 return match[0]
-            table, word = self.state.active()[1].raw_tables["summary"], match[2].strip(" /")
-            found = [n for n in table.rows if n == word] or [
-                n for n in table.rows if n.endswith(f":{word}")
-            ]
-            if not found:
+            self.state.active()
+            e, word = self._e(), match[2].strip(" /")
+            assert e is not None
+            row = e.matrices["mean" if match[1] == "b" else "sd"]
+            number = Matrix([], row.columns).column_number(word)
+            if np.isnan(number.value):
                 raise BridgeError(f"{match[0]} not found.", Code.NOT_FOUND)
-            column = table.column("mean" if match[1] == "b" else "sd")
-            return f"({float(column[list(table.rows).index(found[0])])!r})".replace("nan", ".")
+            return f"({float(row.values[0, int(number.value) - 1])!r})".replace("nan", ".")
 
         return _COEFFICIENT.sub(figure, text) if "[" in text else text

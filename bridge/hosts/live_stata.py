@@ -76,8 +76,8 @@ class LiveStata(Host):
 
     def _ask_for_source(self, name: str) -> Line | None:
         """A program in memory beats one in a file, as it does when Stata runs it."""
-        if len(name) > _LONGEST_NAME or name in self.from_files:
-            return self.from_files.get(name)
+        if len(name) > _LONGEST_NAME:
+            return None
         found = dict(self.channel.ask("source", [("name", name)]))
         path = Path(found["file"]).expanduser() if "file" in found else None
         if path and path.resolve().is_relative_to(Path(self.request["base"]).resolve()):
@@ -86,6 +86,8 @@ class LiveStata(Host):
         log = self.channel.folder / found.get("listing", "none")
         text = log.read_text("utf-8", "replace") if log.is_file() else ""
         program = read_listing(text, name) or filed
+        if program and path:
+            self.families[program.file] = self.families[str(path)]
         if program is None and "listing" in found:
             raise BridgeError(
                 f"Stata does not show the text of {name} under quietly or capture. "
@@ -157,46 +159,47 @@ class _LiveProgram(StataProgram):
         self._stata, self._members = stata, [*contract.coefficients, *contract.scalars]
 
     def evaluate(self, values: Floats) -> Evaluated:
-        if self.by_row is None:
-            # Without its text, only a trial shows which of the two conventions a program follows.
-            self.by_row = next(
-                (x for x in (False, True) if not self._ask(values[:1], x)[0, 3]), False
+        if self.style is None:
+            # Without its text, only a trial shows which convention a program follows.
+            fitting = (
+                x
+                for x in self.styles
+                if self._ask(values[:1], x)[0, 3:].tolist() == [0, x != "total"]
             )
-        found = self._ask(values, self.by_row).T
+            self.style = next(fitting, "total")
+        found = self._ask(values, self.style).T
         return Evaluated(found[0], found[1], found[2], found[3] != 0)
 
     def failure(self, point: Floats) -> BridgeError:
         """It is run again, so that Stata shows its own message."""
-        code = int(self._ask(point[None], bool(self.by_row), shows_errors=True)[0, 3]) or None
+        code = int(self._ask(point[None], self.style or "total", shows_errors=True)[0, 3]) or None
         how = f" with r({code})" if code else ""
         return BridgeError(f"Evaluator {self.name} failed{how} at {self.shown(point)}.", code)
 
-    def _ask(self, values: Floats, by_row: bool, shows_errors: bool = False) -> Floats:
-        """[point; its result, log prior, r(N) and return code]."""
+    def _ask(self, values: Floats, style: str, shows_errors: bool = False) -> Floats:
+        """[point; its result, log prior, r(N), return code, and whether it gave a variable]."""
         self.evaluations, self.round_trips = self.evaluations + len(values), self.round_trips + 1
-        reply = self._stata.channel.ask("evaluate", self._fields(values, by_row, shows_errors))
-        return np.array(
-            [
-                [*map(number_from, text.split()), 0]
-                if key == "result"
-                else [*[math.nan] * 3, int(text)]
-                for key, text in reply
-            ]
-        )
+        found = []
+        for key, text in self._stata.channel.ask(
+            "evaluate", self._fields(values, style, shows_errors)
+        ):
+            if key == "failed":
+                found.append([math.nan, math.nan, math.nan, int(text), False])
+            else:
+                found.append([*map(number_from, text.split()), 0, key == "rows"])
+        return np.array(found)
 
-    def _fields(
-        self, values: Floats, by_row: bool, shows_errors: bool
-    ) -> Iterator[tuple[str, str]]:
+    def _fields(self, values: Floats, style: str, shows_errors: bool) -> Iterator[tuple[str, str]]:
         contract, request = self.contract, self._stata.request
         weight = request["weight"] if contract.declared.sample.weight else ""
         yield "program", contract.statement.program
-        yield "style", "rows" if by_row else "total"
+        yield "style", style
         yield "errors", "shown" if shows_errors else "hidden"
         for name, text in (
             contract.macros | {"MH_touse": request["touse"], "MH_w": weight}
         ).items():
             yield from (("name", name), ("global", text))
-        if by_row and contract.statement.gives_posterior:
+        if style != "total" and contract.statement.gives_posterior:
             yield "argument", "prior"
         for equation in contract.equations:
             yield "predictor", " ".join(contract.predictor_macros(equation))

@@ -1,13 +1,14 @@
 """Turn a parsed expression into a graph, on some rows of the data."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from bridge.arrays import Floats, Ints
 from bridge.errors import BridgeError, Code, counted, suggestion
-from bridge.graph import ops
+from bridge.formats.missing import missing_codes
+from bridge.graph import nodes, ops, structure
 from bridge.graph.nodes import Axis, Node, constant, data
 from bridge.model.functions import FUNCTIONS, OPERATORS, Function
 from bridge.model.variables import Variables, label_of
@@ -17,7 +18,27 @@ from bridge.syntax.varlist import Atom
 
 SYSTEM_NAMES = ("_n", "_N", "_pi", "_cons")
 _TEXT_FUNCTIONS = ("inlist", "missing", "mi")
-Matrix = list[list[Node]]
+_COMPARISONS = {"==", "!=", "~=", "<", "<=", ">", ">="}
+
+
+class Matrix(list[list[Node]]):
+    """Its rows, and the names of its columns if it has any."""
+
+    def __init__(self, rows: list[list[Node]], names: Sequence[str] = ()) -> None:
+        super().__init__(rows)
+        self.names = list(names)
+
+    @classmethod
+    def of(cls, values: Floats, names: Sequence[str] = ()) -> "Matrix":
+        return cls([[constant(value) for value in row] for row in values.tolist()], names)
+
+    def column_number(self, name: str) -> Node:
+        if not self.names:
+            raise BridgeError(
+                f'The names of this matrix\'s columns, such as "{name}", are not known.'
+            )
+        bare = [own if ":" in name else own.rpartition(":")[2] for own in self.names]
+        return constant(bare.index(name) + 1 if name in bare else math.nan)
 
 
 def atoms_in(expression: Expression, variables: Variables) -> Iterator[Atom]:
@@ -82,7 +103,11 @@ class Scope:
     def translate(self, expression: Expression) -> Node:
         match expression:
             case float():
-                return constant(expression)
+                return (
+                    data(expression)
+                    if missing_codes(np.array(expression))
+                    else constant(expression)
+                )
             case str():
                 raise BridgeError(f'The text "{expression}" stands where a number is needed.')
             case Reference():
@@ -91,10 +116,10 @@ class Scope:
                 return self._variable(expression)
             case Stored():
                 return self._stored(expression.name)
-            case Call("el" | "rowsof" | "colsof" as name, (Stored(matrix), *indices)):
+            case Call("el" | "rowsof" | "colsof" | "colnumb" as name, (Stored(matrix), *indices)):
                 return self._of_matrix(name, self.matrix(matrix), indices)
             case Call():
-                return _missing_if_infinite(self._call(expression))
+                return _plainly_missing(self._call(expression), expression.name == "cond")
             case Chain():
                 return self._chain(expression)
         raise TypeError(expression)
@@ -103,7 +128,9 @@ class Scope:
         comparing = set(chain.operators) <= {"==", "!=", "~="}
         value, *rest = self._operands(chain.operands, comparing)
         for symbol, operand in zip(chain.operators, rest, strict=True):
-            value = _missing_if_infinite(self.operators[symbol](value, operand))
+            if symbol in _COMPARISONS and value.is_known and operand.is_known:
+                value, operand = _ranked(value, operand)
+            value = _plainly_missing(self.operators[symbol](value, operand))
         return value
 
     def _stored(self, name: str) -> Node:
@@ -116,19 +143,33 @@ class Scope:
         values = self.variables.constants.matrix(name)
         if values is None:
             raise BridgeError(f"Matrix {name} not found.", Code.NOT_FOUND)
-        return [[constant(value) for value in row] for row in values.tolist()]
+        return Matrix.of(values)
 
     def _of_matrix(self, function: str, matrix: Matrix, indices: list[Expression]) -> Node:
-        if len(indices) != 2 * (function == "el"):
+        if len(indices) != {"el": 2, "colnumb": 1}.get(function, 0):
             raise BridgeError(f"{function}() has the wrong number of arguments.")
         if not indices:
             return constant(len(matrix if function == "rowsof" else matrix[0]))
-        row, column = map(self.translate, indices)
-        if not (row.is_known and column.is_known) or row.axis or column.axis:
-            raise BridgeError("A matrix subscript cannot depend on a variable or a parameter.")
-        if 1 <= row.value < len(matrix) + 1 and 1 <= column.value < len(matrix[0]) + 1:
-            return matrix[int(row.value) - 1][int(column.value) - 1]
-        return constant(math.nan)
+        last = indices[-1]
+        column = matrix.column_number(last) if isinstance(last, str) else self.translate(last)
+        if function == "colnumb":
+            return column
+        row, height, width = self.translate(indices[0]), len(matrix), len(matrix[0])
+        if not (row.is_known and column.is_known):
+            raise BridgeError("A matrix subscript cannot depend on a parameter.")
+        inside = (row >= 1) & (row < height + 1) & (column >= 1) & (column < width + 1)
+        place = ops.select(inside, (ops.floor(row) - 1) * width + ops.floor(column) - 1, 0.0)
+        cells = [cell for own in matrix for cell in own]
+        if place.axis is None:
+            return ops.select(inside, cells[int(place.value)], math.nan)
+        axis = Axis("cells", len(cells))
+        if all(cell.is_known for cell in cells):
+            whole = data([cell.value for cell in cells], axis)
+        else:
+            whole = structure.assemble(dict(enumerate(cells)), axis)
+        return ops.select(
+            inside, structure.gather(whole, nodes.index(place.value, place.axis)), math.nan
+        )
 
     def _variable(self, variable: Variable) -> Node:
         count = self.variables.data.row_count
@@ -174,11 +215,11 @@ class Scope:
         if not all(texts):
             return [self.translate(operand) for operand in operands]
         number_of: dict[str, float] = {"": math.nan}
-        nodes = []
+        found = []
         for codes, words in filter(None, texts):
             numbers = np.array([number_of.setdefault(word, len(number_of)) for word in words])
-            nodes.append(data(numbers[codes], self.axis if codes.ndim else None))
-        return nodes
+            found.append(data(numbers[codes], self.axis if codes.ndim else None))
+        return found
 
     def _text(self, operand: Expression) -> tuple[Ints, list[str]] | None:
         if isinstance(operand, str):
@@ -192,6 +233,16 @@ class Scope:
         return None
 
 
-def _missing_if_infinite(node: Node) -> Node:
-    """Stata has no infinity: ln(0) and 1/0 are missing."""
-    return ops.finite(node) if node.is_known and np.isinf(node.value).any() else node
+def _ranked(*operands: Node) -> list[Node]:
+    """Where both are missing, their codes: . < .a < ... < .z."""
+    codes = [missing_codes(operand.value) for operand in operands]
+    if not any(own.any() for own in codes):
+        return list(operands)
+    both = ops.is_missing(operands[0]) & ops.is_missing(operands[1])
+    return [ops.select(both, data(own, x.axis), x) for own, x in zip(codes, operands, strict=True)]
+
+
+def _plainly_missing(node: Node, is_a_choice: bool = False) -> Node:
+    """Stata has no infinity: ln(0) and 1/0 are missing. Arithmetic makes .a an ordinary `.` too."""
+    is_clean = is_a_choice or not node.is_known or np.isfinite(node.value).all()
+    return node if is_clean else ops.finite(node)

@@ -116,6 +116,32 @@ def _normal_log_density(x: Node, *rest: Node) -> Node:
     return -log(sd) - ops.LOG_ROOT_2PI - 0.5 * ops.square((x - mean) * (1 / sd))
 
 
+def _logistic_log_density(*values: Node) -> Node:
+    mean, scale, x = (_ZERO, _ONE, *values) if len(values) == 1 else (_ZERO, *values)[-3:]
+    z = (x - mean) / scale
+    return -z - 2 * ops.softplus(-z) - log(scale)
+
+
+def _weibull_log_density(shape: Node, scale: Node, x: Node) -> Node:
+    ratio = log(x) - log(scale)
+    inside = log(shape) - log(scale) + ops.chain(shape - 1, ratio) - exp(shape * ratio)
+    return select(x >= 0, inside, -math.inf)
+
+
+def _negative_binomial_log_mass(n: Node, k: Node, p: Node) -> Node:
+    """Of k failures before the nth success."""
+    return (
+        dist.log_choose(n + floor(k) - 1, floor(k))
+        + n * log(p)
+        + ops.chain(floor(k), ops.log1p(-p))
+    )
+
+
+def _logistic(*values: Node) -> Node:
+    mean, scale, x = (_ZERO, _ONE, *values) if len(values) == 1 else (_ZERO, *values)[-3:]
+    return ops.expit((x - mean) / scale) + dist.require(scale > 0)
+
+
 def _binomial_tail(n: Node, k: Node, p: Node) -> Node:
     """P(X >= k)."""
     n, k = floor(n), floor(k)
@@ -137,6 +163,9 @@ def _densities() -> dict[str, Function]:
         "exponentialden": Function(lambda b, x: dist.EXPONENTIAL.log_density(x, b), 2, 2),
         "cauchyden": Function(lambda a, b, x: dist.CAUCHY.log_density(x, a, b), 3, 3),
         "laplaceden": Function(lambda m, b, x: dist.LAPLACE.log_density(x, m, b), 3, 3),
+        "logisticden": Function(_logistic_log_density, 1, 3),
+        "weibullden": Function(_weibull_log_density, 3, 3),
+        "nbinomialp": Function(_negative_binomial_log_mass, 3, 3),
         "binomialp": Function(
             lambda n, k, p: dist.BINOMIAL.log_density(floor(k), p, floor(n)), 3, 3
         ),
@@ -183,6 +212,7 @@ FUNCTIONS: dict[str, Function] = {
     "ln1m": Function(lambda x: ops.log1p(-x)),
     "logit": Function(lambda p: log(p) - ops.log1p(-p)),
     "invlogit": Function(ops.expit),
+    "logistic": Function(_logistic, 1, 3),
     "cloglog": Function(lambda p: log(-ops.log1p(-p))),
     "invcloglog": Function(lambda x: -ops.expm1(-exp(x))),
     "lngamma": Function(ops.lgamma),

@@ -54,6 +54,7 @@ class Parameters:
         members |= {c.name: Parameter(equation, c.name, c) for c in design.coefficients}
 
     def declare(self, equation: str, name: str) -> Parameter:
+        limits.refuse_past(32, max(len(name), len(equation)), f"characters in the name {name}")
         equation = self.equation_named(equation)
         members = self._by_equation.setdefault(equation, {})
         return members.setdefault(name, Parameter(equation, name))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,7 +12,7 @@ from typing import Any
 from lark import Token, Transformer
 
 from bridge import limits
-from bridge.errors import BridgeError
+from bridge.formats.missing import coded_missing, letter_code
 from bridge.syntax import scan
 from bridge.syntax.parsing import Grammar
 from bridge.syntax.references import Reference, parse_reference
@@ -84,7 +85,7 @@ class Chain:
 
 
 Expression = float | str | Reference | Variable | Stored | Call | Chain
-_TAKE_A_NAME = ("scalar", "r", "e", "c", "el", "rowsof", "colsof")
+_TAKE_A_NAME = ("scalar", "r", "e", "c", "el", "rowsof", "colsof", "colnumb")
 
 
 class _Builder(Transformer[Token, Expression]):
@@ -95,7 +96,7 @@ class _Builder(Transformer[Token, Expression]):
 
     def number(self, tokens: list[Token]) -> float:
         if tokens[0][-1].isalpha():
-            raise BridgeError(f"Extended missing values such as {tokens[0]} cannot be tested for.")
+            return float(coded_missing(letter_code(tokens[0][-1])))
         return math.nan if tokens[0] == "." else float(tokens[0])
 
     def text(self, tokens: list[Token]) -> str:
@@ -134,7 +135,7 @@ _GRAMMAR = Grammar("expression", _RULES, _Builder())
 
 @lru_cache(maxsize=1024)
 def parse_expression(text: str) -> Expression:
-    expression: Expression = _GRAMMAR.parse(text)
+    expression: Expression = _GRAMMAR.parse(re.sub(r"\b([LFDS])\((\d+)\)\.", r"\1\2.", text))
     return expression
 
 

@@ -1,16 +1,62 @@
 engine_options <- c(
-  "mcmcsize", "burnin", "thinning", "rseed", "seed", "nchains", "method", "search", "initial",
-  "initall", "initrandom", "nomleinitial", "dots", "nodots", "block", "scale", "covariance",
-  "adaptation", "clevel", "hpd", "batch", "corrlag", "corrtol", "saving", "replace", "title",
-  "nomodelsummary", "notable", "noheader", "initsummary", "blocksummary", "chainsdetail", "dryrun",
-  "noconstant", "callback"
+  "mcmcsize",
+  "burnin",
+  "thinning",
+  "rseed",
+  "seed",
+  "nchains",
+  "method",
+  "search",
+  "initial",
+  "initall",
+  "initrandom",
+  "nomleinitial",
+  "dots",
+  "nodots",
+  "block",
+  "scale",
+  "covariance",
+  "adaptation",
+  "clevel",
+  "hpd",
+  "batch",
+  "corrlag",
+  "corrtol",
+  "saving",
+  "replace",
+  "title",
+  "nomodelsummary",
+  "notable",
+  "noheader",
+  "initsummary",
+  "blocksummary",
+  "chainsdetail",
+  "dryrun",
+  "noconstant",
+  "callback"
 )
 
-# All but the formula stand after the dots, so that an evaluator's own `d =` is not taken for `data`.
-bayesmh <- function(formula = NULL, ..., data = NULL, likelihood = NULL, prior = NULL,
-                    evaluator = NULL, llevaluator = NULL, init = NULL, lower = NULL, upper = NULL,
-                    parameters = NULL, negate = FALSE, cores = 1,
-                    subset, weights, offset, na.action, contrasts = NULL) { # nolint: object_name_linter.
+# The other arguments stand after the dots, so that an evaluator's `d =` is not taken for `data`.
+bayesmh <- function(
+  formula = NULL,
+  ...,
+  data = NULL,
+  likelihood = NULL,
+  prior = NULL,
+  evaluator = NULL,
+  llevaluator = NULL,
+  init = NULL,
+  lower = NULL,
+  upper = NULL,
+  parameters = NULL,
+  negate = FALSE,
+  cores = 1,
+  subset,
+  weights,
+  offset,
+  na.action, # nolint: object_name_linter.
+  contrasts = NULL
+) {
   call <- match.call()
   dots <- list(...)
   names(dots) <- if (is.null(names(dots))) character(length(dots)) else names(dots)
@@ -32,19 +78,34 @@ bayesmh <- function(formula = NULL, ..., data = NULL, likelihood = NULL, prior =
   if (!is.numeric(cores) || length(cores) != 1 || !cores %in% 1:256) {
     fail("cores must be a whole number from 1 to 256.")
   }
-  scalars <- if (is.null(formula)) names(start) else if (is.numeric(parameters)) names(parameters) else parameters
+  scalars <- if (is.null(formula)) {
+    names(start)
+  } else if (is.numeric(parameters)) {
+    names(parameters)
+  } else {
+    parameters
+  }
   own_names <- if (is.null(names(init))) "" else names(start)
-  result <- request("fit", list(
-    model = layout$model, data = if (is.character(formula) && !is.null(data)) plain_frame(data),
-    options = plain_options(options), has_function = !is.null(fun), cores = cores,
-    scalars = enc2utf8(grep("[{]", as.character(scalars), value = TRUE, invert = TRUE))
-  ), new_job(fun, dots[is_own], layout$data, own_names))
+  result <- request(
+    "fit",
+    list(
+      model = layout$model,
+      data = if (is.character(formula) && !is.null(data)) plain_frame(data),
+      options = plain_options(options),
+      has_function = !is.null(fun),
+      cores = cores,
+      scalars = enc2utf8(grep("[{]", as.character(scalars), value = TRUE, invert = TRUE))
+    ),
+    new_job(fun, dots[is_own], layout$data, own_names)
+  )
   as_result(result, list(call = call, formula = formula, na.action = layout$na.action))
 }
 
 is_for_function <- function(names, fun) {
   if (is.null(fun)) {
-    if (any(names == "")) fail("Every argument after the formula and the data needs its name.")
+    if (any(names == "")) {
+      fail("Every argument after the formula and the data needs its name.")
+    }
     return(logical(length(names)))
   }
   own <- names(formals(args(fun)))
@@ -56,11 +117,17 @@ evaluator_name <- function(value, written) {
   if (!is.function(value)) {
     return(value)
   }
-  if (is.name(written) && grepl("^[[:alpha:]][[:alnum:]_.]*$", written)) as.character(written) else "function"
+  if (is.name(written) && grepl("^[[:alpha:]][[:alnum:]_.]*$", written)) {
+    as.character(written)
+  } else {
+    "function"
+  }
 }
 
 named_start <- function(init, is_whole) {
-  if (is.list(init)) init <- unlist(init)
+  if (is.list(init)) {
+    init <- unlist(init)
+  }
   if (is.null(init) && !is_whole) {
     return(NULL)
   }
@@ -68,7 +135,9 @@ named_start <- function(init, is_whole) {
     fail("Give a formula, or an evaluator with finite starting values in init.")
   }
   names <- if (is.null(names(init))) character(length(init)) else names(init)
-  if (!is_whole && any(names == "")) fail("With a formula, init needs a name for each value.")
+  if (!is_whole && any(names == "")) {
+    fail("With a formula, init needs a name for each value.")
+  }
   stats::setNames(as.numeric(init), ifelse(names == "", paste0("theta", seq_along(init)), names))
 }
 
@@ -89,7 +158,9 @@ model_of <- function(formula, call, data, options, contrasts, envir) {
     return(formula_model(unname(formulas), call, data, options, contrasts, envir))
   }
   stray <- intersect(c("subset", "weights", "offset", "na.action", "contrasts"), names(call))
-  if (length(stray)) fail(stray[1], " needs a formula.")
+  if (length(stray)) {
+    fail(stray[1], " needs a formula.")
+  }
   if (!is.null(formula) && !(is.character(formula) && length(formula) == 1)) {
     fail("The model must be a formula, a list of them, or text in Stata's syntax.")
   }
@@ -103,8 +174,12 @@ plain_options <- function(options) {
     if (anyNA(value, recursive = TRUE) || !is.atomic(unlist(value))) {
       fail(name, " must be numbers or text, with no NA.")
     }
-    if (anyDuplicated(names(value))) fail(name, " names ", names(value)[anyDuplicated(names(value))], " twice.")
+    if (anyDuplicated(names(value))) {
+      fail(name, " names ", names(value)[anyDuplicated(names(value))], " twice.")
+    }
   }
-  if (anyDuplicated(names(options))) fail(names(options)[anyDuplicated(names(options))], " is given twice.")
+  if (anyDuplicated(names(options))) {
+    fail(names(options)[anyDuplicated(names(options))], " is given twice.")
+  }
   rapply(options, function(x) stats::setNames(enc2utf8(x), names(x)), "character", how = "replace")
 }

@@ -6,7 +6,11 @@ checkout <- if (file.exists("../pyproject.toml")) normalizePath("..", "/")
 on_windows <- function() .Platform$OS.type == "windows"
 
 program_in <- function(environment, name) {
-  if (on_windows()) file.path(environment, "Scripts", paste0(name, ".exe")) else file.path(environment, "bin", name)
+  if (on_windows()) {
+    file.path(environment, "Scripts", paste0(name, ".exe"))
+  } else {
+    file.path(environment, "bin", name)
+  }
 }
 
 own_environment <- function() file.path(tools::R_user_dir("mcmcbridge"), "engine")
@@ -27,8 +31,12 @@ engine_path <- function() {
   found <- places[file.exists(places)]
   if (!length(found)) {
     fail(
-      "The mcmcbridge engine was not found. Tried: ", toString(places[nzchar(places)]), ".\n",
-      "Run install_engine(), which will use ", default_python(), ", or set the environment ",
+      "The mcmcbridge engine was not found. Tried: ",
+      toString(places[nzchar(places)]),
+      ".\n",
+      "Run install_engine(), which will use ",
+      default_python(),
+      ", or set the environment ",
       "variable MCMCBRIDGE_ENGINE to the full path of the mcmcbridge command."
     )
   }
@@ -41,8 +49,12 @@ default_python <- function() {
 }
 
 install_engine <- function(source = NULL, python = NULL) {
-  if (is.null(source)) source <- checkout
-  if (is.null(python)) python <- default_python()
+  if (is.null(source)) {
+    source <- checkout
+  }
+  if (is.null(python)) {
+    python <- default_python()
+  }
   if (is.null(source)) {
     fail("Say where the engine's source is: install_engine(\"path or git URL of mcmcbridge\").")
   }
@@ -55,13 +67,15 @@ install_engine <- function(source = NULL, python = NULL) {
     }
   }
   run(
-    python, c("-c", "import sys; sys.exit(sys.version_info < (3, 11))"),
+    python,
+    c("-c", "import sys; sys.exit(sys.version_info < (3, 11))"),
     "It needs Python 3.11 or later: name one with install_engine(python = )."
   )
   stop_worker()
   run(python, c("-m", "venv", own_environment()), "That Python needs its venv module.")
   run(
-    program_in(own_environment(), "python"), c("-m", "pip", "install", "--upgrade", path.expand(source)),
+    program_in(own_environment(), "python"),
+    c("-m", "pip", "install", "--upgrade", path.expand(source)),
     paste("Check that", source, "is the source of mcmcbridge.")
   )
   invisible(program_in(own_environment(), "mcmcbridge"))

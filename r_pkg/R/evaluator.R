@@ -26,7 +26,9 @@ respond <- function(folder, kind) {
 
 serve <- function(folder) {
   input <- file("stdin", "r")
-  while (length(kind <- readLines(input, 1))) respond(folder, kind)
+  while (length(kind <- readLines(input, 1))) {
+    respond(folder, kind)
+  }
 }
 
 answer_load <- function(job, question) {
@@ -84,7 +86,11 @@ arguments_for <- function(job, question) {
   free <- formals(args(job$fun))[-seq_len(given)]
   free <- free[!names(free) %in% c(names(job$arguments), "...")]
   needed <- names(free)[vapply(free, function(usual) identical(deparse(usual), ""), NA)]
-  place <- if ("data" %in% names(free)) "data" else if (length(needed) == 1) needed
+  place <- if ("data" %in% names(free)) {
+    "data"
+  } else if (length(needed) == 1) {
+    needed
+  }
   if (is.null(place) && !is.null(job$data) && !question$by_predictors) {
     stop("The evaluator has no argument for the data. Name one data, or pass it by its own name.")
   }
@@ -99,7 +105,11 @@ answer_prepare <- function(job, question) {
   names <- if (is.null(job$names)) question$names else job$names
   names <- if (any(nzchar(names))) names
   # The arguments are bound once, and are not copied into each call.
-  bound <- do.call(function(...) function(given) do.call(job$fun, c(given, list(...))), arguments, quote = TRUE)
+  bound <- do.call(
+    function(...) function(given) do.call(job$fun, c(given, list(...))),
+    arguments,
+    quote = TRUE
+  )
   direct <- do.call(function(...) function(theta) job$fun(theta, ...), arguments, quote = TRUE)
   job$call <- if (question$by_predictors) {
     function(point) {
@@ -120,21 +130,33 @@ answer_prepare <- function(job, question) {
 }
 
 total_of <- function(job, value) {
-  if (is.list(value) && is.numeric(value[["LP"]])) value <- value[["LP"]]
+  if (is.list(value) && is.numeric(value[["LP"]])) {
+    value <- value[["LP"]]
+  }
   is_number <- is.numeric(value) || identical(as.vector(value), NA)
-  if (is_number && is.null(job$size) && length(value) > 1) job$size <- length(value)
+  if (is_number && is.null(job$size) && length(value) > 1) {
+    job$size <- length(value)
+  }
   if (!is_number || !length(value) %in% c(1, job$size)) {
     shown <- paste(utils::capture.output(utils::str(value, give.attr = FALSE)), collapse = " ")
     stop("it returned ", trimws(substr(shown, 1, 200)), ", not a total or a value for each row")
   }
   total <- job$sign * sum(value)
-  if (identical(total, Inf)) stop("it returned ", sum(value), ", an infinitely high density")
+  if (identical(total, Inf)) {
+    stop("it returned ", sum(value), ", an infinitely high density")
+  }
   total
 }
 
 with_seed <- function(seed, code) {
   before <- get0(".Random.seed", globalenv())
-  on.exit(if (is.null(before)) rm(".Random.seed", envir = globalenv()) else assign(".Random.seed", before, globalenv()))
+  on.exit(
+    if (is.null(before)) {
+      rm(".Random.seed", envir = globalenv())
+    } else {
+      list2env(list(.Random.seed = before), globalenv())
+    }
+  )
   set.seed(seed)
   code
 }
@@ -143,16 +165,17 @@ with_seed <- function(seed, code) {
 hushed <- function(job, code) {
   if (is.null(job$has_run)) {
     job$has_run <- TRUE
-    return(suppressWarnings(code))
+    return(code)
   }
   sink(nullfile())
   on.exit(sink())
-  suppressMessages(suppressWarnings(code))
+  suppressMessages(code)
 }
 
 answer_evaluate <- function(job, question) {
   points <- question$points
   totals <- rep(NA_real_, ncol(points))
+  warned <- logical(ncol(points))
   failed <- messages <- c()
   call <- job$call
   sign <- job$sign
@@ -169,8 +192,25 @@ answer_evaluate <- function(job, question) {
     failed <<- c(failed, done)
     messages <<- c(messages, enc2utf8(conditionMessage(e)))
   }
-  with_seed(question$seed, hushed(job, while (done < length(totals)) tryCatch(run_rest(), error = note)))
-  list(totals = totals, failed = as.numeric(failed), messages = as.character(messages))
+  muffle <- function(w) {
+    warned[done] <<- TRUE
+    tryInvokeRestart("muffleWarning")
+  }
+  with_seed(
+    question$seed,
+    hushed(
+      job,
+      while (done < length(totals)) {
+        tryCatch(withCallingHandlers(run_rest(), warning = muffle), error = note)
+      }
+    )
+  )
+  list(
+    totals = totals,
+    warned = warned,
+    failed = as.numeric(failed),
+    messages = as.character(messages)
+  )
 }
 
 standard_function <- function(name) {
@@ -192,16 +232,23 @@ described_function <- function(job, value) {
       return(list(builtin = name))
     }
   }
-  if (is.primitive(value) || isNamespace(topenv(environment(value)))) {
+  is_anothers <- isNamespace(environment(value)) &&
+    !identical(topenv(environment(value)), topenv(environment(job$fun)))
+  if (is.primitive(value) || is_anothers) {
     return(list(kind = "function"))
   }
   code <- utils::removeSource(value)
-  mentioned <- intersect(unlist(lapply(c(as.list(formals(code)), body(code)), all.names)), names(job$known))
+  mentioned <- intersect(
+    unlist(lapply(c(as.list(formals(code)), body(code)), all.names)),
+    names(job$known)
+  )
   is_standard <- function(name) {
     identical(get0(name, environment(value), mode = "function"), job$known[[name]])
   }
   list(
-    formals = formals(code), body = body(code), environment = hold(job, environment(value)),
+    formals = formals(code),
+    body = body(code),
+    environment = hold(job, environment(value)),
     standard = Filter(is_standard, mentioned)
   )
 }
@@ -213,8 +260,16 @@ described <- function(job, value) {
   } else if (is.null(value)) {
     list(value = NULL)
   } else if (!is.object(value) && (is.numeric(value) || is.logical(value))) {
-    list(value = structure(as.vector(value), names = if (is.null(dim(value))) names(value), dim = dim(value)))
-  } else if (is.character(value) && is.null(attributes(value)) && length(value) < 1000 && !anyNA(value)) {
+    list(
+      value = structure(
+        as.vector(value),
+        names = if (is.null(dim(value))) names(value),
+        dim = dim(value)
+      )
+    )
+  } else if (
+    is.character(value) && is.null(attributes(value)) && length(value) < 1000 && !anyNA(value)
+  ) {
     list(value = enc2utf8(value))
   } else {
     c(list(kind = class(value)[1]), if (is.factor(value)) list(codes = as.integer(value)))
@@ -238,20 +293,27 @@ answer_compute <- function(job, question) {
   outer <- if (question$environment) job$held[[question$environment]] else globalenv()
   compute <- function() eval(question$code, list2env(restored(question$known, job), parent = outer))
   problem <- function(e) list(problem = conditionMessage(e))
-  with_seed(1, tryCatch(
-    {
-      before <- get(".Random.seed", globalenv())
-      shown <- utils::capture.output(value <- suppressWarnings(compute()))
-      if (!identical(before, get(".Random.seed", globalenv()))) stop("it draws random numbers")
-      if (length(shown)) stop("it prints")
-      if (!is.function(value) && !identical(value, suppressWarnings(compute()))) {
-        stop("its value changes from call to call")
-      }
-      described(job, value)
-    },
-    error = problem,
-    message = problem
-  ))
+  with_seed(
+    1,
+    tryCatch(
+      {
+        before <- get(".Random.seed", globalenv())
+        shown <- utils::capture.output(value <- suppressWarnings(compute()))
+        if (!identical(before, get(".Random.seed", globalenv()))) {
+          stop("it draws random numbers")
+        }
+        if (length(shown)) {
+          stop("it prints")
+        }
+        if (!is.function(value) && !identical(value, suppressWarnings(compute()))) {
+          stop("its value changes from call to call")
+        }
+        described(job, value)
+      },
+      error = problem,
+      message = problem
+    )
+  )
 }
 
 answers <- list(

@@ -2,10 +2,16 @@
 
 # Only numbers, text, factors and dates travel, without whatever else is attached to them.
 plain_frame <- function(data) {
-  if (!is.data.frame(data)) fail("data must be a data frame, not ", class(data)[1], ".")
+  if (!is.data.frame(data)) {
+    fail("data must be a data frame, not ", class(data)[1], ".")
+  }
   columns <- lapply(data, function(x) {
-    if (inherits(x, "POSIXlt")) x <- as.POSIXct(x)
-    if (is.character(x) && is.null(dim(x))) x <- factor(enc2utf8(x), sort(setdiff(x, ""), method = "radix"))
+    if (inherits(x, "POSIXlt")) {
+      x <- as.POSIXct(x)
+    }
+    if (is.character(x) && is.null(dim(x))) {
+      x <- factor(enc2utf8(x), sort(setdiff(x, ""), method = "radix"))
+    }
     if (!is.atomic(x)) {
       return(list())
     }
@@ -19,10 +25,21 @@ plain_frame <- function(data) {
 joint_frame <- function(call, all_terms, data, words, envir) {
   variables <- unlist(lapply(all_terms, function(x) as.list(attr(x, "variables"))[-1]))
   named <- names(data)[gsub("[^[:alnum:]_]", "_", names(data)) %in% words]
-  everything <- Reduce(function(a, b) call("+", a, b), unique(c(variables, lapply(named, as.name))))
+  variables <- unique(c(variables, lapply(named, as.name)))
+  # Written as a formula, a response such as hits / tries would be taken apart.
+  everything <- structure(
+    stats::terms(~1),
+    variables = as.call(c(quote(list), variables)),
+    offset = which(vapply(
+      variables,
+      function(x) is.call(x) && identical(x[[1]], quote(offset)),
+      NA
+    )),
+    .Environment = environment(all_terms[[1]])
+  )
   call <- call[c(1, match(c("subset", "weights", "na.action", "offset"), names(call), 0))]
   call[[1]] <- quote(stats::model.frame)
-  call$formula <- stats::as.formula(call("~", everything), environment(all_terms[[1]]))
+  call$formula <- everything
   call$drop.unused.levels <- TRUE
   call$data <- quote(.data)
   frame <- eval(call, list(.data = data), envir)
@@ -30,18 +47,24 @@ joint_frame <- function(call, all_terms, data, words, envir) {
   if (!is.null(weights) && (!is.numeric(weights) || any(weights < 0, na.rm = TRUE))) {
     fail("weights must be numbers from 0 up.")
   }
-  if (!nrow(frame)) fail("No observations are left.")
+  if (!nrow(frame)) {
+    fail("No observations are left.")
+  }
   list(frame = frame, named = named, kept = if (is.null(weights)) TRUE else !weights %in% 0)
 }
 
 laid_out <- function(terms, frame, kept, contrasts) {
-  if (!attr(terms, "response")) fail("A formula needs a response: y ~ x.")
+  if (!attr(terms, "response")) {
+    fail("A formula needs a response: y ~ x.")
+  }
   outcome <- deparse1(terms[[2]], backtick = !is.name(terms[[2]]))
   attr(frame, "terms") <- terms
   own <- contrasts[names(contrasts) %in% rownames(attr(terms, "factors"))]
   matrix <- stats::model.matrix(terms, frame, if (length(own)) own)
   list(
-    outcome = outcome, response = frame[kept, outcome], matrix = matrix[kept, , drop = FALSE],
+    outcome = outcome,
+    response = frame[kept, outcome],
+    matrix = matrix[kept, , drop = FALSE],
     columns = as.character(colnames(matrix)),
     terms = c("(Intercept)", attr(terms, "term.labels"))[attr(matrix, "assign") + 1]
   )
@@ -52,20 +75,33 @@ with_numeric_response <- function(model, likelihood) {
   is_binary <- isTRUE(grepl("^ *(logi|probit|binom|dbern)", likelihood))
   for (i in seq_along(model$equations)) {
     y <- model$equations[[i]]$response
-    if (is.factor(y) && is_binary) y <- y != levels(y)[1]
-    if (is.null(likelihood)) y <- if (NCOL(y) == 1 && !is.character(y)) y else numeric(NROW(y))
+    if (is.factor(y) && is_binary) {
+      y <- y != levels(y)[1]
+    }
+    if (is.null(likelihood)) {
+      y <- if (NCOL(y) == 1 && !is.character(y)) y else numeric(NROW(y))
+    }
     if (NCOL(y) == 2) {
       model$trials <- as.numeric(y[, 1] + y[, 2])
       model$equations[[i]]$outcome <- c(colnames(y)[1][nzchar(colnames(y)[1])], "successes")[1]
       y <- y[, 1]
-    } else if (is_binary && is.numeric(y) && length(model$weights) && any(y > 0 & y < 1, na.rm = TRUE)) {
-      y <- ifelse(abs(y * model$weights - round(y * model$weights)) < 1e-7, round(y * model$weights), y * model$weights)
+    } else if (
+      is_binary && is.numeric(y) && length(model$weights) && any(y > 0 & y < 1, na.rm = TRUE)
+    ) {
+      y <- ifelse(
+        abs(y * model$weights - round(y * model$weights)) < 1e-7,
+        round(y * model$weights),
+        y * model$weights
+      )
       model[c("trials", "weights")] <- list(model$weights, NULL)
     } else if (NCOL(y) > 1 || is.character(y) || (is.factor(y) && !is.null(likelihood))) {
       fail("The response ", model$equations[[i]]$outcome, " must be one numeric variable.")
     }
     model$equations[[i]]$response <- as.numeric(y)
-    model$equations[[i]]$matrix <- structure(c(model$equations[[i]]$matrix), dim = dim(model$equations[[i]]$matrix))
+    model$equations[[i]]$matrix <- structure(
+      c(model$equations[[i]]$matrix),
+      dim = dim(model$equations[[i]]$matrix)
+    )
   }
   model
 }

@@ -19,12 +19,16 @@ as_chains <- function(reply) {
 as_result <- function(reply, more = list(), signal = TRUE) {
   result <- c(reply[c("text", "notes", "scalars", "macros")], more)
   if (signal) {
-    for (note in reply$beside[!reply$beside %in% paste("note:", reply$verdict)]) message(note)
+    for (note in reply$beside[!reply$beside %in% paste("note:", reply$verdict)]) {
+      message(note)
+    }
   }
   if (is.null(reply$draws)) {
     return(structure(result, class = "mcmcbridge_result"))
   }
-  for (verdict in reply$verdict) warning(warningCondition(verdict, class = "mcmcbridge_convergence"))
+  for (verdict in reply$verdict) {
+    warning(warningCondition(verdict, class = "mcmcbridge_convergence"))
+  }
   structure(
     c(unclass(as_chains(reply)), result, converged = !length(reply$verdict)),
     class = c("mcmcbridge_fit", "mcmcbridge_result", "mcmcbridge_chains")
@@ -33,12 +37,16 @@ as_result <- function(reply, more = list(), signal = TRUE) {
 
 # The worker keeps nothing of a fit, so what it needs is sent again.
 for_engine <- function(x) {
-  if (!inherits(x, "mcmcbridge_chains")) fail("A fit or chains of mcmcbridge are needed, not ", class(x)[1], ".")
+  if (!inherits(x, "mcmcbridge_chains")) {
+    fail("A fit or chains of mcmcbridge are needed, not ", class(x)[1], ".")
+  }
   c(x$stored, list(draws = unname(x$draws)))
 }
 
 print.mcmcbridge_result <- function(x, ...) {
-  if (nzchar(x$text)) cat(x$text, "\n", sep = "")
+  if (nzchar(x$text)) {
+    cat(x$text, "\n", sep = "")
+  }
   invisible(x)
 }
 
@@ -53,7 +61,9 @@ summary.mcmcbridge_chains <- function(object, ...) {
   if (!length(options)) {
     return(object$summary)
   }
-  if (is.null(names(options)) || any(names(options) == "")) fail("The options of summary() need their names.")
+  if (is.null(names(options)) || any(names(options) == "")) {
+    fail("The options of summary() need their names.")
+  }
   usual <- c(clevel = object$scalars$clevel, if (isTRUE(object$scalars$hpd == 1)) list(hpd = TRUE))
   options <- utils::modifyList(as.list(usual), options)
   table <- request("summary", list(chains = for_engine(object), options = plain_options(options)))
@@ -68,14 +78,18 @@ vcov.mcmcbridge_chains <- function(object, ...) object$covariance
 
 confint.mcmcbridge_chains <- function(object, parm, level = 0.95, hpd = FALSE, ...) {
   limits <- as.matrix(summary(object, clevel = 100 * level, hpd = hpd, ...)[c("lower", "upper")])
-  if (!hpd) colnames(limits) <- paste(format(50 + c(-50, 50) * level, trim = TRUE), "%")
+  if (!hpd) {
+    colnames(limits) <- paste(format(50 + c(-50, 50) * level, trim = TRUE), "%")
+  }
   if (missing(parm)) limits else limits[parm, , drop = FALSE]
 }
 
 nobs.mcmcbridge_fit <- function(object, ...) object$scalars$N
 
 update.mcmcbridge_fit <- function(object, ...) {
-  if (is.null(object$call)) fail("Only a fit from bayesmh() can be updated.")
+  if (is.null(object$call)) {
+    fail("Only a fit from bayesmh() can be updated.")
+  }
   NextMethod()
 }
 
@@ -87,13 +101,19 @@ as.matrix.mcmcbridge_chains <- function(x, ...) {
 
 as.data.frame.mcmcbridge_chains <- function(x, ...) as.data.frame(as.matrix(x), ...)
 
-as.mcmc.list.mcmcbridge_chains <- function(x, ...) { # nolint: object_name_linter, object_length_linter.
+# nolint start: object_name_linter, object_length_linter. These generics are other packages'.
+as.mcmc.list.mcmcbridge_chains <- function(x, ...) {
   coda::mcmc.list(lapply(seq_len(dim(x$draws)[2]), function(chain) {
-    draws <- matrix(x$draws[, chain, ], dim(x$draws)[1], dimnames = list(NULL, dimnames(x$draws)[[3]]))
+    draws <- matrix(
+      x$draws[, chain, ],
+      dim(x$draws)[1],
+      dimnames = list(NULL, dimnames(x$draws)[[3]])
+    )
     coda::mcmc(draws, start = x$stored$burnin + 1, thin = x$stored$thinning)
   }))
 }
 
-as.mcmc.mcmcbridge_chains <- function(x, ...) coda::as.mcmc(coda::as.mcmc.list(x)) # nolint: object_name_linter.
+as.mcmc.mcmcbridge_chains <- function(x, ...) coda::as.mcmc(coda::as.mcmc.list(x))
 
-as_draws.mcmcbridge_chains <- function(x, ...) posterior::as_draws_array(x$draws) # nolint: object_name_linter.
+as_draws.mcmcbridge_chains <- function(x, ...) posterior::as_draws_array(x$draws)
+# nolint end

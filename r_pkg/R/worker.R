@@ -8,11 +8,21 @@ start_worker <- function() {
   dir.create(folder <- tempfile("mcmcbridge-worker-"))
   files <- file.path(folder, c("log.txt", "exited"))
   command <- if (on_windows()) {
-    sprintf('cmd /c "set PYTHONHOME=& set PYTHONPATH=& "%s" worker >"%s" 2>&1 & echo.>"%s""', engine, files[1], files[2])
+    sprintf(
+      'cmd /c "set PYTHONHOME=& set PYTHONPATH=& "%s" worker >"%s" 2>&1 & echo.>"%s""',
+      engine,
+      files[1],
+      files[2]
+    )
   } else {
     # Ctrl-C reaches this shell too, which must outlive it to report that the worker has gone.
     quoted <- shQuote(c(engine, files))
-    sprintf("trap '' INT; unset PYTHONHOME PYTHONPATH; %s worker >%s 2>&1; : >%s", quoted[1], quoted[2], quoted[3])
+    sprintf(
+      "trap '' INT; exec 2>&-; unset PYTHONHOME PYTHONPATH; %s worker >%s 2>&1; : >%s",
+      quoted[1],
+      quoted[2],
+      quoted[3]
+    )
   }
   list2env(list(engine = engine, log = files[1], exited = files[2], owner = Sys.getpid()), worker)
   worker$requests <- pipe(command, "w")
@@ -44,7 +54,10 @@ hand_over <- function(folder) {
 send <- function(folder, number, kind, value, fields = NULL) {
   stem <- file.path(folder, paste0("host-", number))
   save_plain(value, paste0(stem, ".rds"))
-  writeLines(c(heading, basename(folder), kind, rbind(names(fields), fields), "end"), paste0(stem, ".txt"))
+  writeLines(
+    c(heading, basename(folder), kind, rbind(names(fields), fields), "end"),
+    paste0(stem, ".txt")
+  )
 }
 
 await <- function(path) {
@@ -55,7 +68,10 @@ await <- function(path) {
       engine <- worker$engine
       stop_worker()
       fail(
-        "The engine ", engine, " could not start, or stopped before it had finished.\n", log,
+        "The engine ",
+        engine,
+        " could not start, or stopped before it had finished.\n",
+        log,
         "\nIf it is damaged, run install_engine(), or \"mcmcbridge install r\" in a terminal."
       )
     }
@@ -67,7 +83,9 @@ await <- function(path) {
 
 show_lines <- function(keys, values) {
   for (i in seq_along(keys)) {
-    if (keys[i] == "output") cat(values[i], "\n", sep = "")
+    if (keys[i] == "output") {
+      cat(values[i], "\n", sep = "")
+    }
     if (keys[i] %in% c("line", "piece")) message(values[i], appendLF = keys[i] == "line")
   }
 }
@@ -98,7 +116,9 @@ converse <- function(folder, job) {
       fail("The package and the engine are of different versions. Run \"mcmcbridge install r\".")
     }
     fields <- matrix(lines[-c(1:3, length(lines))], 2)
-    if (lines[3] == "done") break
+    if (lines[3] == "done") {
+      break
+    }
     if (lines[3] == "show") {
       show_lines(fields[1, ], fields[2, ])
       errors <- c(errors, fields[2, fields[1, ] == "error"])
@@ -109,6 +129,8 @@ converse <- function(folder, job) {
     }
     unlink(paste0(stem, c(".txt", ".rds")))
   }
-  if (fields[2, 1] != "0") fail(paste(errors, collapse = "\n"), code = as.integer(fields[2, 1]))
+  if (fields[2, 1] != "0") {
+    fail(paste(errors, collapse = "\n"), code = as.integer(fields[2, 1]))
+  }
   result
 }

@@ -338,7 +338,7 @@ def ereturn(stata, text):
 
 @command
 def _return(stata, text):
-    hold, restore = matched(r"hold (\w+)|restore (\w+), hold", text)
+    hold, restore = matched(r"hold (\w+)|restore (\w+)(?:, hold)?", text)
     if hold:
         stata.held[hold] = stata.r
     stata.r = {} if hold else dict(stata.held[restore])

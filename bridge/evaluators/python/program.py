@@ -13,7 +13,7 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.errors import BridgeError, Code
 from bridge.evaluators.contract import Contract
-from bridge.evaluators.programs import Evaluated, Program, Translation
+from bridge.evaluators.programs import Evaluated, Program, Translation, outputs_of
 from bridge.evaluators.python.tracing import Course, Traced, over_all_courses
 from bridge.evaluators.vectors import Vector
 from bridge.graph.nodes import Node
@@ -100,7 +100,8 @@ class PythonProgram(Program):
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                return Translation.of(over_all_courses(run), contract.statement.negate)
+                outputs = outputs_of(over_all_courses(run), contract.statement.negate)
+                return Translation(outputs, outputs)
         except Exception as error:
             raise BridgeError(_described(error, self._file)) from None
 

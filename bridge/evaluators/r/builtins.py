@@ -11,6 +11,7 @@ import numpy as np
 
 from bridge.errors import BridgeError
 from bridge.evaluators.logs import literal_log
+from bridge.evaluators.missing import certainly_missing
 from bridge.evaluators.r.values import (
     Arguments,
     Members,
@@ -25,7 +26,7 @@ from bridge.evaluators.r.values import (
 )
 from bridge.evaluators.vectors import Vector, elementwise, joined, product
 from bridge.graph import ops
-from bridge.graph.nodes import Node, constant
+from bridge.graph.nodes import Node, constant, data
 from bridge.graph.ops import equal, is_missing, select
 from bridge.model.distributions import log_choose
 from bridge.model.functions import FUNCTIONS
@@ -179,9 +180,21 @@ def _without_missing(vector: Vector, filler: float) -> Vector:
     return elementwise(lambda x: select(is_missing(x), filler, x), vector)
 
 
-@builtin("sum", "... na.rm")
-def _sum(dots: Arguments, na_rm: Value = NO) -> Value:
-    parts = [_without_missing(v, 0) if flag(na_rm) else v for v in _vectors(dots)]
+def _without_missing_data(x: Node) -> Node:
+    missing = certainly_missing(x)
+    return select(data(missing, x.axis if missing.ndim else None), 0.0, x)
+
+
+@builtin("sum", "translator ... na.rm")
+def _sum(translator: Any, dots: Arguments, na_rm: Value = NO) -> Value:
+    parts = _vectors(dots)
+    if flag(na_rm):
+        translator.leaves_out_rows |= not all(part.is_known for part in parts)
+        strict = translator.is_strict
+        parts = [
+            elementwise(_without_missing_data, v) if strict else _without_missing(v, 0)
+            for v in parts
+        ]
     return scalar(reduce(operator.add, [part.total() for part in parts], constant(0)))
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 from bridge.errors import BridgeError
 from bridge.evaluators.r.builtins import BUILTINS, NO, YES, Definition
@@ -167,6 +168,11 @@ def _arguments(family: str, given: dict[str, Value]) -> list[Value]:
     return [values[name] for name in names]
 
 
+def _keeping_na(formula: Formula, x: Node, *arguments: Node) -> Node:
+    value = formula(x, *arguments)
+    return select(ops.is_missing(x), math.nan, value) if x.is_known else value
+
+
 def _register(family: str) -> None:
     formals = [word.partition("=")[0] for word in _DENSITIES[family][0].split()]
     formals += ["ncp"] * (family in ("beta", "t", "chisq"))
@@ -177,7 +183,7 @@ def _register(family: str) -> None:
         return _arguments(family, given)
 
     def density(x: Value, log: Value = NO, **given: Value) -> Value:
-        logs = mapped(_DENSITIES[family][1], x, *central(given))
+        logs = mapped(partial(_keeping_na, _DENSITIES[family][1]), x, *central(given))
         return logs if flag(log) else mapped(exp, logs)
 
     def tail(q: Value, lower_tail: Value = YES, log_p: Value = NO, **given: Value) -> Value:

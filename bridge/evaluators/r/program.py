@@ -9,13 +9,14 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.errors import BridgeError
 from bridge.evaluators.contract import Contract
-from bridge.evaluators.programs import Evaluated, Program, Translation
+from bridge.evaluators.programs import Evaluated, Program, Translation, outputs_of
 from bridge.evaluators.r.session import OwnSession
 from bridge.evaluators.r.translate import KNOWN_FUNCTIONS, Ask, Translator, Untranslated
 from bridge.evaluators.r.values import Frame, Members, Numbers, Value, numbers, scalar
 from bridge.evaluators.vectors import Vector
 from bridge.formats.r_objects import plain
 from bridge.formats.rds import to_r_frame
+from bridge.graph.nodes import Node
 
 
 class RProgram(Program):
@@ -58,12 +59,18 @@ class RProgram(Program):
         names = extra.strings("names") or [""] * len(extra.values)
         arguments = [("", value) for value in given]
         arguments += zip(names, map(translator.described, extra.values), strict=True)
-        try:
-            function = translator.described(self._about["function"])
+
+        function = translator.described(self._about["function"])
+
+        def outputs() -> list[Node]:
             result = translator.apply(function, arguments, Frame(0, frozenset()))
             if isinstance(result, Members) and "LP" in result.names:
                 result = result.items[result.names.index("LP")]
-            return Translation.of(numbers(result).vector.total(), contract.statement.negate)
+            return outputs_of(numbers(result).vector.total(), contract.statement.negate)
+
+        try:
+            literal, translator.is_strict = outputs(), True
+            return Translation(literal, outputs() if translator.leaves_out_rows else literal)
         except Untranslated as error:
             raise BridgeError(
                 f"{plain(self._ask('deparse', {'code': error.about}))}: {error}"
@@ -78,7 +85,7 @@ class RProgram(Program):
         messages: list[str | None] = [None] * len(values)
         for place, text in zip(reply["failed"].values, reply["messages"].values, strict=True):
             messages[int(place) - 1] = text
-        return reply["totals"].values, messages
+        return np.array([reply["totals"].values, 1 - reply["warned"].values]), messages
 
     def evaluate(self, values: Floats) -> Evaluated:
         self.evaluations, self.round_trips = self.evaluations + len(values), self.round_trips + 1
@@ -95,8 +102,10 @@ class RProgram(Program):
         self._messages |= {
             p.tobytes(): text for p, text in zip(values, messages, strict=True) if text is not None
         }
-        totals, zeros = np.concatenate([found for found, _ in replies]), np.zeros(len(values))
-        return Evaluated(totals, zeros, zeros, np.array([text is not None for text in messages]))
+        # A warning such as "NaNs produced" beside a finite total shows that na.rm dropped rows.
+        totals, whole = np.concatenate([found for found, _ in replies], axis=1)
+        failed = np.array([text is not None for text in messages])
+        return Evaluated(totals, np.zeros(len(values)), whole, failed)
 
     def failure(self, point: Floats) -> BridgeError:
         reason = self._messages[point.tobytes()]
@@ -110,12 +119,12 @@ class RProgram(Program):
         try:
             for _ in range(self._cores):
                 self._helpers.append(OwnSession(bundle["home"]))
-            expected = self._evaluated(self._ask, points)[0]
+            expected = self._evaluated(self._ask, points)[0][0]
             for helper in self._helpers:
                 helper.ask("load", {"bundle": bundle["file"]})
                 helper.ask("prepare", self._setup)
                 found, messages = self._evaluated(helper.ask, points)
-                if not np.allclose(found, expected, 1e-12, 0, equal_nan=True):
+                if not np.allclose(found[0], expected, 1e-12, 0, equal_nan=True):
                     raise BridgeError(next(filter(None, messages), "its values differ"))
         except BridgeError as error:
             self.close()

@@ -49,6 +49,13 @@ def places_of(index: Any, size: int, names: tuple[str, ...] = (), may_grow: bool
     return np.asarray(values[values != 0] - 1, np.int64)
 
 
+def one_place(index: Any) -> int:
+    values = numbers(index).vector.numbers
+    if len(values) != 1 or numbers(index).is_logical or not values[0] >= 1:
+        raise BridgeError("a subscript is not one positive number")
+    return int(values[0]) - 1
+
+
 def lanes_of(index: Any, size: int, may_grow: bool = False) -> tuple[Ints, Axis] | None:
     """The place that a subscript names in each turn of a loop, if it differs between turns."""
     index = _as_numbers(index) if isinstance(index, Held) and index.codes else index

@@ -92,7 +92,7 @@ class Untranslated(BridgeError):
 
 
 class _Jump(Exception):
-    def __init__(self, kind: str, value: Value = None) -> None:
+    def __init__(self, kind: str, value: Any = None) -> None:
         self.kind, self.value = kind, value
 
 
@@ -134,6 +134,8 @@ class Translator:
         self._answers: dict[tuple[Any, ...], Value] = {}
         self._turns: Axis | None = None
         self._frame = Frame(0, frozenset())
+        self.is_strict = self.leaves_out_rows = False
+        """Strictly, `na.rm` removes only what is missing in the data."""
 
     def described(self, about: RVector) -> Value:
         """A value from what R says of it."""
@@ -272,6 +274,12 @@ class Translator:
             (_, target), *rest = arguments
             if isinstance(target, Filling) and len(rest) == 1:
                 return target.read(rest[0][1])
+            if isinstance(target, Held) and target.kind == "data.frame" and len(rest) == 2:
+                # One column, so that d[i, "x"] in a loop is d$x[i].
+                column = rest[1][1]
+                if not (isinstance(column, Text) and len(column.words) == 1):
+                    column = scalar(constant(subscripts.one_place(column) + 1))
+                target, rest = self.call_in_r("[[", [("", target), ("", column)]), rest[:1]
             return (subscripts.subset if name == "[" else subscripts.item)(target, rest)
         if name in _APPLYING:
             return self._applied(name, matched(_APPLYING[name], arguments), frame)

@@ -9,13 +9,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bridge.arrays import Bools
 from bridge.evaluators.logs import literal_log
 from bridge.graph import ops
 from bridge.graph.nodes import Node, ordered
 from bridge.model import functions
 from bridge.model.functions import Function
-from bridge.model.supports import passes_missing_on
 
 _POLYNOMIAL = ("add", "subtract", "multiply", "negate", "square", "abs", "floor", "select")
 _LINEAR = ("element", "gather", "broadcast", "total")
@@ -36,24 +34,6 @@ def checked(node: Node) -> Node:
     """The value with any overflow made missing."""
     tame = _reaches_only(node, _ALWAYS_NUMBERS + _BOUNDED, lambda x: not np.isinf(x.value).any())
     return node if tame else ops.finite(node)
-
-
-def certainly_missing(value: Node) -> Bools:
-    """The rows in which a value is missing whatever the parameters are."""
-    found: dict[Node, Bools] = {}
-    for node in ordered([value], lambda node: node.op == "select" or passes_missing_on(node)):
-        if node.is_known:
-            missing = ~np.isfinite(node.value)
-        elif node.op == "select":
-            test, yes, no = node.inputs
-            known = np.where(test.value != 0, found[yes], found[no]) if test.is_known else None
-            missing = found[yes] & found[no] if known is None else known
-        elif passes_missing_on(node) and node.op != "total":
-            missing = np.any(np.broadcast_arrays(*(found[child] for child in node.inputs)), axis=0)
-        else:
-            missing = np.array(False)
-        found[node] = np.asarray(missing)
-    return found[value]
 
 
 def _checking(build: Callable[..., Node]) -> Callable[..., Node]:

@@ -48,13 +48,13 @@ def _assignment(text: str, command: str) -> tuple[list[str], str, Qualifiers]:
     return target.split(), expression, qualifiers
 
 
-def _computed(scope: ProgramScope, expression: str, chosen: Node) -> Node:
+def _computed(stata: Interpreter, expression: str, chosen: Node) -> Node:
+    scope = stata.scope
+
     def running_sum(value: Node) -> Node:
         terms = ops.select(chosen, value, 0.0)
         if not terms.is_known:
-            raise BridgeError(
-                "A running sum() of values that depend on a parameter has no translation."
-            )
+            return stata.running_sum(value, chosen)
         return data(np.nancumsum(np.broadcast_to(terms.value, scope.axis.size)), scope.axis)
 
     before, scope.functions = scope.functions, {**scope.functions, "sum": Function(running_sum)}
@@ -65,6 +65,12 @@ def _computed(scope: ProgramScope, expression: str, chosen: Node) -> Node:
 
 
 def _stored_as(value: Node, storage: str) -> Node:
+    stored = _rounded(value, storage)
+    # A copy keeps .a apart from the other missing values.
+    return ops.select(ops.is_missing(value), value, stored) if value.is_known else stored
+
+
+def _rounded(value: Node, storage: str) -> Node:
     if storage in _INTEGERS:
         low, high = _INTEGERS[storage]
         whole = FUNCTIONS["int"].build(value)
@@ -74,13 +80,13 @@ def _stored_as(value: Node, storage: str) -> Node:
     return ops.finite(ops.to_float(value)) if value.is_known else ops.to_float(value)
 
 
-def _widened(storage: str, value: Node) -> str:
+def _widened(storage: str, value: Node, usual: str) -> str:
     """An integer type grows to hold what replace puts in it. A float never does."""
     if storage not in _INTEGERS:
         return storage
     numbers = value.value[np.isfinite(value.value)]
     if not value.is_known or (numbers != np.floor(numbers)).any():
-        return "double" if storage == "long" else "float"
+        return "double" if storage == "long" else usual
     for wider in _STORAGE[_STORAGE.index(storage) : 3]:
         if ((numbers >= _INTEGERS[wider][0]) & (numbers <= _INTEGERS[wider][1])).all():
             return wider
@@ -97,7 +103,7 @@ def generate(stata: Interpreter, text: str) -> None:
     if name in stata.data.columns or name in stata.memory.variables:
         raise BridgeError(f"Variable {name} is already defined.", Code.ALREADY_DEFINED)
     chosen = chosen_rows(stata.scope, qualifiers)
-    value = _stored_as(_computed(stata.scope, expression, chosen), storage)
+    value = _stored_as(_computed(stata, expression, chosen), storage)
     stata.assign(name, Generated(ops.select(chosen, value, math.nan), storage))
 
 
@@ -112,8 +118,8 @@ def replace(stata: Interpreter, text: str) -> None:
         _replace_row_by_row(stata, name, storage, expression, qualifiers)
         return
     chosen = chosen_rows(stata.scope, qualifiers)
-    value = _computed(stata.scope, expression, chosen)
-    storage = _widened(storage, ops.select(chosen, value, math.nan))
+    value = _computed(stata, expression, chosen)
+    storage = _widened(storage, ops.select(chosen, value, math.nan), stata.host.default_storage)
     stata.assign(name, Generated(ops.select(chosen, _stored_as(value, storage), before), storage))
 
 
@@ -131,7 +137,7 @@ def _replace_row_by_row(
         scope = stata.new_scope(whole.variables, np.array([row]))
         if chosen_rows(scope, Qualifiers(qualifiers.condition)).value.all():
             value = scope.translate(parse_expression(expression))
-            storage = _widened(storage, value)
+            storage = _widened(storage, value, stata.host.default_storage)
             values[row] = _stored_as(value, storage).value.item()
     stata.assign(name, Generated(data(values, whole.axis), storage))
 

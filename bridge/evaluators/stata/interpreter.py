@@ -22,7 +22,7 @@ from bridge.evaluators.stata.reader import Line, LineError
 from bridge.evaluators.stata.scope import PLACEHOLDER, ProgramScope
 from bridge.formats.dataset import Dataset
 from bridge.graph.nodes import Node, constant
-from bridge.graph.ops import equal, select
+from bridge.graph.ops import LARGEST, equal, select
 from bridge.model.expressions import Matrix
 from bridge.model.variables import Variables
 from bridge.syntax import scan
@@ -61,6 +61,7 @@ class Interpreter:
         self.programs: dict[str, Line] = {}
         self.quiet, self.return_code, self.statements_run = False, 0, 0
         self.line = Line("", "", 0)
+        self.last_of: dict[Node, Value | None] = {}
         self._placeholders: dict[str, Node] = {}
         self._serials = itertools.count(1)
         self._scope: ProgramScope | None = None
@@ -74,6 +75,10 @@ class Interpreter:
 
     def summarise(self, value: Node, chosen: Node, weight: Node) -> dict[str, Value | None]:
         """r() after summarize, where that depends on the parameters."""
+        raise NotImplementedError
+
+    def running_sum(self, value: Node, chosen: Node) -> Node:
+        """A stand-in for sum() of what depends on the parameters. `last_of` has its last value."""
         raise NotImplementedError
 
     def show(self, text: str) -> None:
@@ -106,8 +111,13 @@ class Interpreter:
             return _usable(self.memory.scalars[name], name)
         if name == "_rc":
             return constant(self.return_code)
-        if name == "c(N)":
-            return constant(self.data.row_count)
+        settings = {
+            "c(N)": self.data.row_count,
+            "c(epsdouble)": 2.0**-52,
+            "c(maxdouble)": LARGEST * (1 - 2.0**-53),
+        }
+        if name in settings:
+            return constant(settings[name])
         return self._placeholders.get(name) or self.outer_value(name)
 
     def outer_value(self, name: str) -> Value | None:
@@ -156,13 +166,16 @@ class Interpreter:
             change = f"{before or 0} {(step[1] or step[4])[0]} 1"
             self.frame.locals[name] = after = self.as_macro(self.number(change))
             return after if step[1] else before
-        if re.fullmatch(r"r\(\w+\)", inside) and inside[2:-1] not in self.memory.returned:
+        if re.fullmatch(r"[re]\(\w+\)", inside) and not self.is_returned(inside):
             return ""
         if re.fullmatch(r"[rec]\(\w+\)", inside):
             return self.as_macro(self.value(inside))
         if not re.fullmatch(r"\w*", inside.strip()):
             raise BridgeError(f"The macro `{inside}' is not supported.")
         return _usable(self.frame.locals.get(inside.strip(), ""), f"`{inside}'")
+
+    def is_returned(self, name: str) -> bool:
+        return name.startswith("e") or name[2:-1] in self.memory.returned
 
     def macro_function(self, text: str) -> str:
         return macros.extended_function(text, self.local)
@@ -284,7 +297,13 @@ class Interpreter:
 
     def _forvalues(self, rest: str, line: Line) -> None:
         name, _, numbers = map(str.strip, rest.partition("="))
-        self._loop(({name: macros.number_text(x)} for x in macros.number_range(numbers)), line)
+        self._loop(
+            (
+                {name: macros.number_text(x)}
+                for x in macros.number_range(macros.with_steps(numbers))
+            ),
+            line,
+        )
         self.frame.locals.pop(name, None)
 
     def _foreach(self, rest: str, line: Line) -> None:
@@ -298,7 +317,7 @@ class Interpreter:
         if kind == "varlist":
             items = self.variable_list(text)
         elif kind == "numlist":
-            pieces = re.sub(r"\s*/\s*", "/", text).replace(",", " ").split()
+            pieces = re.sub(r"\s*[/:]\s*", "/", macros.with_steps(text)).replace(",", " ").split()
             ranges = (re.sub(r"^(.*)/(.*)$", _by_ones, piece) for piece in pieces)
             items = [macros.number_text(x) for one in ranges for x in macros.number_range(one)]
         else:
@@ -344,7 +363,9 @@ class Interpreter:
     def call(self, program: Line, arguments: str) -> None:
         limits.refuse_past(limits.PROGRAM_DEPTH, len(self.frames), "programs inside one another")
         properties = ["rclass", "nclass", "SORTpreserve"]
-        is_rclass = "rclass" in Options(program.text.partition(",")[2], "program", properties)
+        is_rclass = "rclass" in Options(
+            program.text.partition(",")[2], "program", properties, ["eclass", "sclass"]
+        )
         names = {str(place): word for place, word in enumerate(macros.words(arguments), 1)}
         self.frames.append(frame := Frame({"0": arguments, **names}, is_rclass))
         try:

@@ -70,6 +70,16 @@ def extended_function(text: str, local: Callable[[str], str]) -> str:
     raise BridgeError(f"The macro function {first_word(text)[0]} is not supported.")
 
 
+def with_steps(text: str) -> str:
+    """`1 3 to 7` and `1 3 : 7` are `1(2)7`."""
+
+    def stepped(match: re.Match[str]) -> str:
+        return f"{match[1]}({float(match[2]) - float(match[1]):.15g}){match[3]}"
+
+    number = r"(-?(?:\d+\.?\d*|\.\d+))"
+    return re.sub(rf"(?<!\S){number} +{number} +(?:to|:) +{number}", stepped, text)
+
+
 def number_range(text: str) -> list[float]:
     """`1/5`, `0(.5)2` or a single number."""
     number = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*"

@@ -101,11 +101,23 @@ class ProgramScope(Scope):
         )
 
     def _picked(self, value: Node, rows: Ints, inside: Node) -> Node:
+        last = not inside.axis and rows == self.axis.size - 1
+        if last and isinstance(total := self._last_of_running_sum(value), Node):
+            return total
         if value.axis and inside.axis:
             value = structure.gather(value, nodes.index(rows, self.axis))
         elif value.axis:
             value = structure.element(value, int(rows))
         return ops.select(inside, value, math.nan)
+
+    def _last_of_running_sum(self, value: Node) -> Node | str | None:
+        if value.op == "select" and value.inputs[0].is_known:
+            return self._last_of_running_sum(value.inputs[1 if value.inputs[0].value[-1] else 2])
+        if value.op == "to_float" and isinstance(
+            inner := self._owner.last_of.get(value.inputs[0]), Node
+        ):
+            return ops.to_float(inner)
+        return self._owner.last_of.get(value)
 
     def _chain(self, chain: Chain) -> Node:
         if len(set(chain.operators) & {"<", "<=", ">", ">="}) > 1:

@@ -1,18 +1,16 @@
 """The commands that set macros, scalars and matrices, in evaluators and do-files alike."""
 
+import fnmatch
 import re
 from collections.abc import Callable
 
-from bridge import limits
 from bridge.errors import BridgeError, Code
-from bridge.evaluators.stata import arithmetic, macros
+from bridge.evaluators.stata import macros
 from bridge.evaluators.stata.interpreter import Interpreter, Jump
-from bridge.graph.nodes import constant
+from bridge.evaluators.stata.matrices import matrix_value
 from bridge.model.expressions import Matrix
 from bridge.syntax import scan
 from bridge.syntax.options import Options, whole_number
-
-_CELLS_IN_A_MATRIX = 10**6
 
 
 def _macro_value(stata: Interpreter, text: str) -> tuple[str, str]:
@@ -84,7 +82,10 @@ def _drop(held: dict[str, object], text: str) -> bool:
 
 
 def scalar(stata: Interpreter, text: str) -> None:
-    if not _drop(vars(stata.memory)["scalars"], text):
+    if listed := re.fullmatch(r"l(?:i|is|ist)?((?:\s+\w+)*)", text):
+        for name in listed[1].replace("_all", "").split() or list(stata.memory.scalars):
+            stata.show(f"{name:>10} = {stata.as_macro(stata.value(f'scalar({name})'))}")
+    elif not _drop(vars(stata.memory)["scalars"], text):
         name, expression = _assignment(text, "scalar")
         stata.memory.scalars[name] = stata.value(expression)
 
@@ -106,74 +107,41 @@ def return_(stata: Interpreter, text: str) -> None:
 def matrix(stata: Interpreter, text: str) -> None:
     if _drop(vars(stata.memory)["matrices"], text):
         return
-    if literal := re.fullmatch(r"in(?:p|pu|put)?\s+(.*)", text):
-        text = literal[1]
-    target, expression = _assignment(text, "matrix", r"\w{1,32}(?:\s*\[[^=]*\])?")
-    name, _, place = target.removesuffix("]").partition("[")
-    if not place:
-        stata.memory.matrices[name] = _matrix_value(stata, expression)
+    if named := re.fullmatch(r"(row|col)n(?:a|am|ame|ames)?\s+(\w+)\s*=(.*)", text):
+        cells = stata.matrix(named[2])
+        stata.memory.matrices[named[2]] = Matrix(
+            cells, named[3].split() if named[1] == "col" else cells.names
+        )
         return
-    cells = [list(row) for row in stata.matrix(name.strip())]
+    if listed := re.fullmatch(r"l(?:i|is|ist)?\s+(\w+|[re]\(\w+\))", text):
+        cells = stata.matrix(listed[1])
+        rows = [cells.names, *([stata.as_macro(cell)[:12] for cell in row] for row in cells)]
+        stata.show("\n".join(" ".join(f"{x:>14}" for x in row) for row in rows if row))
+        return
+    if literal := re.fullmatch(r"in(?:p|pu|put)?\s+(.*)", text):
+        text = re.sub(r"(?<=[\d.])\s+(?=[-\d.])", ",", literal[1])
+    target, expression = _assignment(text, "matrix", r"\w{1,32}(?:\s*\[[^=]*\])?")
+    name, _, place = map(str.strip, target.removesuffix("]").partition("["))
+    if not place:
+        stata.memory.matrices[name] = matrix_value(stata, expression)
+        return
+    cells = Matrix([list(row) for row in stata.matrix(name)], stata.matrix(name).names)
     indices = [stata.as_macro(stata.number(index)) for index in scan.split(place, ",")]
     if len(indices) != 2:
         raise BridgeError("An element of a matrix needs a row and a column.")
     row = whole_number(indices[0], "The row", 1, len(cells))
     column = whole_number(indices[1], "The column", 1, len(cells[0]))
     cells[row - 1][column - 1] = stata.number(expression)
-    stata.memory.matrices[name.strip()] = cells
+    stata.memory.matrices[name] = cells
 
 
-def _matrix_value(stata: Interpreter, text: str) -> Matrix:
-    """Numbers and matrices joined by , and \\, J(), I(), a transpose, or one times a number."""
-    if len(parts := scan.split(text, r"\\")) > 1:
-        return _stacked([_matrix_value(stata, part) for part in parts])
-    if len(parts := scan.split(text, ",")) > 1:
-        return _transposed(_stacked([_transposed(_matrix_value(stata, part)) for part in parts]))
-    if scan.is_parenthesised(text):
-        return _matrix_value(stata, text[1:-1].strip())
-    if len(parts := scan.split(text, r"\*")) == 2 and not re.search("[-+]", scan.outline(text)):
-        factor, cells = sorted((_matrix_value(stata, part) for part in parts), key=_size)
-        if _size(factor) > 1:
-            raise BridgeError("Products of matrices are not supported.")
-        return [[factor[0][0] * cell for cell in row] for row in cells]
-    if text.endswith("'"):
-        return _transposed(_matrix_value(stata, text[:-1].strip()))
-    if re.fullmatch(rf"[IJ]\({scan.HIDDEN}*\)", scan.outline(text)):
-        return _filled(stata, text[0], scan.split(text[2:-1], ","))
-    if re.fullmatch(r"[^\W\d]\w*|[re]\(\w+\)", text):
-        try:
-            return stata.matrix(text)
-        except BridgeError as error:
-            if error.code != Code.NOT_FOUND:
-                raise
-    return [[arithmetic.checked(stata.number(text))]]
-
-
-def _filled(stata: Interpreter, function: str, arguments: list[str]) -> Matrix:
-    if len(arguments) != (1 if function == "I" else 3):
-        raise BridgeError("Write I(size) or J(rows, columns, value).")
-    rows, columns = (
-        whole_number(stata.as_macro(stata.number(size)), f"{function}()", 1, _CELLS_IN_A_MATRIX)
-        for size in (arguments * 2)[:2]
-    )
-    limits.refuse_past(_CELLS_IN_A_MATRIX, rows * columns, "numbers in a matrix")
-    if function == "J":
-        return [[stata.number(arguments[2])] * columns] * rows
-    return [[constant(i == j) for j in range(rows)] for i in range(rows)]
-
-
-def _size(cells: Matrix) -> int:
-    return len(cells) * len(cells[0])
-
-
-def _transposed(cells: Matrix) -> Matrix:
-    return [list(column) for column in zip(*cells, strict=True)]
-
-
-def _stacked(parts: list[Matrix]) -> Matrix:
-    if len({len(part[0]) for part in parts}) > 1:
-        raise BridgeError("The parts of this matrix do not fit together.")
-    return [row for part in parts for row in part]
+def macro(stata: Interpreter, text: str) -> None:
+    action, *patterns = text.split() or [""]
+    if action != "drop":
+        raise BridgeError(f"macro {action} is not supported.")
+    for pattern in patterns:
+        for name in fnmatch.filter(list(stata.memory.macros), pattern.replace("_all", "*")):
+            del stata.memory.macros[name]
 
 
 def exit_(stata: Interpreter, text: str) -> None:
@@ -202,6 +170,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "tempname": temporary,
     "SCAlar": scalar,
     "MATrix": matrix,
+    "MAcro": macro,
     "RETurn": return_,
     "exit": exit_,
     "error": error,

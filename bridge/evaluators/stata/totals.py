@@ -9,11 +9,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from bridge.evaluators.stata.arithmetic import certainly_missing, checked
+from bridge.evaluators.missing import certainly_missing
+from bridge.evaluators.stata.arithmetic import OPERATORS, checked
 from bridge.evaluators.stata.memory import Value
 from bridge.graph import nodes, ops, structure
 from bridge.graph.nodes import OPS, Axis, Node, constant, data, ordered
 from bridge.graph.sums import sum_rows
+
+_MISSING = constant(np.nan)
 
 
 class Total:
@@ -56,10 +59,24 @@ class Total:
 
     def strictly(self, outputs: Sequence[Node]) -> list[Node]:
         """The outputs where no row is missing, and missing elsewhere."""
-        if not self._chosen.is_known:
-            return self.literally(outputs)
-        total = sum_rows(ops.select(self._possible, self._value, 0.0), self._rows, self._weight)
-        first, *rest = _folded(outputs, {self._count: constant(self._most), self._sum: total})
+        # `if !missing(l)` only spells out what summarize does anyway.
+        value = checked(self._value)
+        spelt_out = {
+            ops.is_missing(value): constant(0),
+            OPERATORS["<"](value, _MISSING): constant(1),
+        }
+        spelt_out[OPERATORS["=="](value, _MISSING)] = constant(0)
+        (chosen,) = _folded([self._chosen], spelt_out)
+        count, total = (
+            sum_rows(
+                ops.select(self._possible, ops.select(chosen, term, 0.0), 0.0),
+                self._rows,
+                self._weight,
+            )
+            for term in (constant(1), self._value)
+        )
+        count = constant(float(count.value)) if count.is_known else count
+        first, *rest = _folded(outputs, {self._count: count, self._sum: total})
         return [first if first is total else first + 0 * total, *rest]
 
 

@@ -10,7 +10,7 @@ from bridge import limits
 from bridge.errors import BridgeError, Code
 from bridge.evaluators.contract import Contract
 from bridge.evaluators.host import Host
-from bridge.evaluators.programs import Program, Translation
+from bridge.evaluators.programs import Program, RefusalError, Translation
 from bridge.evaluators.stata import columns, statements
 from bridge.evaluators.stata.interpreter import Interpreter
 from bridge.evaluators.stata.memory import Generated, Value
@@ -22,6 +22,8 @@ from bridge.graph.nodes import Node, columns_of, constant, data
 from bridge.graph.sums import sum_rows
 from bridge.model.expressions import Matrix
 
+STYLES = ("total", "rows", "made")
+
 
 class StataProgram(Program):
     """Where there is no Stata, it can only be translated."""
@@ -31,7 +33,8 @@ class StataProgram(Program):
     def __init__(self, contract: Contract, host: Host) -> None:
         super().__init__(contract)
         self._host, statement = host, contract.statement
-        self.by_row = False if statement.only_total else None
+        self.styles = STYLES[:1] if statement.only_total else STYLES
+        self.style = "total" if statement.only_total else None
         if statement.negate or not contract.has_outcomes:
             raise BridgeError(
                 f"Evaluator {self.name} is taken for a Stata program, which needs an outcome and "
@@ -41,21 +44,35 @@ class StataProgram(Program):
     def translate(self) -> Translation:
         """It sets its first argument either as a scalar, or row by row as a variable."""
         if (program := self._host.program(self.name)) is None:
-            raise BridgeError(
+            raise RefusalError(
                 f"Program {self.name} not found. Define it first, or put it in {self.name}.ado.",
                 Code.NOT_FOUND,
             )
         failures = []
-        for by_row in (False,) if self.by_row is False else (False, True):
+        for style in self.styles:
             translator = _Translator(self.contract, self._host)
             try:
-                translation = translator.translate(program, by_row)
+                translation = translator.translate(program, style)
+            except RefusalError:
+                raise
             except BridgeError as error:
                 failures.append((translator.statements_run, error))
             else:
-                self.by_row = by_row
+                self.style = style
                 return translation
-        raise max(failures, key=lambda failure: failure[0])[1]
+        worst = max(failures, key=lambda failure: failure[0])[1]
+        raise BridgeError(f"{worst}{self._too_few_arguments(program)}", worst.code)
+
+    def _too_few_arguments(self, program: Line) -> str:
+        names = next(
+            (x.text.split()[1:] for x in program.body or () if x.text.startswith("args ")), []
+        )
+        passed = 1 + len(self.contract.equations) + len(self.contract.scalars)
+        if len(names) <= passed + self.contract.statement.gives_posterior:
+            return ""
+        return (
+            f" Its args names {len(names)} things, but only {passed} are passed: see parameters()."
+        )
 
 
 def _drop(stata: Interpreter, text: str) -> None:
@@ -70,11 +87,13 @@ class _Translator(Interpreter):
         **statements.COMMANDS,
         **columns.COMMANDS,
         "drop": _drop,
+        "DIsplay": lambda stata, text: None,
     }
 
     def __init__(self, contract: Contract, host: Host) -> None:
         super().__init__(host)
         self._contract, self._totals = contract, list[Total]()
+        self._reads_weight = False
         self._read_outside: set[tuple[str, str]] = set()
 
     @property
@@ -90,8 +109,14 @@ class _Translator(Interpreter):
         self._totals.append(Total(value, chosen, weight, self.scope.axis))
         return self._totals[-1].returned()
 
+    def running_sum(self, value: Node, chosen: Node) -> Node:
+        self.last_of[mark := Node("pending", (), self.scope.axis)] = self.summarise(
+            value, chosen, constant(1)
+        )["sum"]
+        return mark
+
     def other_command(self, name: str, rest: str) -> None:
-        program = self.host.program(name) if name.isidentifier() else None
+        program = self.host.called(name, self.line) if name.isidentifier() else None
         if program is None:
             raise BridgeError(f"Command {name} has no translation.")
         line = self.line
@@ -114,9 +139,10 @@ class _Translator(Interpreter):
         if (values := self.host.matrix(name) if outside else None) is None:
             return super().matrix(name)
         self._read_outside.add(("matrices", name))
-        return [[constant(value) for value in row] for row in values.tolist()]
+        return Matrix.of(values)
 
     def shared_macro(self, name: str) -> str:
+        self._reads_weight |= name == "MH_w"
         if name in self.memory.macros or name.startswith("MH_"):
             return super().shared_macro(name)
         self._read_outside.add(("macros", name))
@@ -126,22 +152,28 @@ class _Translator(Interpreter):
         limit = limits.TRANSLATED_STATEMENTS
         limits.refuse_past(limit, self.statements_run, "statements once its loops are unrolled")
 
-    def translate(self, program: Line, by_row: bool) -> Translation:
+    def translate(self, program: Line, style: str) -> Translation:
         result, prior = self.temporary_name(), self.temporary_name()
         self.memory.scalars[prior] = constant(0)
-        if by_row:
+        if style == "rows":
             self.assign(result, Generated(constant(math.nan), "double"))
-        else:
+        elif style == "total":
             self.memory.scalars[result] = constant(math.nan)
-        separate = by_row and self._contract.statement.gives_posterior
+        separate = style != "total" and self._contract.statement.gives_posterior
         self.call(program, " ".join([result, *[prior] * separate, *self._arguments()]))
         for kind, name in sorted(self._read_outside):
             if name in vars(self.memory)[kind]:
                 raise BridgeError(f"It keeps {name} from one call to the next.")
+        if (result in self.memory.variables) == (style == "total"):
+            raise BridgeError(f"{program.program_name} never sets its first argument to a number.")
+        if style == "total" and self._contract.declared.sample.weight and not self._reads_weight:
+            raise RefusalError(
+                f"{program.program_name} never reads $MH_w, so the weights would be ignored."
+            )
         outputs = [self._total_of(result), self.number(f"scalar({prior})")]
         if outputs[0].is_known and np.isnan(outputs[0].value):
             raise BridgeError(f"{program.program_name} never sets its first argument to a number.")
-        return self._settled(outputs, by_row)
+        return self._settled(outputs)
 
     def _total_of(self, result: str) -> Node:
         if result not in self.memory.variables:
@@ -150,7 +182,7 @@ class _Translator(Interpreter):
         weight = self._contract.declared.sample.weight
         return sum_rows(value, self.scope.axis, weight and self._on_all_rows(weight, 0.0))
 
-    def _settled(self, outputs: list[Node], by_row: bool) -> Translation:
+    def _settled(self, outputs: list[Node]) -> Translation:
         literal = strict = outputs
         for total in reversed(self._totals):
             if not total.is_read_by(literal):
@@ -161,7 +193,11 @@ class _Translator(Interpreter):
                 literal = strict if same else total.strictly(literal)
             else:
                 literal = total.literally(literal)
-        return Translation(literal, strict, by_row)
+        if any(node.op == "pending" for node in nodes.ordered(literal)):
+            raise BridgeError(
+                "Of a running sum() that depends on a parameter, only [_N] is translated."
+            )
+        return Translation(literal, strict)
 
     def _arguments(self) -> list[str]:
         """Set up all that bayesmh provides, and return the names that it passes."""
@@ -183,7 +219,8 @@ class _Translator(Interpreter):
         for macro, members in (("MH_b", contract.coefficients), ("MH_p", contract.scalars)):
             if members:
                 shared[macro] = name = self.temporary_name()
-                self.memory.matrices[name] = [[parameters.scalar(p) for p in members]]
+                row = [parameters.scalar(parameter) for parameter in members]
+                self.memory.matrices[name] = Matrix([row], list(map(str, members)))
         return arguments
 
     def _variable(self, value: Node) -> str:

@@ -1,0 +1,43 @@
+\name{mcmcbridge_fit}
+\alias{mcmcbridge_fit}
+\alias{summary.mcmcbridge_chains}
+\alias{coef.mcmcbridge_chains}
+\alias{vcov.mcmcbridge_chains}
+\alias{confint.mcmcbridge_chains}
+\alias{as.matrix.mcmcbridge_chains}
+\alias{as.array.mcmcbridge_chains}
+\alias{as.data.frame.mcmcbridge_chains}
+\alias{nobs.mcmcbridge_fit}
+\alias{update.mcmcbridge_fit}
+\title{Work with Fits and Chains}
+\description{
+A fit is a plain list, which \code{\link{saveRDS}} keeps whole. It holds \code{draws} (iteration, chain, parameter), \code{converged}, \code{scalars} such as \code{dic} and \code{lml}, \code{macros} and \code{notes}. \code{coda::as.mcmc.list} and \code{posterior::as_draws} convert it.
+}
+\usage{
+\method{summary}{mcmcbridge_chains}(object, ...)
+\method{coef}{mcmcbridge_chains}(object, ...)
+\method{vcov}{mcmcbridge_chains}(object, ...)
+\method{confint}{mcmcbridge_chains}(object, parm, level = 0.95, hpd = FALSE, ...)
+\method{as.matrix}{mcmcbridge_chains}(x, ...)
+\method{as.array}{mcmcbridge_chains}(x, ...)
+\method{as.data.frame}{mcmcbridge_chains}(x, ...)
+\method{nobs}{mcmcbridge_fit}(object, ...)
+\method{update}{mcmcbridge_fit}(object, ...)
+}
+\arguments{
+  \item{object, x}{a fit from \code{\link{bayesmh}}, or chains from \code{\link{read_chains}}.}
+  \item{parm}{the parameters, by name or number. By default, all.}
+  \item{level, hpd}{the level of the credible intervals, and whether they are the shortest rather than equal-tailed.}
+  \item{\dots}{for \code{summary}: \code{clevel}, \code{hpd}, \code{batch}, \code{corrlag} and \code{corrtol}. For \code{update}: the arguments to change.}
+}
+\value{
+\code{summary} gives a data frame with a row for each parameter. \code{coef} and \code{vcov} give the posterior mean and covariance. \code{as.matrix} and \code{as.data.frame} give the draws, one chain after another.
+}
+\examples{
+fit <- bayesmh(am ~ mpg, data = mtcars, likelihood = "logit",
+               prior = c("{am:}" = "normal(0, sd = 10)"), rseed = 1)
+summary(fit, hpd = TRUE)
+confint(fit, "mpg", level = 0.9)
+mean(as.matrix(fit)[, "mpg"] > 0)
+coef(update(fit, . ~ . + wt))
+}

@@ -1,0 +1,4 @@
+library(testthat)
+library(mcmcbridge)
+
+test_check("mcmcbridge")
