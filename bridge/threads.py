@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -60,3 +61,8 @@ def numerical_work() -> Iterator[None]:
     """
     with _blas().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
         yield
+
+
+def pause_after(waited: float) -> None:
+    """Between looks for another process's answer, so that neither they nor the delay cost much."""
+    time.sleep(min(max(0.0002, (2e-4 * waited) ** 0.5), 0.02))

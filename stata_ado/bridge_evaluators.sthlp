@@ -34,6 +34,9 @@ optional {cmd:, noconstant}.{p_end}
 {synopt:{opt passthru:opts(text)}}text for the program{p_end}
 {synopt:{opt scalarlnden}}the program returns a total, so do not try the other form{p_end}
 {synopt:{opt callback}}do not translate the program{p_end}
+{synopt:{opt lower(parameter #)}}a limit, as is {opt upper()}{p_end}
+{synopt:{opt source(filename)}}{it:program} is a function in this file of R or Python{p_end}
+{synopt:{opt negate}}that function returns minus the log density{p_end}
 {synoptline}
 {p2colreset}{...}
 
@@ -51,6 +54,11 @@ is also passed, second, a scalar for the log prior. A missing result rejects the
 The globals are those of {help bayesmh evaluators}: {cmd:MH_touse}, {cmd:MH_n}, {cmd:MH_w},
 {cmd:MH_y}, {cmd:MH_y1}, {cmd:MH_x1}, {cmd:MH_xb}, {cmd:MH_b}, {cmd:MH_p}, {cmd:MH_extravars},
 {cmd:MH_passthruopts} and the rest.{p_end}
+
+{pstd}
+A function in R or Python is passed each linear predictor, each of {opt parameters()} and, if it has an
+argument {bf:data}, the rows used. With no {it:equations} it is passed one vector of all the parameters.
+It returns a total or a value for each row.{p_end}
 
 
 {marker routes}{...}

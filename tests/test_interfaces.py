@@ -183,6 +183,7 @@ def test_a_small_fit_does_not_wait_for_heavy_libraries(wages):
         "docs/interfaces.md",
         "docs/evaluators.md",
         "docs/do-files.md",
+        "docs/functions.md",
     ],
 )
 def test_the_examples_in_the_manual_run(page):

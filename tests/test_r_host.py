@@ -269,3 +269,20 @@ def test_what_we_serialise_is_what_r_would_have_made():
         'stopifnot(identical(readRDS("v.rds"), list(m = matrix(0:5 + 0, 2, byrow = TRUE), t = c("\\u00e9", "b"), n = NULL, c = quote(x[, drop = FALSE]), i = c(1L, NA))))'
     )
     assert serialised(read_objects(Path("v.rds"))) == serialised(value)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/r.md", "docs/functions.md"])
+def test_the_examples_in_the_manual_run(library, page):
+    blocks = re.findall(r"```r\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert blocks
+    in_r("options(warn = 2)\n" + "\n".join(blocks), library)
+
+
+def test_compiled_code_is_called_back_and_cannot_travel(library):
+    shown = in_r(
+        """Rcpp::cppFunction("double bell(double x) { return -x * x / 2; }")
+        fit <- bayesmh(evaluator = function(p) bell(p["m"] - 2), init = c(m = 0), cores = 2, rseed = 1)
+        cat(fit$macros$route, any(grepl("Only one core", fit$notes)), abs(coef(fit) - 2) < 4 * summary(fit)$mcse)""",
+        library,
+    )
+    assert shown == "callback TRUE TRUE"

@@ -51,7 +51,7 @@ class Program:
     """A user's evaluator. Its counts are of the work that calling it back has cost."""
 
     language: str
-    is_callable = True
+    is_callable, batch = True, 1000
 
     def __init__(self, contract: Contract) -> None:
         self.contract, self.name = contract, contract.statement.program

@@ -13,7 +13,7 @@ from bridge.evaluators.loading import load_program
 from bridge.evaluators.programs import RefusalError, Translation
 from bridge.graph.evaluate import evaluate
 from bridge.graph.nodes import Graph, Node, constant
-from bridge.model.build import Model
+from bridge.model.build import Callback, Model
 from bridge.model.declarations import declare_evaluated
 from bridge.model.evaluated import evaluated_model
 from bridge.model.transforms import Transform
@@ -119,7 +119,7 @@ class Routes:
 
     def _called(self, strict: bool = True) -> Model:
         assert self._live is not None
-        callback = self._live.strict if strict else self._live.literal
+        callback = Callback(self._live.strict if strict else self._live.literal, self.program.batch)
         return evaluated_model(self._statement, self._declared, [constant(0)] * 2, callback)
 
     def fit(self, setup: Setup, sample: Callable[[Methods], Attempt]) -> tuple[Methods, Attempt]:

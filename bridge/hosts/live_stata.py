@@ -152,7 +152,7 @@ def _could_mean(command: str, names: list[str]) -> set[str]:
 
 
 class _LiveProgram(StataProgram):
-    is_callable = True
+    is_callable, batch = True, 250
 
     def __init__(self, contract: Contract, stata: LiveStata) -> None:
         super().__init__(contract, stata)

@@ -6,9 +6,10 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from bridge.threads import pause_after
+
 HEADING = "mcmcbridge 1"
 Fields = list[tuple[str, str]]
-_LONGEST_PAUSE = 0.02
 
 
 class ProtocolError(Exception):
@@ -67,8 +68,10 @@ class Channel:
         began = time.monotonic()
         while True:
             try:
-                if is_whole(lines := path.read_text("utf-8", "replace").split("\n")):
+                if path.exists() and is_whole(
+                    lines := path.read_text("utf-8", "replace").split("\n")
+                ):
                     return lines
-            except (FileNotFoundError, PermissionError):
-                pass  # Not there yet, or on Windows still locked by its writer.
-            time.sleep(min(0.0002 + (time.monotonic() - began) / 30, _LONGEST_PAUSE))
+            except PermissionError:
+                pass  # On Windows its writer locks it.
+            pause_after(time.monotonic() - began)

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,8 +27,12 @@ from bridge.model.variables import Variables, label_of
 from bridge.syntax import scan
 from bridge.syntax.model import ModelStatement
 
-Callback = Callable[[Floats], Floats]
-"""From values[point, parameter] to what they add to the log [likelihood or prior, point]."""
+
+class Callback(NamedTuple):
+    evaluate: Callable[[Floats], Floats]
+    """From values[point, parameter] to what they add to the log [likelihood or prior, point]."""
+    batch: int
+    """Points to a round trip: few enough for progress to show, where a host is slow."""
 
 
 @dataclass(frozen=True)

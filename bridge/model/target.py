@@ -19,7 +19,6 @@ from bridge.threads import parallel_map
 
 _OPERATIONS_IN_A_SLICE = 100_000_000
 _OPERATIONS_IN_A_CALLBACK = 5_000_000
-_POINTS_IN_A_MESSAGE = 500
 
 
 class Densities(NamedTuple):
@@ -42,6 +41,8 @@ class Target:
 
     costly = False
     """Whether each evaluation is dear enough to be worth saving."""
+    batch = 0
+    """If it is, how many points to ask for at a time."""
 
     def __init__(self, model: Model, effects: Sequence[Effects] = ()) -> None:
         natural = model.parameters.point
@@ -124,7 +125,7 @@ class CallbackTarget(Target):
     def __init__(self, model: Model, effects: Sequence[Effects] = ()) -> None:
         super().__init__(model, effects)
         assert model.callback is not None
-        self._callback, self._lock = model.callback, threading.Lock()
+        (self._callback, self.batch), self._lock = model.callback, threading.Lock()
         self.cost, self.noisy = _OPERATIONS_IN_A_CALLBACK, True
 
     @cached_property
@@ -135,8 +136,8 @@ class CallbackTarget(Target):
         """A point that the prior rules out is never sent."""
         wanted = np.flatnonzero(np.isfinite(parts).all(axis=0) & (np.abs(values) < LARGEST).all(1))
         added = np.full((2, len(values)), np.nan)
-        for start in range(0, len(wanted), _POINTS_IN_A_MESSAGE):
-            batch = wanted[start : start + _POINTS_IN_A_MESSAGE]
+        for start in range(0, len(wanted), 2 * self.batch):
+            batch = wanted[start : start + 2 * self.batch]
             with self._lock:
                 added[:, batch] = self._callback(values[batch])
         parts[:2] += added

@@ -50,7 +50,8 @@ def weigh(target: Target, draws: Draws, compiled: bool = True) -> Batch:
 def block_size(target: Target) -> int:
     """Short enough for progress to show, and set by the model alone."""
     sizes = (2500, 1250, 500, 250)
-    return next((size for size in sizes if size * target.cost < _OPERATIONS_IN_A_BLOCK), 125)
+    fitting = (size for size in sizes if size * target.cost < _OPERATIONS_IN_A_BLOCK)
+    return target.batch or next(fitting, 125)
 
 
 @dataclass(frozen=True)

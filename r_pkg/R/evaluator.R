@@ -117,8 +117,9 @@ answer_prepare <- function(job, question) {
       bound(c(predictors, as.list(point[question$places])))
     }
   } else {
-    function(point) direct(stats::setNames(point, names))
+    direct
   }
+  job$labels <- if (!question$by_predictors) names
   job$size <- if (question$by_predictors) length(question$rows)
   job$sign <- if (question$negate) -1 else 1
   job$known <- Filter(Negate(is.null), sapply(question$known, standard_function, simplify = FALSE))
@@ -174,6 +175,7 @@ hushed <- function(job, code) {
 
 answer_evaluate <- function(job, question) {
   points <- question$points
+  rownames(points) <- job$labels
   totals <- rep(NA_real_, ncol(points))
   warned <- logical(ncol(points))
   failed <- messages <- c()

@@ -75,7 +75,7 @@ await <- function(path) {
         "\nIf it is damaged, run install_engine(), or \"mcmcbridge install r\" in a terminal."
       )
     }
-    Sys.sleep(pause <- min(2e-4 + waited / 30, 0.02))
+    Sys.sleep(pause <- min(max(2e-4, sqrt(2e-4 * waited)), 0.02))
     waited <- waited + pause
   }
   readLines(path, encoding = "UTF-8")

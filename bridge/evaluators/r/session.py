@@ -13,6 +13,7 @@ from typing import Any
 from bridge.errors import BridgeError
 from bridge.formats.r_objects import plain, read_objects, serialised
 from bridge.shipped import shipped_folder
+from bridge.threads import pause_after
 
 _STARTER = Path(__file__).resolve().parents[2] / "embedded_r.py"
 
@@ -57,7 +58,7 @@ class OwnSession:
             while not answer.exists():
                 if self._process.poll() is not None:
                     raise BrokenPipeError
-                time.sleep(min(0.0002 + (time.monotonic() - began) / 50, 0.02))
+                pause_after(time.monotonic() - began)
         except OSError:
             raise BridgeError(f"R stopped, with exit status {self._process.wait()}.") from None
         reply = read_objects(answer)
