@@ -43,9 +43,7 @@ def main() -> int:
         shown = f"{ratio:.1f}{' **MISSED**' * missed}" if sampler in FLOORS else ""
         figures = f"{float(ess):,.0f} | {float(seconds):.2f} | {speed[model, sampler]:,.0f}"
         print(f"| {model} | {sampler} | {figures} | {shown} |")
-    print(
-        f"\nA small logit takes {float(first[3]):.2f} s at first, and {float(second[3]):.2f} s next."
-    )
+    print(f"\nA small logit: {float(first[3]):.2f} s at first, and then {float(second[3]):.2f} s.")
     return 0 if passed else 1
 
 

@@ -204,3 +204,12 @@ def product(matrix: Floats, vector: Vector) -> Vector:
     across = Axis("columns", columns)
     stored = nodes.matrix(matrix.T, axis_of(rows), across)
     return Vector(rows, structure.matvec(stored, vector.along(across)))
+
+
+def larger(a: Node, b: Node) -> Node:
+    """Missing if either is, as in R and NumPy."""
+    return ops.select((a > b) | ops.is_missing(a), a, b)
+
+
+def smaller(a: Node, b: Node) -> Node:
+    return ops.select((a < b) | ops.is_missing(a), a, b)

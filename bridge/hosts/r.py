@@ -21,6 +21,7 @@ from bridge.evaluators.contract import Contract
 from bridge.evaluators.host import Host
 from bridge.evaluators.programs import Program
 from bridge.evaluators.r.program import RProgram
+from bridge.evaluators.r.session import taken_answer
 from bridge.formats import files
 from bridge.formats.r_objects import RVector, plain, read_objects, serialised
 from bridge.formats.rds import from_r_frame
@@ -45,12 +46,7 @@ class _LiveR(Host):
         self.channel, self.has_function, self.cores = channel, False, 1
 
     def ask(self, kind: str, value: Any) -> Any:
-        path = self.channel.ask_for_file(kind, serialised(value))
-        reply = read_objects(path)
-        path.unlink()
-        if "mcmcbridge_failure" in reply.strings("class"):
-            raise BridgeError(plain(reply))
-        return reply
+        return taken_answer(self.channel.ask_for_file(kind, serialised(value)))
 
     def seed(self) -> int:
         return int(plain(self.ask("seed", {})))

@@ -187,7 +187,10 @@ def evaluate(stata, tree, row=None):
     function = _OPERATORS.get(kind) or FUNCTIONS.get(first) or stata.functions.get(first)
     if function is None:
         raise Unknown(f"function {first}")
-    return clean(function(*operands))
+    try:
+        return clean(function(*operands))
+    except TypeError as error:
+        raise StataError(198, "invalid syntax") from error
 
 
 def _matrix_name(tree):

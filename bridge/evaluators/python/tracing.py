@@ -15,7 +15,7 @@ from bridge import limits
 from bridge.errors import BridgeError
 from bridge.evaluators import vectors
 from bridge.evaluators.logs import literal_log
-from bridge.evaluators.vectors import Vector, elementwise
+from bridge.evaluators.vectors import Vector, elementwise, larger, smaller
 from bridge.graph import ops
 from bridge.graph.nodes import Node, constant
 from bridge.graph.ops import chain, equal, is_missing, select
@@ -27,14 +27,6 @@ _MOST_STEPS = limits.TRANSLATED_STATEMENTS
 
 def _log_add(a: Node, b: Node) -> Node:
     return select(a > b, a + ops.softplus(b - a), b + ops.softplus(a - b))
-
-
-def _maximum(a: Node, b: Node) -> Node:
-    return select((a > b) | is_missing(a), a, b)
-
-
-def _minimum(a: Node, b: Node) -> Node:
-    return select((a < b) | is_missing(a), a, b)
 
 
 _SAME_AS_STATA = "sign floor ceil sqrt exp expm1 log1p log10 sin cos tan sinh cosh tanh logit"
@@ -55,8 +47,8 @@ _NUMERIC: dict[str, Callable[..., Node]] = {
     "log": literal_log,
     "log2": lambda x: ops.log(x) / math.log(2),
     "arctan": ops.atan,
-    "maximum": _maximum,
-    "minimum": _minimum,
+    "maximum": larger,
+    "minimum": smaller,
     "logaddexp": _log_add,
     "gammaln": ops.lgamma,
     "betaln": ops.log_beta,
@@ -171,7 +163,7 @@ class Traced(NDArrayOperatorsMixin):
         own: dict[str, Callable[..., Any]] = {
             "dot": self._product,
             "where": lambda *x: self._mapped(select, *x),
-            "clip": lambda *x: self._mapped(lambda v, a, b: _minimum(_maximum(v, a), b), *x),
+            "clip": lambda *x: self._mapped(lambda v, a, b: smaller(larger(v, a), b), *x),
             "concatenate": lambda parts: Traced(
                 self._course, vectors.joined([self.lifted(part).vector for part in parts]), 1
             ),
@@ -198,10 +190,10 @@ class Traced(NDArrayOperatorsMixin):
         return self._scalar(self.vector.fold(operator.mul))
 
     def max(self) -> Traced:
-        return self._scalar(self.vector.fold(_maximum))
+        return self._scalar(self.vector.fold(larger))
 
     def min(self) -> Traced:
-        return self._scalar(self.vector.fold(_minimum))
+        return self._scalar(self.vector.fold(smaller))
 
     def any(self) -> Traced:
         return self._scalar(

@@ -24,7 +24,7 @@ from bridge.evaluators.r.values import (
     of_numbers,
     scalar,
 )
-from bridge.evaluators.vectors import Vector, elementwise, joined, product
+from bridge.evaluators.vectors import Vector, elementwise, joined, larger, smaller
 from bridge.graph import ops
 from bridge.graph.nodes import Node, constant, data
 from bridge.graph.ops import equal, is_missing, select
@@ -78,14 +78,6 @@ def _or(a: Node, b: Node) -> Node:
 
 def _comparing(compare: Callable[[Node, Node], Node]) -> Callable[[Node, Node], Node]:
     return lambda a, b: _unknown_if_missing(compare(a, b), a, b)
-
-
-def _larger(a: Node, b: Node) -> Node:
-    return select((a > b) | is_missing(a), a, b)
-
-
-def _smaller(a: Node, b: Node) -> Node:
-    return select((a < b) | is_missing(a), a, b)
 
 
 _SAME_AS_STATA = "abs sign floor sqrt exp expm1 log1p log10 digamma sin cos tan asin acos atan tanh"
@@ -212,8 +204,8 @@ def _folding(combine: Callable[[Node, Node], Node], empty: float) -> Definition:
     return Definition(["...", "na.rm"], fold)
 
 
-BUILTINS |= {"prod": _folding(operator.mul, 1), "max": _folding(_larger, -math.inf)}
-BUILTINS |= {"min": _folding(_smaller, math.inf)}
+BUILTINS |= {"prod": _folding(operator.mul, 1), "max": _folding(larger, -math.inf)}
+BUILTINS |= {"min": _folding(smaller, math.inf)}
 
 
 @builtin("any", "... na.rm")
@@ -233,12 +225,12 @@ def _all(dots: Arguments, na_rm: Value = NO) -> Value:
 
 @builtin("pmax", "...")
 def _pmax(dots: Arguments) -> Value:
-    return mapped(lambda *nodes: reduce(_larger, nodes), *_unnamed(dots))
+    return mapped(lambda *nodes: reduce(larger, nodes), *_unnamed(dots))
 
 
 @builtin("pmin", "...")
 def _pmin(dots: Arguments) -> Value:
-    return mapped(lambda *nodes: reduce(_smaller, nodes), *_unnamed(dots))
+    return mapped(lambda *nodes: reduce(smaller, nodes), *_unnamed(dots))
 
 
 def _unnamed(dots: Arguments) -> list[Value]:
@@ -337,9 +329,7 @@ def _on_places(name: str) -> Definition:
         places = replace(
             source, vector=Vector.of_numbers(np.arange(source.vector.size)), handle=None
         )
-        moved = numbers(
-            translator.call_in_r(name, [("", replace(places, is_logical=False)), *dots])
-        )
+        moved = numbers(translator.r.called(name, [("", replace(places, is_logical=False)), *dots]))
         if np.isnan(moved.vector.numbers).any():
             raise BridgeError(f"{name}() gives NA")
         vector = source.vector.take(moved.vector.numbers.astype(np.int64))
@@ -375,97 +365,3 @@ def _sequence(to: Value, **start: Value) -> Value:
 @builtin("seq_along", "along.with")
 def _seq_along(along_with: Value) -> Value:
     return of_numbers(np.arange(numbers(_length(along_with)).vector.numbers[0]) + 1)
-
-
-@builtin("dim", "x")
-def _dim(x: Value) -> Value:
-    return of_numbers(numbers(x).dim) if numbers(x).dim else None
-
-
-def _extent(side: int, x: Value) -> Value:
-    return of_numbers(numbers(x).dim[side]) if len(numbers(x).dim) > side else None
-
-
-BUILTINS |= {
-    name: Definition(["x"], partial(_extent, i)) for i, name in enumerate(("nrow", "ncol"))
-}
-
-
-def _shape(x: Numbers) -> tuple[int, int]:
-    if len(x.dim) > 2:
-        raise BridgeError("an array has more than two dimensions")
-    return (x.dim[0], x.dim[1]) if len(x.dim) == 2 else (x.vector.size, 1)
-
-
-@builtin("as.matrix", "x")
-def _as_matrix(x: Value) -> Value:
-    if numbers(x).vector.is_known:
-        raise BridgeError("R keeps the names of rows")
-    return Numbers(numbers(x).vector, (), _shape(numbers(x)))
-
-
-@builtin("drop", "x")
-def _drop(x: Value) -> Value:
-    return Numbers(numbers(x).vector) if 1 in numbers(x).dim else x
-
-
-@builtin("t", "x")
-def _transpose(x: Value) -> Value:
-    vector, (rows, columns) = numbers(x).vector, _shape(numbers(x))
-    if min(rows, columns) > 1:
-        vector = vector.take(np.arange(vector.size).reshape(columns, rows).T.ravel())
-    return Numbers(vector, (), (columns, rows))
-
-
-@builtin("%*%", "x y")
-def _matrix_product(x: Value, y: Value) -> Value:
-    left, right = numbers(x), numbers(y)
-    (rows, inner), (other, columns) = _shape(left), _shape(right)
-    if len(left.dim) < 2 and rows == other:
-        rows, inner = 1, rows
-    elif len(right.dim) < 2 and other != inner:
-        other, columns = 1, other
-    if inner != other:
-        raise BridgeError("the matrices of a product do not conform")
-    if rows == columns == 1:
-        vector = Vector.of_cells([elementwise(operator.mul, left.vector, right.vector).total()])
-    elif left.vector.is_known and (columns <= rows or not right.vector.is_known):
-        matrix = left.vector.numbers.reshape(inner, rows).T
-        parts = (right.vector.take(np.arange(inner) + inner * j) for j in range(columns))
-        vector = joined([product(matrix, part) for part in parts])
-    elif right.vector.is_known and rows == 1:
-        vector = product(right.vector.numbers.reshape(columns, inner), left.vector)
-    else:
-        raise BridgeError("a matrix that depends on the parameters is multiplied")
-    return Numbers(vector, (), (rows, columns))
-
-
-@builtin("crossprod", "x y")
-def _crossprod(x: Value, y: Value = None) -> Value:
-    return _matrix_product(_transpose(x), _as_column(y or x))
-
-
-def _as_column(x: Value) -> Value:
-    return Numbers(numbers(x).vector, (), _shape(numbers(x)))
-
-
-@builtin("cbind", "...")
-def _cbind(dots: Arguments) -> Value:
-    parts = [numbers(value) for _, value in dots]
-    rows = max(_shape(part)[0] for part in parts)
-    if all(part.vector.is_known for part in parts) or any(
-        _shape(p)[0] not in (1, rows) for p in parts
-    ):
-        raise BridgeError("the columns differ in length")
-    whole = [
-        p.vector.take(np.zeros(rows, np.int64)) if p.vector.size == 1 else p.vector for p in parts
-    ]
-    vector = joined(whole)
-    return Numbers(vector, (), (rows, vector.size // rows))
-
-
-@builtin("rowSums", "x")
-def _row_sums(x: Value) -> Value:
-    vector, (rows, columns) = numbers(x).vector, _shape(numbers(x))
-    parts = [vector.take(np.arange(rows) + rows * j) for j in range(columns)]
-    return Numbers(reduce(partial(elementwise, operator.add), parts))

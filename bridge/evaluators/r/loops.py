@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,9 +11,10 @@ import numpy as np
 from bridge.arrays import Ints
 from bridge.errors import BridgeError
 from bridge.evaluators.r import subscripts
+from bridge.evaluators.r.code import targets
 from bridge.evaluators.r.values import Frame, Numbers, Unreadable, Value, numbers, scalar
 from bridge.evaluators.vectors import Vector, axis_of
-from bridge.formats.r_objects import Language, Symbol
+from bridge.formats.r_objects import Language
 from bridge.graph import sums
 from bridge.graph.nodes import Axis, Node, constant, ordered
 from bridge.graph.ops import select
@@ -65,20 +66,6 @@ class Filling:
 
 def across_turns(cell: Node, axis: Axis) -> Vector:
     return Vector.of_node(cell) if cell.axis else Vector(axis.size, cell)
-
-
-def targets(code: Any) -> Iterator[tuple[str, bool]]:
-    """The names that some code assigns, and whether by a subscript."""
-    if not isinstance(code, Language) or code.function == Symbol("function"):
-        return
-    if code.function in (Symbol("<-"), Symbol("="), Symbol("for")):
-        target, nested = code.arguments[0][1], False
-        while isinstance(target, Language):
-            target, nested = target.arguments[0][1], True
-        if isinstance(target, Symbol):
-            yield target.name, nested
-    for _, part in code.arguments:
-        yield from targets(part)
 
 
 def run_at_once(

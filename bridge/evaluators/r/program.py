@@ -10,8 +10,9 @@ from bridge.arrays import Floats
 from bridge.errors import BridgeError
 from bridge.evaluators.contract import Contract
 from bridge.evaluators.programs import Evaluated, Program, Translation, outputs_of
+from bridge.evaluators.r.questions import Ask, Untranslated
 from bridge.evaluators.r.session import OwnSession
-from bridge.evaluators.r.translate import KNOWN_FUNCTIONS, Ask, Translator, Untranslated
+from bridge.evaluators.r.translate import KNOWN_FUNCTIONS, Translator
 from bridge.evaluators.r.values import Frame, Members, Numbers, Value, numbers, scalar
 from bridge.evaluators.vectors import Vector
 from bridge.formats.r_objects import plain
@@ -58,9 +59,9 @@ class RProgram(Program):
         extra = self._about["arguments"]
         names = extra.strings("names") or [""] * len(extra.values)
         arguments = [("", value) for value in given]
-        arguments += zip(names, map(translator.described, extra.values), strict=True)
+        arguments += zip(names, map(translator.r.described, extra.values), strict=True)
 
-        function = translator.described(self._about["function"])
+        function = translator.r.described(self._about["function"])
 
         def outputs() -> list[Node]:
             result = translator.apply(function, arguments, Frame(0, frozenset()))

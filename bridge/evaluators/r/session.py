@@ -26,6 +26,14 @@ def rscript(home: str = "") -> str:
     return found
 
 
+def taken_answer(path: Path) -> Any:
+    reply = read_objects(path)
+    path.unlink()
+    if "mcmcbridge_failure" in reply.strings("class"):
+        raise BridgeError(plain(reply))
+    return reply
+
+
 class OwnSession:
     """R runs apart from the engine, so that quit(), a crash or Ctrl-C in it loses nothing."""
 
@@ -61,11 +69,7 @@ class OwnSession:
                 pause_after(time.monotonic() - began)
         except OSError:
             raise BridgeError(f"R stopped, with exit status {self._process.wait()}.") from None
-        reply = read_objects(answer)
-        answer.unlink()
-        if "mcmcbridge_failure" in reply.strings("class"):
-            raise BridgeError(plain(reply))
-        return reply
+        return taken_answer(answer)
 
     def close(self) -> None:
         assert self._process.stdin is not None

@@ -12,9 +12,11 @@ import numpy as np
 
 from bridge import limits
 from bridge.errors import BridgeError
-from bridge.evaluators.r import densities, loops, subscripts
+from bridge.evaluators.r import loops, subscripts
 from bridge.evaluators.r.builtins import BUILTINS, LOGICAL, combined, negation
+from bridge.evaluators.r.code import names_in, steers
 from bridge.evaluators.r.loops import Filling
+from bridge.evaluators.r.questions import Ask, Questions, Untranslated
 from bridge.evaluators.r.values import (
     FAILURE,
     Arguments,
@@ -34,17 +36,11 @@ from bridge.evaluators.r.values import (
     matched,
     numbers,
     scalar,
-    to_r,
 )
-from bridge.evaluators.vectors import Vector
-from bridge.formats.r_objects import Language, RVector, Symbol, plain
+from bridge.formats.r_objects import Language, Symbol, plain
 from bridge.graph.nodes import Axis, Node, constant
 from bridge.graph.ops import is_missing
 
-__all__ = ["KNOWN_FUNCTIONS", "Translator", "densities"]
-
-Ask = Callable[[str, Any], Any]
-_CONTROL = ("<-", "=", "<<-", "return", "for", "while", "repeat", "break", "next")
 _SIDE_EFFECTS = (
     "cat",
     "print",
@@ -80,15 +76,7 @@ _APPLYING = {
     "vapply": ["X", "FUN", "FUN.VALUE", "..."],
 }
 KNOWN_FUNCTIONS = [*BUILTINS, *_SPECIAL, *_APPLYING, "[", "[[", "[<-", "[[<-", "$<-"]
-_FEWEST_TURNS_AT_ONCE, _MOST_QUESTIONS = 8, 2000
-
-
-class Untranslated(BridgeError):
-    """With the code that it is about."""
-
-    def __init__(self, reason: str, code: Any) -> None:
-        super().__init__(reason)
-        self.about = code
+_FEWEST_TURNS_AT_ONCE = 8
 
 
 class _Jump(Exception):
@@ -109,74 +97,18 @@ class _Call:
     returns: list[tuple[Node, Value | Unreadable]]
 
 
-def _names_in(code: Any) -> Iterator[str]:
-    if isinstance(code, Symbol):
-        yield code.name
-    elif isinstance(code, Language):
-        skipped = code.function in (Symbol("$"), Symbol("::"))
-        for part in (code.function, *(x for _, x in code.arguments[: 1 if skipped else None])):
-            yield from _names_in(part)
-
-
-def _steers(code: Any) -> bool:
-    """Whether it assigns or jumps, outside any function that it defines."""
-    if not isinstance(code, Language) or code.function == Symbol("function"):
-        return False
-    own = isinstance(code.function, Symbol) and code.function.name in _CONTROL
-    return own or any(_steers(part) for _, part in code.arguments)
-
-
 class Translator:
     def __init__(self, ask: Ask) -> None:
-        self._ask, self._calls = ask, list[_Call]()
-        self._steps = self._questions = 0
-        self._outer: dict[tuple[int, str], Value] = {}
-        self._answers: dict[tuple[Any, ...], Value] = {}
+        self.r, self._calls = Questions(ask), list[_Call]()
+        self._steps = 0
+        self._found: dict[tuple[Any, str], Value] = {}
         self._turns: Axis | None = None
-        self._frame = Frame(0, frozenset())
         self.is_strict = self.leaves_out_rows = False
         """Strictly, `na.rm` removes only what is missing in the data."""
 
-    def described(self, about: RVector) -> Value:
-        """A value from what R says of it."""
-        found = about.members()
-        handle = plain(found["handle"])
-        if "builtin" in found:
-            return Builtin(plain(found["builtin"]))
-        if "body" in found:
-            frame = Frame(plain(found["environment"]), frozenset(found["standard"].values))
-            return Closure(found["formals"], found["body"], frame, handle)
-        if "value" in found:
-            return found["value"] and from_r(found["value"], handle)
-        codes = Vector.of_numbers(found["codes"].values) if "codes" in found else None
-        return Held(handle, plain(found["kind"]), codes)
-
-    def _in_r(self, code: Any, frame: Frame, known: dict[str, Value]) -> Value:
-        key = (code, frame.environment, *known.values())
-        if key not in self._answers:
-            self._questions += 1
-            limits.refuse_past(_MOST_QUESTIONS, self._questions, "steps that only R can take")
-            sent = {name: to_r(value) for name, value in known.items()}
-            reply = self._ask(
-                "compute", {"code": code, "environment": frame.environment, "known": sent}
-            )
-            if "problem" in reply.members():
-                raise Untranslated(plain(reply.members()["problem"]), code)
-            self._answers[key] = self.described(reply)
-        return self._answers[key]
-
-    def call_in_r(self, name: str, arguments: Arguments) -> Value:
-        known = {f".{place}": value for place, (_, value) in enumerate(arguments, 1)}
-        if not all(map(is_known, known.values())):
-            raise BridgeError(f"an argument of {name}() depends on the parameters")
-        names = ((name, Symbol(own)) for (name, _), own in zip(arguments, known, strict=True))
-        return self._in_r(
-            Language(Symbol(".f"), tuple(names)), self._frame, {".f": Builtin(name), **known}
-        )
-
     def _read(self, name: str, frame: Frame) -> Any:
         if (holder := frame.holder(name)) is None:
-            return self._in_r(Symbol(name), frame, {})
+            return self.r.computed(Symbol(name), frame, {})
         value = holder.variables[name]
         if isinstance(value, _Default):
             holder.variables[name] = Unreadable(f"{name} is needed for its own default")
@@ -187,9 +119,9 @@ class Translator:
 
     def _known_names(self, code: Language, frame: Frame) -> dict[str, Value] | None:
         """The local values that some code reads, if R could work it out from them alone."""
-        names, known = set(_names_in(code)), {}
+        names, known = set(names_in(code)), {}
         if (
-            _steers(code)
+            steers(code)
             or "<<-" in names
             or names.intersection(_SIDE_EFFECTS) - set(frame.variables)
             or "..." in names
@@ -209,7 +141,7 @@ class Translator:
             return code and (
                 from_r(code)
                 if code.values is not None and code.kind != "list"
-                else self._in_r(code, frame, {})
+                else self.r.computed(code, frame, {})
             )
         self._steps += 1
         limits.refuse_past(
@@ -223,7 +155,7 @@ class Translator:
             name in _SPECIAL or name in ("[", "[[", ":", "length") or not name[0].isalpha()
         )
         if not simple and (known := self._known_names(code, frame)) is not None:
-            return self._in_r(code, frame, known)
+            return self.r.computed(code, frame, known)
         try:
             if is_ours and name in _SPECIAL:
                 return getattr(self, f"_{_SPECIAL[name]}")(
@@ -233,7 +165,7 @@ class Translator:
             return self.apply(function, self._arguments(code, frame), frame)
         except BridgeError as error:
             if simple and (known := self._known_names(code, frame)) is not None:
-                return self._in_r(code, frame, known)
+                return self.r.computed(code, frame, known)
             raise (
                 error if isinstance(error, Untranslated) else Untranslated(str(error), code)
             ) from None
@@ -252,8 +184,8 @@ class Translator:
             raise BridgeError(f"{code.name} has an effect that a graph cannot have")
         lookup = Language(Symbol("get"), (("", code.name), ("mode", "function")))
         key = (frame.environment, code.name)
-        self._outer[key] = self._outer.get(key) or self._in_r(lookup, frame, {})
-        return self._outer[key]
+        self._found[key] = self._found.get(key) or self.r.computed(lookup, frame, {})
+        return self._found[key]
 
     def _arguments(self, code: Language, frame: Frame) -> Arguments:
         found: list[tuple[str, Any]] = []
@@ -269,7 +201,7 @@ class Translator:
             return self._closure(function, arguments)
         if not isinstance(function, Builtin) or function.name in _SPECIAL:
             raise BridgeError("this function has no translation")
-        name, self._frame = function.name, frame
+        name = function.name
         if name in ("[", "[["):
             (_, target), *rest = arguments
             if isinstance(target, Filling) and len(rest) == 1:
@@ -279,7 +211,7 @@ class Translator:
                 column = rest[1][1]
                 if not (isinstance(column, Text) and len(column.words) == 1):
                     column = scalar(constant(subscripts.one_place(column) + 1))
-                target, rest = self.call_in_r("[[", [("", target), ("", column)]), rest[:1]
+                target, rest = self.r.called("[[", [("", target), ("", column)]), rest[:1]
             return (subscripts.subset if name == "[" else subscripts.item)(target, rest)
         if name in _APPLYING:
             return self._applied(name, matched(_APPLYING[name], arguments), frame)
@@ -340,11 +272,11 @@ class Translator:
         target = self.evaluate(parts[0], frame)
         if not isinstance(target, Held):
             return subscripts.member(target, name)
-        key = ("$", target, name)
-        self._answers[key] = self._answers.get(key) or self._in_r(
+        key = (target, name)
+        self._found[key] = self._found.get(key) or self.r.computed(
             Language(code.function, (("", Symbol(".1")), ("", parts[1]))), frame, {".1": target}
         )
-        return self._answers[key]
+        return self._found[key]
 
     def _with(self, parts: list[Any], frame: Frame, code: Language) -> Any:
         if len(parts) != 2 or (known := self._known_names(code, frame)) is not None:
@@ -353,11 +285,10 @@ class Translator:
         if isinstance(source, Members):
             inner.variables |= dict(zip(source.names[::-1], source.items[::-1], strict=True))
         else:
-            self._frame = frame
-            names = self.call_in_r("names", [("", source)])
+            names = self.r.called("names", [("", source)])
             for name in names.words if isinstance(names, Text) else ():
                 column = [("", source), ("", Text((name,)))]
-                inner.variables[name] = _Default(lambda own=column: self.call_in_r("[[", own))  # type: ignore[misc]
+                inner.variables[name] = _Default(lambda own=column: self.r.called("[[", own))  # type: ignore[misc]
         # In with(), return() leaves only the expression.
         return self._closure(Closure(None, parts[1], inner), [])
 
@@ -401,7 +332,7 @@ class Translator:
             if known is None or not (is_known(before) and is_known(value)):
                 raise
             block = Language(Symbol("{"), tuple(("", step) for step in steps))
-            after = self._in_r(block, frame, known | {".x": before, ".value": value})
+            after = self.r.computed(block, frame, known | {".x": before, ".value": value})
         self._store(inner, after, frame)
 
     def _test(self, code: Any, frame: Frame) -> Node:
@@ -414,7 +345,7 @@ class Translator:
         first, symbol = numbers(self.evaluate(parts[0], frame)), code.function.name[0]
         if first.vector.is_known and first.vector.numbers.tolist() == [float(symbol == "|")]:
             return first
-        if _steers(parts[1]):
+        if steers(parts[1]):
             raise BridgeError("a condition assigns a value")
         return mapped(LOGICAL[symbol], first, self.evaluate(parts[1], frame), is_logical=True)
 
@@ -493,12 +424,10 @@ class Translator:
         elif isinstance(items, Held) and items.codes:
             raise BridgeError("a loop runs over a factor")
         elif items is not None:
-            self._frame = frame
             for place in range(
-                int(numbers(self.call_in_r("length", [("", items)])).vector.numbers[0])
+                int(numbers(self.r.called("length", [("", items)])).vector.numbers[0])
             ):
-                self._frame = frame
-                yield self.call_in_r("[[", [("", items), ("", scalar(constant(place + 1)))])
+                yield self.r.called("[[", [("", items), ("", scalar(constant(place + 1)))])
 
     def _for(self, parts: list[Any], frame: Frame, code: Language) -> Any:
         items, before = self.evaluate(parts[1], frame), dict(frame.variables)
