@@ -71,8 +71,5 @@ class Questions:
         if not all(map(is_known, known.values())):
             raise BridgeError(f"an argument of {name}() depends on the parameters")
         names = ((name, Symbol(own)) for (name, _), own in zip(arguments, known, strict=True))
-        return self.computed(
-            Language(Symbol(".f"), tuple(names)),
-            Frame(0, frozenset()),
-            {".f": Builtin(name), **known},
-        )
+        code = Language(Symbol(".f"), tuple(names))
+        return self.computed(code, Frame(0, frozenset()), {".f": Builtin(name), **known})
