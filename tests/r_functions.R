@@ -127,6 +127,12 @@ styles <- list(
     -sum(rowSums(m)^2) - sum(diff(parts[["b"]])^2) - sum(rep(p, each = 2) %% 7) / 50
   },
   masked = masked,
+  guarded = function(p, link = "log") {
+    stopifnot(is.numeric(p), length(p) == 2, !is.null(p))
+    centre <- switch(link, identity = p[1], exp = , log = exp(p[seq_len(NROW(p) - 1)]))
+    cells <- cbind(ts(y) - centre, poly(dose, 2)[, 1] - p[2])
+    sum(table(group) * p[2] / 99) - sum(colSums(cells^2)) / switch(2, 1, 2)
+  },
   densities = function(p) {
     a <- exp(p[1]); b <- exp(p[2]); q <- plogis(p[1])
     sum(dlnorm(wait, p[1], b, TRUE), dexp(wait, a, TRUE), dgamma(wait, a, scale = b, log = TRUE), dchisq(wait, a, log = TRUE),
@@ -138,6 +144,7 @@ styles <- list(
     both <- function(f, ...) sum(f(..., log.p = TRUE), f(..., lower.tail = FALSE), f(..., lower = FALSE, log = TRUE))
     both(pnorm, y, p[1], b) + both(plogis, y, p[1], b) + both(plnorm, wait, p[1], b) + both(pexp, wait, a) +
       both(pweibull, wait, a, b) + both(pgamma, wait, 2, b) + both(pt, y - p[1], 3) + both(ppois, counts, a) +
+      both(pchisq, wait * a, 3) + both(pcauchy, y, p[1], b) +
       both(pbeta, plogis(y * b), 2, 3) + qnorm(plogis(p[1])) + qlogis(pnorm(p[2]))
   }
 )

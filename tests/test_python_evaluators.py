@@ -130,6 +130,9 @@ def test_the_shell_loads_a_function_from_a_file(frame, capsys):
     [
         (lambda t: "high", r"\{a\} = 0.1 and \{b\} = 0.2: it returned 'high'"),
         (lambda t: None, "it returned None"),
+        (lambda t: (-t @ t, 20 * t[0]), "not a total or a value for each row"),
+        (lambda t: -((Y[:, None] - X @ t) ** 2), "not a total or a value for each row"),
+        (lambda t: np.inf if t[0] < 0 else -t @ t, "infinitely high"),
         (lambda t: t[5], "line .*IndexError"),
         (lambda t: math.log(t[0] + 1) - t @ t, "ValueError: .*(domain|positive)"),
     ],
@@ -137,3 +140,42 @@ def test_the_shell_loads_a_function_from_a_file(frame, capsys):
 def test_a_function_that_fails_shows_where(function, message):
     with pytest.raises(bridge.BridgeError, match=message):
         run(function)
+
+
+@pytest.mark.parametrize("callback", [False, True])
+def test_parameters_columns_and_further_arguments_go_by_name(frame, callback):
+    def own(xb, high, shift, low, y, data=None):
+        return -((y - xb) ** 2).sum() - (high - shift) ** 2 - (low + len(data)) ** 2
+
+    found = bridge.bayesmh(
+        "y",
+        data=frame,
+        evaluator=own,
+        parameters=["low", "high"],
+        arguments={"shift": 5},
+        callback=callback,
+        rseed=1,
+    ).summary()
+    exact = np.array([frame.y.mean(), -len(frame), 5])
+    assert (abs(found["mean"][["y:_cons", "low", "high"]] - exact) < 4 * found.mcse.max()).all()
+
+
+def test_a_noisy_likelihood_repeats_and_leaves_numpys_generator_alone():
+    def noisy(theta):
+        return -theta @ theta / 2 + np.random.normal(-0.125, 0.5)  # noqa: NPY002
+
+    before = np.random.get_state()[1].copy()  # noqa: NPY002
+    first, second = (bridge.bayesmh(evaluator=noisy, init=np.ones(2), rseed=1) for _ in range(2))
+    assert first.names == ["theta1", "theta2"] and (first.draws == second.draws).all()
+    assert (np.random.get_state()[1] == before).all()  # noqa: NPY002
+    np.testing.assert_allclose(first.summary()["sd"], 1, atol=0.05)
+
+
+def test_a_file_can_import_its_neighbours():
+    Path("models").mkdir()
+    Path("models/centre_of_mine.py").write_text("CENTRE = 4")
+    Path("models/m.py").write_text(
+        "from centre_of_mine import CENTRE\nf = lambda t: -(t - CENTRE) ** 2"
+    )
+    found = bridge.bayesmh(evaluator="f", source="models/m.py", init=[0], rseed=1).summary()
+    assert abs(found["mean"].item() - 4) < 4 * found["mcse"].item()

@@ -164,7 +164,7 @@ def test_the_package_knows_the_engines_options_and_version():
 
 MODEL_R = """
 cat("loaded\\n")
-by.row <- function(xb, data) dpois(data$visits, exp(xb), log = TRUE) + (data$name != "a")
+by.row <- function(xb, data) dpois(data$visits, exp(xb), log = TRUE) + nchar(data$name) - 1
 called <- function(xb, d) sum(by.row(xb, d)) + 0 * besselI(xb[1]^2, 0, TRUE)
 alone <- function(theta) -(theta["a"] - 3)^2 / 2 - theta[["b"]]
 leaves <- function(theta) quit(status = 7)
@@ -253,6 +253,27 @@ def test_r_data_frames_load_as_r_saves_them():
     for name, message in refusals.items():
         with pytest.raises(bridge.BridgeError, match=message):
             read_data(Path(name))
+
+
+def test_a_function_in_a_file_sees_the_columns_as_r_saved_them():
+    in_r(
+        """saveRDS(data.frame(y = c(1, 2, 6), is.in = c(TRUE, TRUE, FALSE), s = c("b", "a", NA),
+                            f = factor(3:1), day = as.Date("2020-02-28") + 0:2), "d.rds")"""
+    )
+    Path("model.R").write_text(
+        """f <- function(xb, data) {
+          stopifnot(identical(data, readRDS("d.rds")))
+          -sum((data$y - xb)[data$is.in]^2)
+        }"""
+    )
+    Path("model.py").write_text(
+        "def f(xb, data):\n    return -sum((xb - data.y.values)[data['is.in']] ** 2)"
+    )
+    for file in ("model.R", "model.py"):
+        found = bridge.bayesmh(
+            "y", data="d.rds", llevaluator="f", source=file, prior={"{y:}": "flat"}, rseed=1
+        ).summary()
+        assert abs(found["mean"].item() - 1.5) < 4 * found["mcse"].item()
 
 
 def test_what_we_serialise_is_what_r_would_have_made():

@@ -98,14 +98,16 @@ class ConvergenceWarning(UserWarning):
 class _Caller(Host):
     """A Python program whose evaluator is a function."""
 
-    def __init__(self, function: Callable[..., Any], frame: pd.DataFrame | None) -> None:
+    def __init__(
+        self, function: Callable[..., Any], frame: pd.DataFrame | None, arguments: Mapping[str, Any]
+    ) -> None:
         super().__init__()
-        self._function, self._frame = function, frame
+        self._function, self._frame, self._arguments = function, frame, arguments
 
     def evaluator(self, contract: Contract) -> Program:
         from bridge.evaluators.python.program import PythonProgram
 
-        return PythonProgram(contract, self._function, self._frame)
+        return PythonProgram(contract, self._function, self._frame, self._arguments)
 
 
 def bayesmh(
@@ -114,6 +116,7 @@ def bayesmh(
     data: pd.DataFrame | FileName | None = None,
     likelihood: str | None = None,
     prior: Mapping[str, str] | Sequence[str] | str | None = None,
+    arguments: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Fit:
     """Fit a model as Stata's bayesmh does.
@@ -125,15 +128,17 @@ def bayesmh(
     `llevaluator` and `evaluator` take a function, or the name of a Stata program. With no model the
     function is given one vector, whose names and start are in `init={"a": 0, "b": 1}`. With a model
     it is given each linear predictor, each of `parameters=`, and `data` if it asks for that.
-    `lower=` and `upper=` give limits by name.
+    `lower=` and `upper=` give limits by name, and `arguments=` the function's further arguments.
     """
     if options.get("dryrun"):
         raise BridgeError("dryrun gives no fit. Use Session(data).run('bayesmh ..., dryrun').")
     session = Session(data)
+    if arguments and not any(callable(options.get(k)) for k in ("evaluator", "llevaluator")):
+        raise BridgeError("arguments= needs an evaluator that is a function.")
     for kind in ("evaluator", "llevaluator"):
         if callable(function := options.get(kind)):
             frame = None if isinstance(data, str | os.PathLike) else data
-            session.state.host = _Caller(function, frame)
+            session.state.host = _Caller(function, frame, arguments or {})
             name = getattr(function, "__name__", "")
             options[kind] = name if name.isidentifier() else "function"
     result = session.run(as_command(model, {"likelihood": likelihood, "prior": prior, **options}))

@@ -19,7 +19,11 @@ def as_command(model: str, keywords: Mapping[str, Any]) -> str:
     """An evaluator's suboptions are keywords too, and `init` names its parameters."""
     keywords = dict(keywords)
     given = {name: keywords.pop(name, None) for name in ("init", *_OF_AN_EVALUATOR)}
-    start = given.pop("init") or {}
+    start: Any = {} if (init := given.pop("init")) is None else init
+    if hasattr(start, "items"):
+        start = dict(start.items())
+    elif np.ndim(start) == 1 and not model:
+        start = {f"theta{place}": value for place, value in enumerate(start, 1)}
     if not isinstance(start, Mapping):
         raise BridgeError("init needs a name for each value.")
     if isinstance(named := given["parameters"], Mapping):

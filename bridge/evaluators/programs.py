@@ -28,6 +28,8 @@ def _rejecting(value: Node, negate: bool) -> Node:
     """With an early `return(-Inf)` as a missing value, from which limits can be read."""
     if value.op == "select":
         return select(value.inputs[0], *(_rejecting(part, negate) for part in value.inputs[1:]))
+    if value.is_known and value.value == (-math.inf if negate else math.inf):
+        raise BridgeError("it can return an infinitely high density")
     if value.is_known and not math.isfinite(value.value):
         return constant(math.nan)
     return -value if negate else value
@@ -59,6 +61,8 @@ class Program:
         """Stata's are "total", "rows" (replaced) and "made" (generated). None until it is known."""
         self.evaluations = self.round_trips = 0
         self.notes: list[str] = []
+        self.is_surveying = False
+        """Until sampling starts, every call gets the same random numbers, or no mode is found."""
 
     def translate(self) -> Translation:
         raise NotImplementedError

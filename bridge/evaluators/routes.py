@@ -145,12 +145,16 @@ class Routes:
         assert self._live is not None
         self.model = self._called()
         self._live.begin()
+        self.program.is_surveying = True
         methods = setup(self.model)
         self._live.watch(methods.survey.first, methods.target.transform)
         nearby = self._neighbourhood(methods)
         self.program.spread(nearby[:_CHECKED_DRAWS])
         if self._live.leaves_out_rows(nearby):
             methods = self._as_written(self._called(strict=False), setup, methods)
+        if not methods.survey.unbounded_parameters:
+            _ = methods.survey.modes
+        self.program.is_surveying = False
         return methods, sample(methods)
 
     def _as_written(self, model: Model, setup: Setup, strict: Methods | None) -> Methods:

@@ -33,6 +33,9 @@ class Column:
     """Why the column cannot be used, if it cannot."""
     storage: str = "double"
     """Stata's type, which says how `replace` rounds."""
+    r_name: str = ""
+    r_class: str = ""
+    """What the column was in R, which is how an evaluator expects it."""
 
 
 @dataclass(frozen=True)

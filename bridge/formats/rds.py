@@ -15,7 +15,7 @@ from bridge.formats.dataset import Column, Dataset, text_column
 from bridge.formats.r_objects import Language, RVector, read_objects
 
 _DAYS_FROM_1960_TO_1970 = 3653
-_MILLISECONDS_A_DAY = 86_400_000
+_MILLISECONDS_TO_1970 = _DAYS_FROM_1960_TO_1970 * 86_400_000
 
 
 def _is_frame(value: Any) -> bool:
@@ -48,7 +48,7 @@ def from_r_frame(frame: RVector) -> Dataset:
     is_compact = len(rows) == 2 and not isinstance(rows, list) and np.isnan(rows[0])
     count = abs(int(rows[1])) if is_compact else len(rows)
     found = [
-        (legal_name(own), column)
+        (legal_name(own), replace(column, r_name=own))
         for name, value in zip(frame.strings("names"), frame.values, strict=True)
         for own, column in _columns(name, value, count)
     ]
@@ -76,6 +76,8 @@ def _column(vector: RVector) -> Column:
     values, classes = vector.values, vector.strings("class")
     if vector.kind == "character":
         return text_column(values)
+    if vector.kind == "logical":
+        return Column(values, r_class="logical")
     if "factor" in classes:
         levels = dict(enumerate(vector.attributes["levels"].values, 1))
         names = {code: "NA" if word is None else word for code, word in levels.items()}
@@ -84,9 +86,9 @@ def _column(vector: RVector) -> Column:
         whole = values.view(np.int64)
         return Column(np.where(whole == np.iinfo(np.int64).min, np.nan, whole))
     if "Date" in classes:
-        return Column(values + _DAYS_FROM_1960_TO_1970)
+        return Column(values + _DAYS_FROM_1960_TO_1970, r_class="Date")
     if "POSIXct" in classes:
-        return Column(values * 1000 + _DAYS_FROM_1960_TO_1970 * _MILLISECONDS_A_DAY)
+        return Column(values * 1000 + _MILLISECONDS_TO_1970, r_class="POSIXct")
     # SPSS files keep codes for missing values, which haven leaves in place.
     if (codes := vector.attributes.get("na_values")) is not None:
         values = np.where(np.isin(values, codes.values), np.nan, values)
@@ -97,14 +99,37 @@ def _column(vector: RVector) -> Column:
     return Column(values, {int(code): word for word, code in pairs if code % 1 == 0})
 
 
-def to_r_frame(data: Dataset, rows: Ints) -> RVector:
-    def vector(column: Column) -> RVector:
-        if not column.is_text:
-            return RVector("double", column.values[rows])
-        levels = {"levels": list(column.labels.values()), "class": "factor"}
-        return RVector("integer", column.values[rows], levels)
+def as_saved(data: Dataset) -> dict[str, Column]:
+    """The usable columns under the names that their file gave them, unless they are renamed."""
+    return {
+        column.r_name if legal_name(column.r_name) == name else name: column
+        for name, column in data.columns.items()
+        if not column.problem
+    }
 
-    usable = {name: vector(column) for name, column in data.columns.items() if not column.problem}
+
+def is_logical(column: Column) -> bool:
+    was_logical = column.r_class == "logical" or column.values.dtype == bool
+    return was_logical and bool(np.isin(np.nan_to_num(column.values), (0, 1)).all())
+
+
+def _vector(column: Column, rows: Ints) -> RVector:
+    values = np.asarray(column.values[rows], float)
+    if column.is_categorical and column.is_text:
+        levels = {"levels": list(column.labels.values()), "class": "factor"}
+        return RVector("integer", values, levels)
+    if column.is_text:
+        return RVector("character", [column.labels.get(code) for code in values.tolist()])
+    if column.r_class == "Date":
+        return RVector("double", values - _DAYS_FROM_1960_TO_1970, {"class": "Date"})
+    if column.r_class == "POSIXct":
+        seconds = (values - _MILLISECONDS_TO_1970) / 1000
+        return RVector("double", seconds, {"class": ["POSIXct", "POSIXt"]})
+    return RVector("logical" if is_logical(column) else "double", values)
+
+
+def to_r_frame(data: Dataset, rows: Ints) -> RVector:
+    usable = {name: _vector(column, rows) for name, column in as_saved(data).items()}
     compact = RVector("integer", np.array([np.nan, -len(rows)]))
     about = {"names": list(usable), "class": "data.frame", "row.names": compact}
     return RVector("list", list(usable.values()), about)

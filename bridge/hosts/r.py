@@ -96,6 +96,10 @@ def _fit(host: _LiveR, given: Request) -> Any:
         session.state.data = from_r_frame(given["data"]) if given["data"] else earlier
     if host.has_function:
         spellings.add_scalars(given["scalars"].values)
+    if spellings.shown:
+        priors = options.get("prior")
+        densities = priors.values() if isinstance(priors, Mapping) else ()
+        spellings.declare([str(text) for text in (options.get("likelihood"), *densities)])
     host.labels = spellings.labels
     respelt = {name: _respelt(name, value, spellings) for name, value in options.items()}
     result = session.run(as_command(text, respelt))
@@ -108,7 +112,7 @@ def _fit(host: _LiveR, given: Request) -> Any:
 def _respelt(name: str, value: Any, spellings: Spellings) -> Any:
     by_parameter = name in _BY_PARAMETER or name.startswith("init")
     if isinstance(value, Mapping):
-        key = spellings.subjects if by_parameter else str
+        key = spellings.subjects if name == "parameters" else spellings.key if by_parameter else str
         return {key(own): _respelt("", item, spellings) for own, item in value.items()}
     if isinstance(value, list):
         return [_respelt(name, item, spellings) for item in value]

@@ -24,6 +24,8 @@ class Spellings:
         """From the engine's name to R's, in R's order."""
         self.labels: dict[str, str] = {}
         self._meanings: dict[str, list[str]] = {}
+        self._shared: dict[str, str] = {}
+        """Names that a scalar parameter has in common with a coefficient, and that coefficient."""
 
     def add(self, engine: str, shown: str, *other_spellings: str) -> None:
         self.shown[engine] = shown
@@ -37,7 +39,25 @@ class Spellings:
         if len(set(names)) < len(names):
             raise BridgeError("Two parameters have the same name.")
         for name in names:
+            if coefficients := self._meanings.pop(name, None):
+                self._shared[name] = coefficients[0]
             self.add(unused(legal_name(name), self.shown), name)
+
+    def declare(self, texts: list[str]) -> None:
+        """In a likelihood or prior `{k}` is a parameter of its own, even beside a regressor k."""
+        names = dict.fromkeys(re.findall(r"\{\s*([^\W\d][\w.]*)\s*[=}]", " ".join(texts)))
+        scalars = {shown for engine, shown in self.shown.items() if ":" not in engine}
+        self.add_scalars(
+            [x for x in names if x not in scalars and ("." in x or x in self._meanings)]
+        )
+
+    def key(self, text: str) -> str:
+        """As `subjects`, for a name that might be a coefficient's."""
+        if coefficient := self._shared.get(text):
+            raise BridgeError(
+                f'{text} names two parameters. Write "{{{text}}}" or "{{{coefficient}}}".'
+            )
+        return self.subjects(text)
 
     def subjects(self, text: str) -> str:
         """A list of parameters in either spelling, with or without braces, in the engine's."""

@@ -86,7 +86,8 @@ def build_priors(
         if subjects:
             priors.append(_prior(statement.density, subjects, declared))
         else:
-            unused.append(f"The prior for {braced(found)} is not used: it is a base or omitted.")
+            named = braced(found) or " ".join(map(str, statement.subjects))
+            unused.append(f"The prior for {named} is not used: it is a base or omitted.")
     lacking = [parameter for parameter in parameters.positions if parameter not in owner]
     notes = _check_loose_parameters(priors, lacking, declared)
     if lacking:

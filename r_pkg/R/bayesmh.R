@@ -49,6 +49,7 @@ bayesmh <- function(
   lower = NULL,
   upper = NULL,
   parameters = NULL,
+  arguments = list(),
   negate = FALSE,
   cores = 1,
   subset,
@@ -58,23 +59,25 @@ bayesmh <- function(
   contrasts = NULL
 ) {
   call <- match.call()
-  dots <- list(...)
-  names(dots) <- if (is.null(names(dots))) character(length(dots)) else names(dots)
-  if (is.null(data) && !is.null(formula) && length(dots) && names(dots)[1] == "") {
-    data <- dots[[1]]
-    dots <- dots[-1]
-  }
   fun <- Find(is.function, list(evaluator, llevaluator))
-  is_own <- is_for_function(names(dots), fun)
+  typed <- names(match.call(function(...) NULL, sys.call(), envir = parent.frame()))
+  given <- sorted_dots(formula, data, list(...), fun, typed)
+  formula <- given$formula
+  data <- given$data
+  passed <- shared_names(call, fun, arguments, formula)
+  arguments <- c(given$own, mget(passed), arguments)
+  list2env(sapply(passed, function(name) NULL, simplify = FALSE), environment())
   options <- c(
     list(likelihood = likelihood, prior = prior, parameters = parameters, negate = negate),
     list(evaluator = evaluator_name(evaluator, call$evaluator)),
     list(llevaluator = evaluator_name(llevaluator, call$llevaluator)),
-    dots[!is_own]
+    given$options
   )
   start <- named_start(init, is.null(formula))
   options <- c(options, list(init = start, lower = like(lower, start), upper = like(upper, start)))
-  layout <- model_of(formula, call, data, options, contrasts, parent.frame())
+  own_call <- call[!names(call) %in% passed]
+  layout <- model_of(formula, own_call, data, options, contrasts, parent.frame())
+  check_rows(arguments, layout)
   if (!is.numeric(cores) || length(cores) != 1 || !cores %in% 1:256) {
     fail("cores must be a whole number from 1 to 256.")
   }
@@ -96,21 +99,9 @@ bayesmh <- function(
       cores = cores,
       scalars = enc2utf8(grep("[{]", as.character(scalars), value = TRUE, invert = TRUE))
     ),
-    new_job(fun, dots[is_own], layout$data, own_names)
+    new_job(fun, arguments, layout$data, own_names)
   )
-  as_result(result, list(call = call, formula = formula, na.action = layout$na.action))
-}
-
-is_for_function <- function(names, fun) {
-  if (is.null(fun)) {
-    if (any(names == "")) {
-      fail("Every argument after the formula and the data needs its name.")
-    }
-    return(logical(length(names)))
-  }
-  own <- names(formals(args(fun)))
-  is_option <- names %in% engine_options | grepl("^init[0-9]+$", names)
-  names == "" | names %in% own | ("..." %in% own & !is_option)
+  as_result(result, list(call = call, formula = layout$formula, na.action = layout$na.action))
 }
 
 evaluator_name <- function(value, written) {
@@ -125,6 +116,10 @@ evaluator_name <- function(value, written) {
 }
 
 named_start <- function(init, is_whole) {
+  is_nested <- is.list(init) && any(lengths(init) != 1)
+  if (is_nested || (is.matrix(init) && min(dim(init)) > 1)) {
+    fail("init must be one vector, with a number for each parameter.")
+  }
   if (is.list(init)) {
     init <- unlist(init)
   }
@@ -155,7 +150,7 @@ like <- function(limits, start) {
 model_of <- function(formula, call, data, options, contrasts, envir) {
   formulas <- if (inherits(formula, "formula")) list(formula) else formula
   if (is.list(formulas) && length(formulas) && all(vapply(formulas, inherits, NA, "formula"))) {
-    return(formula_model(unname(formulas), call, data, options, contrasts, envir))
+    return(formula_model(formulas, call, data, options, contrasts, envir))
   }
   stray <- intersect(c("subset", "weights", "offset", "na.action", "contrasts"), names(call))
   if (length(stray)) {
@@ -164,11 +159,14 @@ model_of <- function(formula, call, data, options, contrasts, envir) {
   if (!is.null(formula) && !(is.character(formula) && length(formula) == 1)) {
     fail("The model must be a formula, a list of them, or text in Stata's syntax.")
   }
-  list(model = formula, data = data)
+  list(model = formula, data = data, formula = formula)
 }
 
 plain_options <- function(options) {
   options <- Filter(Negate(is.null), options)
+  if (!is.null(options$family) || inherits(options$likelihood, c("family", "function"))) {
+    fail("Name the likelihood in text, such as likelihood = \"logit\" or \"normal({var})\".")
+  }
   for (name in names(options)) {
     value <- options[[name]]
     if (anyNA(value, recursive = TRUE) || !is.atomic(unlist(value))) {

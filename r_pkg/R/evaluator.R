@@ -76,28 +76,65 @@ answer_bundle <- function(job, question) {
   list(file = file, home = R.home())
 }
 
-# The function's own arguments, with the data among them if it has a place for that.
+# In a list, whatever has no entry for each row stays whole.
+rows_of <- function(data, rows, count = attr(data, "rows")) {
+  if (is.data.frame(data)) {
+    return(data[rows, , drop = FALSE])
+  }
+  part <- function(x) {
+    if (NROW(x) != count) {
+      x
+    } else if (length(dim(x)) == 2) {
+      x[rows, , drop = FALSE]
+    } else {
+      x[rows]
+    }
+  }
+  structure(lapply(as.list(data), part), rows = length(rows))
+}
+
+# A parameter goes to the argument of its name, if there is one, and otherwise by position.
+keywords_for <- function(job, question) {
+  own <- names(formals(args(job$fun)))
+  found <- own[match(question$names, gsub("[^[:alnum:]_]+", "_", own))]
+  as.character(ifelse(is.na(found) | !question$by_predictors, "", found))
+}
+
+unfilled_formals <- function(job, question) {
+  keywords <- keywords_for(job, question)
+  named <- c(names(job$arguments), keywords)
+  given <- if (question$by_predictors) length(question$designs) + sum(keywords == "") else 1
+  given <- given + length(job$arguments) - sum(nzchar(names(job$arguments)))
+  free <- formals(args(job$fun))
+  free <- free[!names(free) %in% named]
+  free[seq_along(free) > given & names(free) != "..."]
+}
+
+is_read_as_frame <- function(name, fun) {
+  code <- deparse(body(fun))
+  marks <- c(paste0(name, c("$", "[[\"", "[, ")), paste0("with(", name, ","))
+  any(vapply(marks, function(mark) any(grepl(paste0("\\b\\Q", mark), code, perl = TRUE)), NA))
+}
+
+# The function's own arguments, with the data, or columns of it, where it has a place for them.
 arguments_for <- function(job, question) {
   data <- question$data
   if (!is.null(job$data)) {
-    data <- if (question$by_predictors) job$data[question$rows, , drop = FALSE] else job$data
+    data <- if (question$by_predictors) rows_of(job$data, question$rows) else job$data
   }
-  given <- if (question$by_predictors) length(question$designs) + length(question$places) else 1
-  free <- formals(args(job$fun))[-seq_len(given)]
-  free <- free[!names(free) %in% c(names(job$arguments), "...")]
-  needed <- names(free)[vapply(free, function(usual) identical(deparse(usual), ""), NA)]
-  place <- if ("data" %in% names(free)) {
-    "data"
-  } else if (length(needed) == 1) {
-    needed
-  }
-  if (is.null(place) && !is.null(job$data) && !question$by_predictors) {
-    stop("The evaluator has no argument for the data. Name one data, or pass it by its own name.")
-  }
-  if (is.null(data) || is.null(place)) {
+  if (is.null(data)) {
     return(job$arguments)
   }
-  c(job$arguments, stats::setNames(list(data), place))
+  free <- unfilled_formals(job, question)
+  needed <- names(free)[vapply(free, function(usual) identical(deparse(usual), ""), NA)]
+  columns <- setdiff(intersect(needed, names(data)), "data")
+  columns <- columns[!vapply(columns, is_read_as_frame, NA, job$fun)]
+  needed <- setdiff(needed, columns)
+  place <- if ("data" %in% names(free)) "data" else needed[length(needed) == 1]
+  if (!length(c(place, columns)) && !is.null(job$data) && !question$by_predictors) {
+    stop("The evaluator has no argument for the data. Name one data, or pass it by its own name.")
+  }
+  c(job$arguments, as.list(data)[columns], stats::setNames(list(data)[seq_along(place)], place))
 }
 
 answer_prepare <- function(job, question) {
@@ -111,23 +148,31 @@ answer_prepare <- function(job, question) {
     quote = TRUE
   )
   direct <- do.call(function(...) function(theta) job$fun(theta, ...), arguments, quote = TRUE)
+  keywords <- keywords_for(job, question)
   job$call <- if (question$by_predictors) {
     function(point) {
       predictors <- lapply(question$designs, function(x) drop(x$matrix %*% point[x$places]))
-      bound(c(predictors, as.list(point[question$places])))
+      bound(c(predictors, stats::setNames(as.list(point[question$places]), keywords)))
     }
   } else {
     direct
   }
   job$labels <- if (!question$by_predictors) names
-  job$size <- if (question$by_predictors) length(question$rows)
+  job$size <- job$rows <- if (question$by_predictors) length(question$rows)
   job$sign <- if (question$negate) -1 else 1
   job$known <- Filter(Negate(is.null), sapply(question$known, standard_function, simplify = FALSE))
   list(
     "function" = described(job, job$fun),
     arguments = lapply(arguments, described, job = job),
-    names = as.character(names)
+    names = as.character(names),
+    keywords = keywords
   )
+}
+
+# Such as c(loglik = , fitted = ), whose sum would mean nothing.
+is_mixture <- function(job, value) {
+  is_record <- length(value) %in% 2:4 && is.null(job$rows) && !all(names(value) %in% job$labels)
+  is_record || sum(dim(value) > 1) > 1
 }
 
 total_of <- function(job, value) {
@@ -138,7 +183,7 @@ total_of <- function(job, value) {
   if (is_number && is.null(job$size) && length(value) > 1) {
     job$size <- length(value)
   }
-  if (!is_number || !length(value) %in% c(1, job$size)) {
+  if (!is_number || !length(value) %in% c(1, job$size) || is_mixture(job, value)) {
     shown <- paste(utils::capture.output(utils::str(value, give.attr = FALSE)), collapse = " ")
     stop("it returned ", trimws(substr(shown, 1, 200)), ", not a total or a value for each row")
   }
@@ -173,21 +218,26 @@ hushed <- function(job, code) {
   suppressMessages(code)
 }
 
+with_same_noise <- function(job, point) {
+  set.seed(1)
+  job$call(point)
+}
+
 answer_evaluate <- function(job, question) {
   points <- question$points
   rownames(points) <- job$labels
   totals <- rep(NA_real_, ncol(points))
   warned <- logical(ncol(points))
   failed <- messages <- c()
-  call <- job$call
+  call <- if (question$is_surveying) function(x) with_same_noise(job, x) else job$call
   sign <- job$sign
   done <- 0
   run_rest <- function() {
     while (done < length(totals)) {
       done <<- done + 1
       value <- call(points[, done])
-      is_plain <- is.double(value) && length(value) == 1 && is.finite(value)
-      totals[done] <<- if (is_plain) sign * value else total_of(job, value)
+      is_total <- is.double(value) && length(value) == 1 && is.finite(value)
+      totals[done] <<- if (is_total) sign * value else total_of(job, value)
     }
   }
   note <- function(e) {
@@ -255,13 +305,15 @@ described_function <- function(job, value) {
   )
 }
 
+is_plain <- function(value) all(oldClass(value) %in% c("ts", "table", "AsIs", "poly", "matrix"))
+
 # Plain numbers and text travel to the engine. Anything else stays here, under a handle.
 described <- function(job, value) {
   about <- if (is.function(value)) {
     described_function(job, value)
   } else if (is.null(value)) {
     list(value = NULL)
-  } else if (!is.object(value) && (is.numeric(value) || is.logical(value))) {
+  } else if (is_plain(value) && (is.numeric(value) || is.logical(value))) {
     list(
       value = structure(
         as.vector(value),

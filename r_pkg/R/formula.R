@@ -42,6 +42,8 @@ joint_frame <- function(call, all_terms, data, words, envir) {
   call$formula <- everything
   call$drop.unused.levels <- TRUE
   call$data <- quote(.data)
+  all_rows <- NROW(eval(c(variables, quote(1))[[1]], data, environment(all_terms[[1]])))
+  call$row_number <- seq_len(all_rows)
   frame <- eval(call, list(.data = data), envir)
   weights <- stats::model.weights(frame)
   if (!is.null(weights) && (!is.numeric(weights) || any(weights < 0, na.rm = TRUE))) {
@@ -50,20 +52,23 @@ joint_frame <- function(call, all_terms, data, words, envir) {
   if (!nrow(frame)) {
     fail("No observations are left.")
   }
-  list(frame = frame, named = named, kept = if (is.null(weights)) TRUE else !weights %in% 0)
+  kept <- if (is.null(weights)) TRUE else !weights %in% 0
+  list(frame = frame, named = named, kept = kept, all_rows = all_rows)
 }
 
-laid_out <- function(terms, frame, kept, contrasts) {
-  if (!attr(terms, "response")) {
-    fail("A formula needs a response: y ~ x.")
+# With an evaluator, the names of a list of formulas label the equations.
+laid_out <- function(terms, label, frame, kept, contrasts) {
+  has_response <- attr(terms, "response") > 0
+  if (!has_response && label == "") {
+    fail("A formula needs a response, y ~ x, or with an evaluator a name: list(y ~ x, s = ~ z).")
   }
-  outcome <- deparse1(terms[[2]], backtick = !is.name(terms[[2]]))
+  outcome <- if (has_response) deparse1(terms[[2]], backtick = !is.name(terms[[2]]))
   attr(frame, "terms") <- terms
   own <- contrasts[names(contrasts) %in% rownames(attr(terms, "factors"))]
   matrix <- stats::model.matrix(terms, frame, if (length(own)) own)
   list(
-    outcome = outcome,
-    response = frame[kept, outcome],
+    outcome = if (label == "") outcome else label,
+    response = if (has_response) frame[kept, outcome] else numeric(nrow(frame))[kept],
     matrix = matrix[kept, , drop = FALSE],
     columns = as.character(colnames(matrix)),
     terms = c("(Intercept)", attr(terms, "term.labels"))[attr(matrix, "assign") + 1]
@@ -106,26 +111,46 @@ with_numeric_response <- function(model, likelihood) {
   model
 }
 
+# The words that can name a variable, unlike parameters, functions, `sd =` and numbers.
+variable_words <- function(options) {
+  priors <- grep("density *[(]", unlist(options$prior), value = TRUE)
+  text <- sub("^[^(]*", "", c(options$likelihood, priors))
+  text <- gsub("[{][^}]*[}]|[[:alnum:]_]+ *([(]|=(?!=))", " ", text, perl = TRUE)
+  grep("^[[:alpha:]_]", unlist(strsplit(text, "[^[:alnum:]_]+")), value = TRUE)
+}
+
+has_random_effect <- function(terms) {
+  is_bar <- function(x) is.call(x) && deparse1(x[[1]]) %in% c("|", "||")
+  any(vapply(as.list(attr(terms, "variables"))[-seq_len(1 + attr(terms, "response"))], is_bar, NA))
+}
+
 formula_model <- function(formulas, call, data, options, contrasts, envir) {
-  if (any(vapply(formulas, function(x) "|" %in% all.names(x), NA))) {
+  is_labelled <- is.null(options$likelihood) && !is.null(names(formulas))
+  labels <- if (is_labelled) names(formulas) else character(length(formulas))
+  all_terms <- lapply(unname(formulas), stats::terms, data = data)
+  if (any(vapply(all_terms, has_random_effect, NA))) {
     fail("Random effects such as (1 | g) are not supported.")
   }
-  all_terms <- lapply(formulas, stats::terms, data = data)
-  text <- gsub("[{][^}]*[}]|[[:alnum:]_]+ *[(]", " ", c(options$likelihood, unlist(options$prior)))
-  joint <- joint_frame(call, all_terms, data, unlist(strsplit(text, "[^[:alnum:]_]+")), envir)
+  joint <- joint_frame(call, all_terms, data, variable_words(options), envir)
   frame <- joint$frame
   kept <- joint$kept
   numeric_or_none <- function(x) if (!is.null(x)) as.numeric(x)[kept]
   model <- list(
-    equations = lapply(all_terms, laid_out, frame, kept, contrasts),
+    equations = Map(laid_out, all_terms, labels, list(frame), list(kept), list(contrasts)),
     variables = plain_frame(frame[kept, joint$named, drop = FALSE]),
     weights = numeric_or_none(stats::model.weights(frame)),
     offset = numeric_or_none(stats::model.offset(frame))
   )
-  rows <- if (is.data.frame(data)) match(rownames(frame), rownames(data))
+  if (anyDuplicated(lapply(model$equations, `[[`, "outcome"))) {
+    fail("Two formulas have one response. Name them: list(mean = y ~ x, spread = ~ z).")
+  }
+  rows <- frame[["(row_number)"]]
   list(
     model = with_numeric_response(model, options$likelihood),
-    data = if (length(rows) && !anyNA(rows)) data[rows, , drop = FALSE] else frame,
+    data = if (is.null(data)) frame else rows_of(data, rows, joint$all_rows),
+    rows = rows,
+    all_rows = joint$all_rows,
+    formula = if (length(formulas) == 1) stats::formula(all_terms[[1]]) else formulas,
     na.action = attr(frame, "na.action")
   )
 }

@@ -84,7 +84,7 @@ confint.mcmcbridge_chains <- function(object, parm, level = 0.95, hpd = FALSE, .
   if (missing(parm)) limits else limits[parm, , drop = FALSE]
 }
 
-nobs.mcmcbridge_fit <- function(object, ...) object$scalars$N
+nobs.mcmcbridge_fit <- function(object, ...) as.integer(object$scalars$N)
 
 update.mcmcbridge_fit <- function(object, ...) {
   if (is.null(object$call)) {

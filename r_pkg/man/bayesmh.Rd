@@ -8,11 +8,12 @@ Compiles the model, chooses a sampler, runs it and checks convergence. \code{\li
 \usage{
 bayesmh(formula = NULL, ..., data = NULL, likelihood = NULL, prior = NULL,
         evaluator = NULL, llevaluator = NULL, init = NULL, lower = NULL,
-        upper = NULL, parameters = NULL, negate = FALSE, cores = 1,
-        subset, weights, offset, na.action, contrasts = NULL)
+        upper = NULL, parameters = NULL, arguments = list(),
+        negate = FALSE, cores = 1, subset, weights, offset, na.action,
+        contrasts = NULL)
 }
 \arguments{
-  \item{formula}{a formula; with an evaluator, also a list of them or nothing; or a model in Stata's syntax, such as \code{"y x i.g if z > 0"}.}
+  \item{formula}{a formula; with an evaluator, also a list of them, whose names label the equations, or nothing; or a model in Stata's syntax, such as \code{"y x i.g if z > 0"}.}
   \item{\dots}{options of the engine, such as \code{mcmcsize}, \code{burnin}, \code{thinning}, \code{nchains}, \code{rseed}, \code{method}, \code{clevel}, \code{hpd}, \code{saving} and \code{callback = TRUE}; and further arguments of the evaluator. A name that is an argument of the evaluator goes to it.}
   \item{data}{a data frame. It may also be the second argument, without its name.}
   \item{likelihood}{text: \code{"normal({var})"}, \code{"lognormal({var})"}, \code{"t({var}, 7)"}, \code{"exponential"}, \code{"logit"}, \code{"probit"}, \code{"binomial"}, \code{"poisson"}, or any other that Stata's \code{bayesmh} spells so. Braces name a parameter.}
@@ -21,13 +22,15 @@ bayesmh(formula = NULL, ..., data = NULL, likelihood = NULL, prior = NULL,
   \item{init}{starting values. Without a formula they also name the parameters.}
   \item{lower, upper}{limits on an evaluator's parameters, by name or in the order of \code{init}.}
   \item{parameters}{with a formula and an evaluator, the names of more parameters, or their named starting values.}
+  \item{arguments}{a list of further arguments of the evaluator. It is needed for a name that \code{bayesmh} has too, such as \code{lower}.}
   \item{negate}{whether the function gives minus the log density, as for \code{\link[stats]{optim}}.}
   \item{cores}{R processes among which to share the calls of a function that cannot be translated.}
   \item{subset, weights, offset, na.action, contrasts}{as in \code{\link[stats]{glm}}. Where the likelihood has a variance, weights are precisions.}
 }
 \section{Evaluators}{
 Without a formula the function is given the parameter vector first. With formulas it is given each
-linear predictor, each of \code{parameters}, and the rows used if it has an argument \code{data}.
+linear predictor, each of \code{parameters} (by name, where it has the name), and the rows used if it has an argument \code{data}.
+An argument that is left over and is named as a column is given that column.
 It returns a total, a 1 x 1 matrix, a value for each row, or a list with an element \code{LP}.
 \code{NA}, \code{NaN} and \code{-Inf} reject the point. An error, or any other value, stops the fit if
 it arises at the start or among likely values; far from the posterior it rejects the point.

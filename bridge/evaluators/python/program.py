@@ -1,10 +1,12 @@
 """An evaluator that is a Python function."""
 
-import inspect
 import runpy
+import sys
 import traceback
 import warnings
-from collections.abc import Callable, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from bridge.arrays import Floats
 from bridge.errors import BridgeError, Code
 from bridge.evaluators.contract import Contract
 from bridge.evaluators.programs import Evaluated, Program, Translation, outputs_of
+from bridge.evaluators.python.arguments import bound_arguments
 from bridge.evaluators.python.tracing import Course, Traced, over_all_courses
 from bridge.evaluators.vectors import Vector
 from bridge.graph.nodes import Node
@@ -32,10 +35,13 @@ class _Named(np.ndarray[Any, Any]):
 
 
 def function_in(path: Path, name: str) -> Callable[..., Any]:
+    sys.path.insert(0, folder := str(path.parent.absolute()))
     try:
         found = runpy.run_path(str(path)).get(name)
     except Exception as error:
         raise BridgeError(f"{path} failed as it was loaded: {_described(error, path)}") from error
+    finally:
+        sys.path.remove(folder)
     if not callable(found):
         raise BridgeError(f"{path} defines no function {name}.", Code.NOT_FOUND)
     function: Callable[..., Any] = found
@@ -49,41 +55,40 @@ def _described(error: Exception, file: Path | str) -> str:
     return f"{place}{kind}{error}"
 
 
+@contextmanager
+def _own_random_numbers(seed: int) -> Iterator[None]:
+    """For a function that uses NumPy's global generator, which is left as it was."""
+    before = np.random.get_state()  # noqa: NPY002
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        np.random.set_state(before)  # noqa: NPY002
+
+
 class PythonProgram(Program):
     language = "Python"
 
-    def __init__(self, contract: Contract, function: Callable[..., Any], frame: Any = None) -> None:
+    def __init__(
+        self,
+        contract: Contract,
+        function: Callable[..., Any],
+        frame: Any = None,
+        arguments: Mapping[str, Any] | None = None,
+    ) -> None:
         """`frame` is the caller's own DataFrame, if the data came from one."""
         super().__init__(contract)
         self._function, self._errors = function, dict[bytes, Exception]()
         self._file = getattr(getattr(function, "__code__", None), "co_filename", "")
         self._names = [parameter.name for parameter in contract.scalars]
         self._size: int | None = None
-        formals = inspect.signature(function).parameters.values()
-        needed = [f.name for f in formals if f.default is f.empty and f.kind < f.VAR_POSITIONAL]
-        count = len(contract.equations) + len(contract.scalars) if contract.has_outcomes else 1
-        wanted = [f.name for f in formals if f.name == "data" and f.default is f.empty] or needed[
-            count:
-        ]
-        self._extra = {wanted[0]: self._rows(frame)} if len(wanted) == 1 else {}
-
-    def _rows(self, frame: Any) -> Any:
-        import pandas as pd
-
-        scope = self.contract.declared.sample.scope
-        if frame is not None:
-            return frame.iloc[scope.rows]
-        columns = {}
-        for name, column in scope.variables.data.columns.items():
-            values = pd.Series(
-                np.asarray(column.values, float)[scope.rows] if not column.problem else []
-            )
-            columns[name] = values.map(column.labels) if column.is_text else values
-        return pd.DataFrame(columns)
+        self._keywords, self._extra = bound_arguments(contract, function, frame, arguments or {})
 
     def _call(self, vector: Any, predictors: list[Any]) -> Any:
         given = [*predictors, *vector] if self.contract.has_outcomes else [vector]
-        return self._function(*given, **self._extra)
+        if not self._keywords:
+            return self._function(*given, **self._extra)
+        return self._function(**dict(zip(self._keywords, given, strict=True)), **self._extra)
 
     def translate(self) -> Translation:
         contract, parameters = self.contract, self.contract.declared.parameters
@@ -98,7 +103,7 @@ class PythonProgram(Program):
             return vector.lifted(result).vector.total()
 
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), _own_random_numbers(0):
                 warnings.simplefilter("ignore")
                 outputs = outputs_of(over_all_courses(run), contract.statement.negate)
                 return Translation(outputs, outputs)
@@ -109,21 +114,30 @@ class PythonProgram(Program):
         designs, places = self.contract.designs, self.contract.scalar_positions
         totals, failed = np.full(len(values), np.nan), np.zeros(len(values), bool)
         self.evaluations, self.round_trips = self.evaluations + len(values), self.round_trips + 1
-        for number, point in enumerate(values):
-            vector = point[places].view(_Named)
-            vector.names = self._names
-            try:
-                result = self._call(vector, [matrix @ point[own] for matrix, own in designs])
-                totals[number] = self._total(result)
-            except Exception as error:
-                failed[number], self._errors[point.tobytes()] = True, error
+        with _own_random_numbers(zlib.crc32(values.tobytes())):
+            for number, point in enumerate(values):
+                vector = point[places].view(_Named)
+                vector.names = self._names
+                if self.is_surveying:
+                    np.random.seed(1)  # noqa: NPY002
+                try:
+                    result = self._call(vector, [matrix @ point[own] for matrix, own in designs])
+                    totals[number] = self._total(result)
+                except Exception as error:
+                    failed[number], self._errors[point.tobytes()] = True, error
         return Evaluated(totals, np.zeros(len(values)), np.zeros(len(values)), failed)
 
     def _total(self, result: Any) -> float:
         array = np.asarray(result)
         self._size = self._size or array.size
         allowed = (1, self.contract.rows if self.contract.has_outcomes else self._size)
-        if array.dtype.kind not in "fiu" or array.size not in allowed or not array.size:
+        is_mixture = isinstance(result, tuple) or array.squeeze().ndim > 1
+        if (
+            array.dtype.kind not in "fiu"
+            or array.size not in allowed
+            or not array.size
+            or is_mixture
+        ):
             raise BridgeError(
                 f"it returned {repr(result)[:200]}, not a total or a value for each row"
             )

@@ -143,8 +143,10 @@ def _plus(e1: Value, e2: Value = NO) -> Value:
 
 
 @builtin("-", "e1 e2")
-def _minus(e1: Value, e2: Value = None) -> Value:
-    return mapped(operator.neg, e1) if e2 is None else mapped(operator.sub, e1, e2)
+def _minus(**operands: Value) -> Value:
+    if "e2" not in operands:
+        return mapped(operator.neg, operands.get("e1"))
+    return mapped(operator.sub, operands.get("e1"), operands["e2"])
 
 
 @builtin("log", "x base")
@@ -303,6 +305,16 @@ def _identity(x: Value) -> Value:
 @builtin("length", "x")
 def _length(x: Value) -> Value:
     return of_numbers(len(x.items) if isinstance(x, Members) else numbers(x).vector.size)
+
+
+@builtin("is.numeric", "x")
+def _is_numeric(x: Value) -> Value:
+    return NO if numbers(x).is_logical else YES
+
+
+@builtin("is.null", "x")
+def _is_null(x: Value) -> Value:
+    return YES if x is None else NO
 
 
 @builtin("names", "x")

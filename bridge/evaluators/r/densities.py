@@ -128,6 +128,10 @@ def _stata(name: str) -> Formula:
     return FUNCTIONS[name].build
 
 
+def _cauchy_below(z: Node) -> Node:
+    return select(z < -1, -ops.atan(1 / z) / math.pi, 0.5 + ops.atan(z) / math.pi)
+
+
 _normal_tail = _symmetric(ops.ndtr, ops.log_ndtr)
 _TAILS: dict[str, Callable[..., Node]] = {
     "norm": _normal_tail,
@@ -138,6 +142,10 @@ _TAILS: dict[str, Callable[..., Node]] = {
     "gamma": _by_both(
         *(lambda q, a, s, f=f: _stata(f)(a, q / s) for f in ("gammap", "gammaptail"))
     ),
+    "chisq": _by_both(
+        *(lambda q, df, f=f: _stata(f)(df / 2, q / 2) for f in ("gammap", "gammaptail"))
+    ),
+    "cauchy": _symmetric(_cauchy_below, lambda z: log(_cauchy_below(z))),
     "t": _by_both(*(lambda q, df, f=f: _stata(f)(df, q) for f in ("t", "ttail"))),
     "beta": _by_both(
         lambda q, a, b: _stata("ibeta")(a, b, q), lambda q, a, b: _stata("ibeta")(b, a, 1 - q)

@@ -37,6 +37,10 @@ def _shape(x: Numbers) -> tuple[int, int]:
     return (x.dim[0], x.dim[1]) if len(x.dim) == 2 else (x.vector.size, 1)
 
 
+BUILTINS["NROW"] = Definition(["x"], lambda x: of_numbers(_shape(numbers(x))[0]))
+BUILTINS["NCOL"] = Definition(["x"], lambda x: of_numbers(_shape(numbers(x))[1]))
+
+
 @builtin("as.matrix", "x")
 def _as_matrix(x: Value) -> Value:
     if numbers(x).vector.is_known:
@@ -109,3 +113,10 @@ def _row_sums(x: Value) -> Value:
     vector, (rows, columns) = numbers(x).vector, _shape(numbers(x))
     parts = [vector.take(np.arange(rows) + rows * j) for j in range(columns)]
     return Numbers(reduce(partial(elementwise, operator.add), parts))
+
+
+@builtin("colSums", "x")
+def _column_sums(x: Value) -> Value:
+    vector, (rows, columns) = numbers(x).vector, _shape(numbers(x))
+    parts = [vector.take(np.arange(rows) + rows * j) for j in range(columns)]
+    return Numbers(Vector.of_cells([part.total() for part in parts]))

@@ -9,7 +9,7 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.errors import BridgeError
 from bridge.evaluators.contract import Contract
-from bridge.evaluators.programs import Evaluated, Program, Translation, outputs_of
+from bridge.evaluators.programs import Evaluated, Program, RefusalError, Translation, outputs_of
 from bridge.evaluators.r.questions import Ask, Untranslated
 from bridge.evaluators.r.session import OwnSession
 from bridge.evaluators.r.translate import KNOWN_FUNCTIONS, Translator
@@ -52,13 +52,15 @@ class RProgram(Program):
         translator = Translator(self._ask)
         cells = [parameters.scalar(parameter) for parameter in contract.scalars]
         given: list[Value] = [Numbers(Vector.of_cells(cells), tuple(self._about["names"].values))]
+        keywords = [""]
         if contract.has_outcomes:
+            keywords = [""] * len(contract.equations) + self._about["keywords"].values
             forms = [parameters.predictors[equation] for equation in contract.equations]
             whole = [Vector.of_node(x) if x.axis else Vector(contract.rows, x) for x in forms]
             given = [*map(Numbers, whole), *map(scalar, cells)]
         extra = self._about["arguments"]
         names = extra.strings("names") or [""] * len(extra.values)
-        arguments = [("", value) for value in given]
+        arguments = list(zip(keywords, given, strict=True))
         arguments += zip(names, map(translator.r.described, extra.values), strict=True)
 
         function = translator.r.described(self._about["function"])
@@ -73,16 +75,18 @@ class RProgram(Program):
             literal, translator.is_strict = outputs(), True
             return Translation(literal, outputs() if translator.leaves_out_rows else literal)
         except Untranslated as error:
-            raise BridgeError(
-                f"{plain(self._ask('deparse', {'code': error.about}))}: {error}"
-            ) from None
+            reason = f"{plain(self._ask('deparse', {'code': error.about}))}: {error}"
+            if error.is_fault:
+                raise RefusalError(f"In evaluator {self.name}, {reason}.") from None
+            raise BridgeError(reason) from None
         except RecursionError:
             raise BridgeError("it is nested too deeply") from None
 
     def _evaluated(self, ask: Ask, values: Floats) -> tuple[Floats, list[str | None]]:
         # A function that draws random numbers gets a stream that follows from the points alone.
         seed = zlib.crc32(values.tobytes()) >> 1
-        reply = ask("evaluate", {"points": values.T, "seed": seed}).members()
+        question = {"points": values.T, "seed": seed, "is_surveying": self.is_surveying}
+        reply = ask("evaluate", question).members()
         messages: list[str | None] = [None] * len(values)
         for place, text in zip(reply["failed"].values, reply["messages"].values, strict=True):
             messages[int(place) - 1] = text

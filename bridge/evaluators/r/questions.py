@@ -26,11 +26,11 @@ _MOST_QUESTIONS = 2000
 
 
 class Untranslated(BridgeError):
-    """With the code that it is about."""
+    """With the code that it is about. A fault is wrong in R too, though R would not say so."""
 
-    def __init__(self, reason: str, code: Any) -> None:
+    def __init__(self, reason: str, code: Any, is_fault: bool = False) -> None:
         super().__init__(reason)
-        self.about = code
+        self.about, self.is_fault = code, is_fault
 
 
 class Questions:
@@ -66,10 +66,15 @@ class Questions:
             self._answers[key] = self.described(reply)
         return self._answers[key]
 
-    def called(self, name: str, arguments: Arguments) -> Value:
+    def called(self, function: str | Held, arguments: Arguments) -> Value:
         known = {f".{place}": value for place, (_, value) in enumerate(arguments, 1)}
         if not all(map(is_known, known.values())):
-            raise BridgeError(f"an argument of {name}() depends on the parameters")
+            raise BridgeError(
+                "this function has no translation"
+                if isinstance(function, Held)
+                else f"an argument of {function}() depends on the parameters"
+            )
         names = ((name, Symbol(own)) for (name, _), own in zip(arguments, known, strict=True))
         code = Language(Symbol(".f"), tuple(names))
-        return self.computed(code, Frame(0, frozenset()), {".f": Builtin(name), **known})
+        own = function if isinstance(function, Held) else Builtin(function)
+        return self.computed(code, Frame(0, frozenset()), {".f": own, **known})

@@ -12,6 +12,7 @@ import numpy as np
 
 from bridge import limits
 from bridge.errors import BridgeError
+from bridge.evaluators.programs import RefusalError
 from bridge.evaluators.r import loops, subscripts
 from bridge.evaluators.r.builtins import BUILTINS, LOGICAL, combined, negation
 from bridge.evaluators.r.code import names_in, steers
@@ -68,7 +69,8 @@ _SPECIAL = {
     "$": "member",
 }
 _SPECIAL |= {
-    name: name for name in ("if", "for", "while", "return", "next", "break", "function", "with")
+    name: name
+    for name in ("if", "for", "while", "return", "next", "break", "function", "with", "switch")
 }
 _APPLYING = {
     "sapply": ["X", "FUN", "..."],
@@ -166,9 +168,9 @@ class Translator:
         except BridgeError as error:
             if simple and (known := self._known_names(code, frame)) is not None:
                 return self.r.computed(code, frame, known)
-            raise (
-                error if isinstance(error, Untranslated) else Untranslated(str(error), code)
-            ) from None
+            if isinstance(error, Untranslated):
+                raise
+            raise Untranslated(str(error), code, isinstance(error, RefusalError)) from None
 
     def _local(self, name: str, frame: Frame) -> Any:
         holder = frame.holder(name)
@@ -199,6 +201,8 @@ class Translator:
     def apply(self, function: Value, arguments: Arguments, frame: Frame) -> Any:
         if isinstance(function, Closure):
             return self._closure(function, arguments)
+        if isinstance(function, Held):
+            return self.r.called(function, arguments)
         if not isinstance(function, Builtin) or function.name in _SPECIAL:
             raise BridgeError("this function has no translation")
         name = function.name
@@ -382,6 +386,15 @@ class Translator:
         (yes, first), (no, second) = going
         frame.variables = {name: self._merged(test, name, first, second) for name in first | second}
         return either(test, yes, no)
+
+    def _switch(self, parts: list[Any], frame: Frame, code: Language) -> Any:
+        choice, names = self.evaluate(parts[0], frame), [name for name, _ in code.arguments[1:]]
+        if not isinstance(choice, Text):
+            place = subscripts.one_place(choice)
+        else:
+            place = next((names.index(x) for x in (*choice.words, "") if x in names), len(names))
+        course = next((part for part in parts[1 + place :] if part != Symbol("")), None)
+        return self.evaluate(course, frame)
 
     def _merged(self, test: Node, name: str, *courses: dict[str, Any]) -> Any:
         yes, no = (

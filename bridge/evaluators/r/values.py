@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bridge.errors import BridgeError
+from bridge.evaluators.programs import RefusalError
 from bridge.evaluators.vectors import Vector, elementwise
 from bridge.formats.r_objects import Language, RVector
 from bridge.graph.nodes import Node
@@ -124,7 +125,15 @@ def is_known(value: Any) -> bool:
 
 def mapped(function: Callable[..., Node], *values: Value, is_logical: bool = False) -> Numbers:
     """Elementwise, with the names and shape of the first operand that is as long as the result."""
+    if any(value is None for value in values) and not all(map(is_known, values)):
+        raise RefusalError("a value is NULL, as a column is whose name is misspelt")
     operands = [numbers(value) for value in values]
+    sizes = sorted(operand.vector.size for operand in operands)
+    for size in (size for size in sizes if size and sizes[-1] % size):
+        raise RefusalError(
+            f"{size:,} values would be recycled over {sizes[-1]:,}. If rows have been left out, "
+            "read every variable from the function's data, which holds the rows used"
+        )
     vector = elementwise(function, *(operand.vector for operand in operands))
     full = [operand for operand in operands if operand.vector.size == vector.size]
     if len({operand.dim for operand in full} - {()}) > 1:

@@ -1,0 +1,54 @@
+"""Which argument of a Python evaluator is given what."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from bridge.evaluators.contract import Contract
+from bridge.formats.rds import as_saved, is_logical
+
+
+def bound_arguments(
+    contract: Contract, function: Callable[..., Any], frame: Any, arguments: Mapping[str, Any]
+) -> tuple[list[str], dict[str, Any]]:
+    """The names for the predictors and parameters, unless they go by position; and the rest.
+
+    A parameter goes to the argument of its name, if there is one.
+    """
+    formals = inspect.signature(function).parameters
+    free = [
+        name
+        for name, formal in formals.items()
+        if formal.kind not in (formal.VAR_POSITIONAL, formal.VAR_KEYWORD) and name not in arguments
+    ]
+    scalars = [parameter.name for parameter in contract.scalars]
+    given = [""] * len(contract.equations) + scalars if contract.has_outcomes else [""]
+    others = iter([name for name in free if name not in given])
+    places = [name if name in free else next(others, "") for name in given]
+    needed = [x for x in others if x == "data" or formals[x].default is formals[x].empty]
+    extra = dict(arguments)
+    if needed and contract.declared.sample.scope.variables.data.columns:
+        rows = _rows_used(contract, frame)
+        extra |= {name: rows[name].to_numpy() for name in needed if name in rows and name != "data"}
+        left = [name for name in needed if name not in extra]
+        if "data" in left or len(left) == 1:
+            extra["data" if "data" in left else left[0]] = rows
+    is_in_order = not all(places) or places == list(formals)[: len(places)]
+    return [] if is_in_order else places, extra
+
+
+def _rows_used(contract: Contract, frame: Any) -> Any:
+    import pandas as pd
+
+    scope = contract.declared.sample.scope
+    if frame is not None:
+        return frame.iloc[scope.rows]
+    columns = {}
+    for name, column in as_saved(scope.variables.data).items():
+        values = pd.Series(np.asarray(column.values, float)[scope.rows])
+        if is_logical(column) and values.notna().all():
+            values = values.astype(bool)
+        columns[name] = values.map(column.labels) if column.is_text else values
+    return pd.DataFrame(columns)
