@@ -1,6 +1,6 @@
 """mcmcbridge: a fast Bayesian MCMC engine that speaks the language of Stata's bayesmh."""
 
-from bridge.api.fit import Chains, ConvergenceWarning, Fit, bayesmh, do, read_chains
+from bridge.api.fit import Chains, ConvergenceWarning, Fit, bayesmh, compare, do, read_chains
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
 from bridge.report.result import Result
@@ -13,6 +13,7 @@ __all__ = [
     "Result",
     "Session",
     "bayesmh",
+    "compare",
     "do",
     "read_chains",
 ]

@@ -22,6 +22,11 @@ commands:
   bayesmh (y1 xvars) (y2 xvars), llevaluator(NAME[, parameters(...)]) prior(...)
   bayesmh y [xvars], evaluator(NAME[, ...])  NAME.ado holds the Stata program
   bayesmh [y xvars], llevaluator(NAME, source(FILE.R|FILE.py) parameters(...)) prior(...)
+  bayesstats summary|ess|grubin|geweke [{parameter} (label: expression)] [using FILE]
+  bayestest interval {parameter}, lower(#) upper(#)
+  bayesstats ic|loo|waic [NAMES] | bayestest model [NAMES]
+  bayesgraph diagnostics|trace|ac|histogram|kdensity|cusum|matrix|rank|interval, saving(F.png)
+  bayesreport using FILE.html
   use FILE | tsset [panel] time | stset time | fvset base RULE varlist | set seed #
   estimates store|restore|save|use NAME
 

@@ -10,7 +10,10 @@ set seed 14
 * The exact posterior is beta(2,40), with mean .0476.
 bridge bayesmh y, likelihood(dbinomial({theta},20)) prior({theta}, beta(2,20))
 estimates store beta
-scalar lml_beta = e(lml)
+
+* The infection is rarer than 1 in 10 with probability .926.
+bridge bayestest interval {theta}, upper(.1)
+bridge bayesstats summary {theta}, hpd
 
 * A power prior gives half weight to an earlier study, which found 1 case in 15.
 * The exact posterior is beta(1.5,28), with mean .0508.
@@ -18,5 +21,10 @@ bridge bayesmh y, likelihood(dbinomial({theta},20)) ///
     prior({theta}, density(sqrt(binomialp(15,1,{theta}))))
 estimates store power
 
-* Exactly .485. Stata prints 2.3, since it does not normalise the power prior.
-display "Log Bayes factor, beta prior against power prior: " %5.3f lml_beta - e(lml)
+* The log Bayes factor is exactly .485.
+bridge bayesstats ic power beta
+bridge bayestest model power beta
+
+* Stata's method gives 2.3, since it does not normalise the power prior.
+bridge bayesstats ic power beta, marglmethod(lmetropolis)
+bridge bayestest model power beta, marglmethod(lmetropolis)

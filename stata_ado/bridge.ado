@@ -46,7 +46,7 @@ program Converse
         file read `in' run
         file read `in' kind
         CheckOrigin `"`macval(heading)'"' `"`macval(run)'"'
-        local replies = inlist("`kind'", "export", "sample", "seed", "lookup", "source", "evaluate")
+        local replies = inlist("`kind'", "export", "sample", "seed", "lookup", "source", "evaluate", "stored")
         if `replies' Open `number' reply
         if "`kind'" == "done" {
             Field code
@@ -59,19 +59,20 @@ program Converse
         else if "`kind'" == "seed" file write `out' "uniform" _n %21x (runiform()) _n
         else if "`kind'" == "lookup" LookUp
         else if "`kind'" == "source" Source
+        else if "`kind'" == "graph" Graph
+        else if "`kind'" == "stored" Stored
         else if "`kind'" == "evaluate" Evaluate
         else if inlist("`kind'", "post", "update") Post
         else if "`kind'" == "return" {
-            Field value
-            gettoken name size : value
-            ReadMatrix `returned' `size'
-            local result `name'
+            Return
+            _return hold `returned'
+            local result 1
         }
         file close `in'
         if `replies' Close
     }
     * Last of all, since reading a file clears r().
-    if "`result'" != "" Return `result' `returned'
+    if "`result'" != "" _return restore `returned'
     exit `code'
 end
 
@@ -135,10 +136,30 @@ program Request
     file write `out' "base" _n (c(sysdir_base)) _n "type" _n (c(type)) _n "matsize" _n "`matsize'" _n
     file write `out' "variables" _n "`variables'" _n "time" _n "`time'" _n "panel" _n "`panel'" _n
     file write `out' "touse" _n "$BRIDGE_touse" _n "weight" _n "$BRIDGE_weight" _n
-    if "`e(cmd)'" == "bridge" {
-        file write `out' "e_draws" _n (e(draws)) _n "e_run" _n (e(run)) _n
-    }
+    NameDraws
     Close
+end
+
+program NameDraws
+    if "`e(cmd)'" == "bridge" {
+        file write $BRIDGE_out "e_draws" _n (e(draws)) _n "e_run" _n (e(run)) _n
+    }
+end
+
+program Stored
+    Field name
+    if "`name'" == "_all" {
+        quietly estimates dir
+        file write $BRIDGE_out "names" _n "`r(names)'" _n
+        exit
+    }
+    tempname active
+    _estimates hold `active', restore nullok
+    capture estimates restore `name'
+    if _rc == 1 exit 1
+    if _rc exit
+    file write $BRIDGE_out "found" _n "`name'" _n
+    NameDraws
 end
 
 program Show
@@ -155,6 +176,7 @@ program Export
     Field qualifiers
     Field expression
     Field names
+    capture drop $BRIDGE_touse $BRIDGE_weight
     quietly generate byte $BRIDGE_touse = 0
     _return restore $BRIDGE_held, hold
     quietly replace $BRIDGE_touse = 1 `macval(qualifiers)'
@@ -162,6 +184,18 @@ program Export
     preserve
     quietly keep `names' $BRIDGE_touse $BRIDGE_weight
     quietly save "$BRIDGE_folder/data.dta"
+    restore
+end
+
+program Graph
+    preserve
+    quietly use "$BRIDGE_folder/graph.dta", clear
+    Field command
+    while "`key'" != "end" {
+        `command'
+        bridge_transport pulse
+        Field command
+    }
     restore
 end
 
@@ -350,8 +384,19 @@ program Post, eclass
 end
 
 program Return, rclass
-    args name matrix
-    return matrix `name' = `matrix'
+    tempname matrix
+    Field value
+    while "`key'" != "end" {
+        if "`key'" == "macro" return local `name' `"`macval(value)'"'
+        else if "`key'" == "matrix" {
+            gettoken name size : value
+            ReadMatrix `matrix' `size'
+            return matrix `name' = `matrix'
+        }
+        else if "`key'" == "name" local name `value'
+        else return scalar `name' = `value'
+        Field value
+    }
 end
 
 program Forget, eclass

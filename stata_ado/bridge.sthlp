@@ -30,6 +30,10 @@
 {p 8 16 2}
 {cmd:bridge} [{cmd:bayesmh}] [{cmd:,} {it:reporting_options}]{p_end}
 
+{pstd}Summarise, test and compare: see {help bridge_postestimation:bridge postestimation}{p_end}
+{p 8 16 2}
+{cmd:bridge bayesstats} | {cmd:bayestest} | {cmd:bayesgraph} | {cmd:bayesreport} ...{p_end}
+
 {pstd}Check that bridge works in this Stata{p_end}
 {p 8 16 2}
 {cmd:bridge selftest}{p_end}
@@ -84,7 +88,7 @@ not an error. Type {cmd:db bridge} for a dialog.{p_end}
 {phang}
 {opt likelihood()} takes {cmd:normal(}{it:var}{cmd:)}, {cmd:lognormal(}{it:var}{cmd:)},
 {cmd:t(}{it:var, df}{cmd:)}, {cmd:exponential}, {cmd:logit}, {cmd:probit},
-{cmd:binomial(}{it:n}{cmd:)}, {cmd:poisson}, {cmd:dexponential()}, {cmd:dbernoulli()},
+{cmd:binomial(}{it:n}{cmd:)}, {cmd:poisson}, {cmd:nbinomial(}{it:phi}{cmd:)}, {cmd:dexponential()}, {cmd:dbernoulli()},
 {cmd:dbinomial()}, {cmd:dpoisson()} or {cmd:llf(}{it:expression}{cmd:)}.{p_end}
 
 {phang}

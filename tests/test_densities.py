@@ -146,6 +146,18 @@ CASES = {
         [],
         lambda d: stats.poisson.logpmf(d.visits, d.days * np.exp(eta(d))),
     ),
+    "nbinomial": (
+        "visits x",
+        "nbinomial({v}), exposure(days)",
+        [1.7],
+        lambda d: stats.nbinom.logpmf(d.visits, 1.7, 1.7 / (1.7 + d.days * np.exp(eta(d)))),
+    ),
+    "nbinomial near its limit": (
+        "visits x",
+        "nbinomial({v})",
+        [1e15],
+        lambda d: stats.poisson.logpmf(d.visits, np.exp(eta(d))),
+    ),
     "dexponential": ("wait", "dexp({v})", [1.7], lambda d: stats.expon.logpdf(d.wait, scale=1.7)),
     "dbernoulli": ("sick", "dbern({v})", [0.3], lambda d: stats.bernoulli.logpmf(d.sick, 0.3)),
     "dbinomial": (

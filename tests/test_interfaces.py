@@ -184,6 +184,7 @@ def test_a_small_fit_does_not_wait_for_heavy_libraries(wages):
         "docs/evaluators.md",
         "docs/do-files.md",
         "docs/functions.md",
+        "docs/postestimation.md",
     ],
 )
 def test_the_examples_in_the_manual_run(page):

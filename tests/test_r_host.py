@@ -136,6 +136,55 @@ def test_every_host_gives_the_same_draws(library, frame):
         assert (bridge.read_chains(host).draws == draws).all(), host
 
 
+def test_every_host_gives_the_same_postestimation(library, frame, capsys):
+    frame.to_stata("d.dta", write_index=False)
+    rest = "likelihood(logit) prior({sick:}, normal(0,100)) nchains(2) mcmcsize(2000) rseed(7)"
+    fits = [f"bayesmh sick z if a > 1, {rest}", "estimates store one"]
+    fits += [f"bayesmh sick x if a > 1, {rest}", "estimates store two"]
+    asked = {
+        "bayesstats summary (r: exp({x})), hpd": 'bayesstats_summary(two, c(r = "exp({x})"), hpd = TRUE)',
+        "bayesstats ess {x}": 'bayesstats_ess(two, "x")',
+        "bayesstats geweke {x}": 'bayesstats_geweke(two, "x")',
+        "bayesstats grubin {x}": 'bayesstats_grubin(two, "x")',
+        "bayestest interval {x}, lower(1)": 'bayestest_interval(two, "x", lower = 1)',
+        "bayesstats ic one two": "bayesstats_ic(one, two)",
+        "bayestest model _all": "bayestest_model(one, two)",
+        "bayesstats loo one two": "bayesstats_loo(one, two)",
+        "bayesstats waic": "bayesstats_waic(two)",
+    }
+    session = bridge.Session("d.dta")
+    results = [session.run(line) for line in [*fits, *asked]][len(fits) :]
+    Path("d.rds").write_bytes(serialised({name: frame[name].to_numpy(float) for name in frame}))
+    in_r(
+        f"""one <- bayesmh(sick ~ z, as.data.frame(readRDS("d.rds")), subset = a > 1, likelihood = "logit",
+          prior = c("{{sick:}}" = "normal(0,100)"), nchains = 2, mcmcsize = 2000, rseed = 7)
+        two <- update(one, . ~ x)
+        saveRDS(lapply(list({", ".join(asked.values())}), function(x) unlist(x$table)), "r.rds")""",
+        library,
+    )
+    capsys.readouterr()
+    assert main(["run", "--json", "--data", "d.dta", *fits, *asked]) == 0
+    shell = capsys.readouterr().out.splitlines()[2:]
+    main(["install", "stata", "--dir", "ado"])
+    stata = Stata(Path("ado").absolute(), Path.cwd(), 14)
+    stata.type("\n".join(["use d.dta", *(x.replace("bayesmh", "bridge bayesmh") for x in fits)]))
+    in_each = zip(asked, results, shell, read_objects(Path("r.rds")).values, strict=True)
+    for line, result, printed, from_r in in_each:
+        ((name, table),) = result.raw_tables.items()
+        assert printed == result.to_json()
+        np.testing.assert_array_equal(from_r.values, table.values.ravel("F"), line)
+        before = stata.e
+        assert result.text.split("\n")[0] in stata.type(f"bridge {line}")
+        found = stata.r["Rc" if name == "grubin" else name].values
+        np.testing.assert_array_equal(found, table.values[:, : found.shape[1]], line)
+        assert stata.e is before and stata.r["names"] == result.macros["names"]
+
+
+def test_the_federalist_example_runs(library):
+    shown = in_r((ROOT / "examples" / "federalist.R").read_text(), library)
+    assert re.search(r"poisson \| +-18\.[4-8]", shown)
+
+
 @pytest.mark.skipif(os.name == "nt", reason="sends a POSIX signal")
 def test_ctrl_c_at_the_terminal_stops_the_run_and_leaves_r_usable(library):
     code = """run <- function(...) bayesmh(am ~ mpg, mtcars, likelihood = "logit", prior = c("{am:}" = "flat"), ...)
@@ -292,7 +341,9 @@ def test_what_we_serialise_is_what_r_would_have_made():
     assert serialised(read_objects(Path("v.rds"))) == serialised(value)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/r.md", "docs/functions.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/r.md", "docs/functions.md", "docs/postestimation.md"]
+)
 def test_the_examples_in_the_manual_run(library, page):
     blocks = re.findall(r"```r\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks

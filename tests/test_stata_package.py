@@ -55,7 +55,7 @@ def test_the_shim_needs_only_the_standard_library():
     assert set(imported) - sys.stdlib_module_names == {"sfi"}
 
 
-@pytest.mark.parametrize("name", ["bridge.sthlp", "bridge_evaluators.sthlp"])
+@pytest.mark.parametrize("name", sorted(path.name for path in WRAPPER.glob("*.sthlp")))
 def test_help_is_well_formed(name):
     text = (WRAPPER / name).read_text()
     assert text.startswith("{smcl}\n")
@@ -74,7 +74,7 @@ def test_the_help_names_every_option_and_its_examples_run(stata_data):
     stata.natives["sysuse"] = lambda stata, name: stata.execute(f'use "{stata_data / name}.dta"')
     lines = re.findall(r"\{phang[23]\}\{cmd:(?:\. )?(.*)\}\{p_end\}", pages)
     shown = stata.type("\n".join(lines).replace(escaped("{"), "{").replace(escaped("}"), "}"))
-    assert shown.count("Median") == 3 and "mylogit was translated" in shown
+    assert shown.count("Median") == 4 and "mylogit was translated" in shown
 
 
 def test_the_dialog_refers_only_to_what_exists():

@@ -6,7 +6,7 @@ from arviz_stats.base import array_stats
 from helpers import ONE_ZERO, fit
 from scipy import optimize, signal, stats
 
-from bridge.chains import diagnostics
+from bridge.chains import classical, diagnostics
 from bridge.chains.pareto import tail_shape
 from bridge.report.numbers import general
 
@@ -46,7 +46,7 @@ def test_statas_estimators_recover_an_autoregressions_efficiency():
 def test_gelman_rubin_by_hand():
     x = np.array([[0.0, 2.0], [2.0, 4.0]])
     # W = 2, B/T = 2, V = 4, Var(V) = 18, so d = 16/9.
-    assert diagnostics.gelman_rubin(x) == pytest.approx(np.sqrt((16 / 9 + 3) / (16 / 9 + 1) * 2))
+    assert classical.gelman_rubin(x).Rc == pytest.approx(np.sqrt((16 / 9 + 3) / (16 / 9 + 1) * 2))
 
 
 @pytest.mark.parametrize("shape", [-0.3, 0.2, 1.0])

@@ -1,5 +1,6 @@
 # Lint the package and the benchmarks. tests/r_functions.R is left as loose as users write.
-scripts <- list.files(c("benchmarks", "benchmarks/peers", "tools"), "[.]R$", full.names = TRUE)
+folders <- c("benchmarks", "benchmarks/peers", "examples", "tools")
+scripts <- list.files(folders, "[.]R$", full.names = TRUE)
 found <- unlist(c(list(lintr::lint_package("r_pkg")), lapply(scripts, lintr::lint)), FALSE)
 for (lint in found) {
   print(lint)

@@ -5,16 +5,24 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bridge.arrays import Floats
 from bridge.chains.chains import Chains as StoredChains
-from bridge.chains.diagnostics import Diagnostics, diagnose
 from bridge.commands import bayesmh as bayesmh_command
+from bridge.commands.bayesstats import ALL_SUMMARY_OPTIONS
 from bridge.commands.estimates import Estimates
-from bridge.commands.keywords import as_command, as_options, check_names
+from bridge.commands.keywords import (
+    Specs,
+    as_command,
+    as_limits,
+    as_options,
+    as_specs,
+    check_names,
+    quoted,
+)
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
 from bridge.evaluators.contract import Contract
@@ -23,10 +31,8 @@ from bridge.evaluators.programs import Program
 from bridge.formats import files
 from bridge.formats.simulation import read_simulation
 from bridge.hosts.dofile import DoFile
-from bridge.post.summary import SUMMARY_OPTIONS, summarise
 from bridge.report.result import Result
-from bridge.syntax.bayesmh import Saving, parse_reporting
-from bridge.syntax.options import Options
+from bridge.syntax.bayesmh import Saving
 from bridge.threads import numerical_work
 
 if TYPE_CHECKING:
@@ -52,17 +58,70 @@ class Chains:
         chains, draws, parameters = self.draws.shape
         return f"<Chains: {chains} x {draws:,} draws x {parameters} parameters>"
 
-    @cached_property
-    def _diagnostics(self) -> Diagnostics:
-        return diagnose(self.draws)
+    def _session(self) -> Session:
+        session = Session()
+        session.state.loaded = self._stored
+        return session
 
-    def summary(self, **options: Any) -> pd.DataFrame:
-        """A row for each parameter. Options: clevel, hpd, batch, corrlag and corrtol."""
-        check_names(options, "summary()", SUMMARY_OPTIONS)
+    def run(self, command: str) -> Result:
+        """Run any command of postestimation on these draws."""
+        return self._session().run(command)
+
+    def _table(self, command: str, main: str, options: Mapping[str, Any]) -> pd.DataFrame:
+        import pandas as pd
+
+        result = self.run(f"{command} {main}, {as_options(options)}")
+        tables = result.tables
+        table = pd.concat(tables) if options.get("sepchains") else next(iter(tables.values()))
+        table.attrs.update({"notes": result.notes, **result.scalars}.items())
+        return table
+
+    def summary(self, specs: Specs = None, **options: Any) -> pd.DataFrame:
+        """A row for each parameter, or each of `specs`: "{y:}", or {"odds": "exp({y:x})"}.
+
+        Options: clevel, hpd, batch, corrlag, corrtol, mode, percentiles, skip, chains, sepchains.
+        """
+        check_names(options, "summary()", ALL_SUMMARY_OPTIONS)
         usual = {} if {"corrlag", "corrtol"} & set(options) else self._batch
-        given = Options(as_options(self._interval | usual | options), "summary()", SUMMARY_OPTIONS)
-        with numerical_work():
-            return summarise(self._stored, self._diagnostics, parse_reporting(given)).to_frame()
+        return self._table("bayesstats summary", as_specs(specs), self._interval | usual | options)
+
+    def ess(self, specs: Specs = None, **options: Any) -> pd.DataFrame:
+        """Effective sample sizes, correlation times and efficiencies."""
+        return self._table("bayesstats ess", as_specs(specs), options)
+
+    def grubin(self, specs: Specs = None, **options: Any) -> pd.DataFrame:
+        """Gelman-Rubin's Rc and split R-hat. `attrs["mpsrf"]` is the multivariate factor."""
+        return self._table("bayesstats grubin", as_specs(specs), options)
+
+    def geweke(self, specs: Specs = None, **options: Any) -> pd.DataFrame:
+        """Geweke's z for each chain."""
+        return self._table("bayesstats geweke", as_specs(specs), options)
+
+    def interval(
+        self,
+        subject: str,
+        lower: float | None = None,
+        upper: float | None = None,
+        inclusive: bool = False,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """The probability that `subject` lies between the limits, or with none that it is true."""
+        limits = as_limits(lower, upper, inclusive)
+        return self._table("bayestest interval", subject, limits | options)
+
+    def graph(self, kind: str = "diagnostics", specs: Specs = None, **options: Any) -> Result:
+        """A graph, which a notebook shows. `saving=` writes it, and `figures()` gives matplotlib's.
+
+        Kinds: diagnostics, trace, ac, histogram, kdensity, cusum, matrix, rank and interval.
+        """
+        session = self._session()
+        session.state.host.shows_graphs = True
+        return session.run(f"bayesgraph {kind} {as_specs(specs)}, {as_options(options)}")
+
+    def report(self, path: FileName, **options: Any) -> Result:
+        """Write one HTML page about the fit. Options: replace, title, clevel and hpd."""
+        written = as_options(options, saves_by_option=False)
+        return self.run(f"bayesreport using {quoted(os.fspath(path))}, {written}")
 
     def save(self, path: FileName, replace: bool = False) -> Path:
         """Write Stata's simulation dataset, and return its name."""
@@ -76,12 +135,30 @@ class Fit(Chains):
 
     def __init__(self, estimates: Estimates, result: Result, data_file: Path | None) -> None:
         super().__init__(estimates.chains, data_file)
-        self._diagnostics = estimates.diagnostics
+        self._estimates = estimates
         self.result = result
         self.scalars, self.macros, self.notes = result.scalars, result.macros, result.notes
         self.converged = bool(result.scalars["converged"])
         self._interval = {"clevel": self.scalars["clevel"], "hpd": bool(self.scalars["hpd"])}
         self._batch = {"batch": self.scalars["batch"]}
+
+    def _session(self) -> Session:
+        session = Session()
+        session.state.estimates, session.state.posted = self._estimates, self.result
+        session.state.data_file = self._data_file
+        return session
+
+    def ic(self, **options: Any) -> Result:
+        """DIC and the log marginal likelihood. `bridge.compare` takes several fits."""
+        return self.run(f"bayesstats ic, {as_options(options)}")
+
+    def loo(self, pointwise: bool = False) -> Result:
+        """Leave-one-out cross-validation, by Pareto-smoothed importance sampling."""
+        return self.run("bayesstats loo" + ", pointwise" * pointwise)
+
+    def waic(self, pointwise: bool = False) -> Result:
+        """The widely applicable information criterion."""
+        return self.run("bayesstats waic" + ", pointwise" * pointwise)
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -147,6 +224,19 @@ def bayesmh(
     if estimates.problems:
         warnings.warn(estimates.verdict[0], ConvergenceWarning, stacklevel=2)
     return Fit(estimates, result, session.state.data_file)
+
+
+def compare(fits: Mapping[str, Fit], by: str = "ic", **options: Any) -> Result:
+    """Compare named fits by "ic" (Bayes factors), "model" (probabilities), "loo" or "waic"."""
+    if by not in ("ic", "model", "loo", "waic"):
+        raise BridgeError(f'by must be "ic", "model", "loo" or "waic", not {by!r}.')
+    session = Session()
+    for name, fit in fits.items():
+        if not (isinstance(fit, Fit) and name.isidentifier()):
+            raise BridgeError(f"{name!r} must be a plain name, for a fit from bayesmh().")
+        session.state.stored[name] = fit._estimates, fit.result
+    command = "bayestest" if by == "model" else "bayesstats"
+    return session.run(f"{command} {by} _all, {as_options(options)}")
 
 
 def do(path: FileName, *arguments: str) -> list[Result]:

@@ -1,5 +1,6 @@
 """The one layout of draws that samplers fill and postestimation reads."""
 
+import hashlib
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,3 +20,8 @@ class Chains:
     """The names, with the base levels and omitted terms that Stata lists among them."""
     metadata: dict[str, Any] = field(default_factory=dict)
     """How the draws were made, in types that JSON holds."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Tells these draws from any others."""
+        return hashlib.sha256(self.draws.tobytes()).hexdigest()[:16]

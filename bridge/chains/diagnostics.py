@@ -17,7 +17,7 @@ from bridge.chains.pareto import tail_shape
 from bridge.threads import parallel_map
 
 _DIRECT_LAGS = 24
-_FEWEST_DRAWS = 6
+FEWEST_DRAWS = 6
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def diagnose(draws: Floats) -> Diagnostics:
 
 def _diagnose(x: Floats) -> list[float]:
     x = np.ascontiguousarray(x)
-    if x.shape[1] < _FEWEST_DRAWS or not np.isfinite(x).all() or x.min() == x.max():
+    if x.shape[1] < FEWEST_DRAWS or not np.isfinite(x).all() or x.min() == x.max():
         return [math.nan] * 5
     halves, ascending = _split(x), np.sort(x, axis=None)
     low, median, high = sorted_quantiles(ascending, [0.05, 0.5, 0.95])
@@ -73,7 +73,7 @@ def sorted_quantiles(ascending: Floats, probabilities: list[float]) -> Floats:
 def effective_size(x: Floats) -> float:
     """The effective sample size of the mean."""
     size = np.abs(x).max()
-    if x.shape[1] < _FEWEST_DRAWS or not 0 < size < math.inf:
+    if x.shape[1] < FEWEST_DRAWS or not 0 < size < math.inf:
         return math.nan
     return _ess(_split(x) / size)
 
@@ -160,21 +160,3 @@ def batch_means_error(x: Floats, length: int) -> float:
     """Stata's MCSE from batches of the given length; leftover draws drop from the start."""
     means = x[:, x.shape[1] % length :].reshape(-1, length).mean(axis=1)
     return float(means.std(ddof=1) / math.sqrt(len(means)))
-
-
-def gelman_rubin(x: Floats) -> float:
-    """Stata's Rc: Gelman and Rubin (1992), with the correction of Brooks and Gelman (1998)."""
-    m, n = x.shape
-    if m < 2 or n < 2 or not x.var(axis=1).any():
-        return math.nan
-    x = (x - x.mean()) / x.std()
-    means, variances = x.mean(axis=1), x.var(axis=1, ddof=1)
-    within, between = variances.mean(), means.var(ddof=1)
-    old, new = (n - 1) / n, (m + 1) / m
-    pooled = old * within + new * between
-    spread = (
-        old**2 * variances.var(ddof=1) / m
-        + new**2 * 2 * between**2 / (m - 1)
-        + 2 * old * new * np.cov(variances, means**2)[0, 1] / m
-    )
-    return math.sqrt((2 * pooled**2 + 3 * spread) / (2 * pooled**2 + spread) * pooled / within)

@@ -21,7 +21,7 @@ from bridge.formats.simulation import simulation_path, write_simulation
 from bridge.model.build import Model, build_model
 from bridge.model.variables import Variables
 from bridge.post import criteria
-from bridge.post.marginal import log_marginal_likelihood
+from bridge.post.marginal import Marginal, log_marginal_likelihood
 from bridge.post.summary import check_batch
 from bridge.report.progress import Dots, TimeLeft
 from bridge.report.result import Result, Table
@@ -151,7 +151,10 @@ class _Estimation:
         likelihood = run.log_likelihood if has_likelihood else run.log_likelihood * np.nan
         layout = [str(parameter) for parameter in model.parameters.declared]
         chains = Chains(model.names, run.draws, likelihood, run.log_posterior, layout)
-        scalars = _scalars(model, methods, attempt, chains) | (routes.work if routes else {})
+        evaluations = methods.target.evaluations
+        marginal = log_marginal_likelihood(model, methods, attempt)
+        scalars = _scalars(model, methods, attempt, chains, marginal)
+        scalars |= {"evaluations": evaluations} | (routes.work if routes else {})
         by_chain = Table(
             [str(chain + 1) for chain in range(settings.chains)],
             ["arate", *model.names],
@@ -170,8 +173,18 @@ class _Estimation:
             describe.level_labels(model) | self._state.host.labels,
             routes.description if routes else "",
             (model.parameters.variables.data.row_order, model.declared.sample.scope.rows),
+            model,
         )
-        chains.metadata.update(estimates.description(), data_sha256=model.data_hash())
+        hides_prior = (
+            isinstance(command.model, EvaluatorStatement) and command.model.gives_posterior
+        )
+        chains.metadata.update(
+            estimates.description(),
+            data_sha256=model.data_hash(),
+            outcome_sha256=model.outcome_hash(in_order=True),
+            outcome_set_sha256=model.outcome_hash(in_order=False),
+            unnormalised=None if hides_prior else marginal.unnormalised,
+        )
         scalars["seconds"] = methods.finished - self._started
         return estimates, notes
 
@@ -191,10 +204,10 @@ def _remarks(
     return remarks
 
 
-def _scalars(model: Model, methods: Methods, attempt: Attempt, chains: Chains) -> dict[str, float]:
+def _scalars(
+    model: Model, methods: Methods, attempt: Attempt, chains: Chains, marginal: Marginal
+) -> dict[str, float]:
     settings, target = methods.settings, methods.target
-    evaluations = target.evaluations
-    lml, lml_se = log_marginal_likelihood(model, methods, attempt)
     scalars: dict[str, float] = {
         "N": model.declared.sample.size if model.declared.outcomes else np.nan,
         "N_dropped": model.declared.sample.dropped,
@@ -212,10 +225,9 @@ def _scalars(model: Model, methods: Methods, attempt: Attempt, chains: Chains) -
         "converged": int(not attempt.problems),
         "arate": float(attempt.run.acceptance.mean()),
         "dic": np.nan if attempt.improper else criteria.deviance_information(chains, target),
-        "lml": lml,
-        "lml_se": lml_se,
+        "lml": marginal.value,
+        "lml_se": marginal.error,
         "lml_lm": np.nan if attempt.improper else criteria.laplace_metropolis(chains),
-        "evaluations": evaluations,
     }
     if attempt.divergences is not None:
         scalars["divergences"] = attempt.divergences

@@ -1,4 +1,4 @@
-"""A fit as Stata's e() holds it: for the wrapper to post, and for do-files to read."""
+"""Results as Stata's e() and r() hold them: for the wrapper to post, and for do-files to read."""
 
 from dataclasses import dataclass
 
@@ -53,3 +53,27 @@ def returned(estimates: Estimates, result: Result) -> Returned:
     table[1:-1, np.setdiff1d(np.arange(len(names)), sampled)] = np.nan
     macros = result.macros | {"scparams": " ".join(names), "depvar": result.macros["depvars"]}
     return Returned(dict(result.scalars), macros, matrices, Table(_TABLE_ROWS, names, table))
+
+
+_STATAS_COLUMNS = {
+    **{"mean": "Mean", "sd": "Std dev", "mcse": "MCSE", "median": "Median", "mode": "Mode"},
+    **{"lower": "CrI lower", "upper": "CrI upper"},
+    **{"ess": "ESS", "corr_time": "Corr time", "efficiency": "Efficiency"},
+    **{"dic": "DIC", "lml": "log(ML)", "lbf": "log(BF)", "bf": "BF"},
+    **{"prior": "P(M)", "posterior": "P(M|y)"},
+}
+
+
+def r_matrices(result: Result) -> dict[str, Table]:
+    """The tables of a postestimation command, with the columns that Stata's r() has."""
+    found: dict[str, Table] = {}
+    for name, table in result.raw_tables.items():
+        if name == "grubin":
+            found |= {x: Table(table.rows, [x], table.column(x)[:, None]) for x in table.columns}
+            continue
+        beyond = _BY_PARAMETER[4 + name.startswith("ess") :]
+        kept = [column for column in table.columns if column not in beyond]
+        values = np.column_stack([table.column(column) for column in kept])
+        names = [_STATAS_COLUMNS.get(column, column.replace(".", "_")) for column in kept]
+        found[name] = Table(table.rows, names, values)
+    return found

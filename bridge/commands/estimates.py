@@ -1,6 +1,5 @@
 """A finished fit, and how it is shown, at first and on replay."""
 
-import hashlib
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +9,11 @@ import numpy as np
 
 from bridge.arrays import Ints
 from bridge.chains.chains import Chains
-from bridge.chains.diagnostics import Diagnostics, diagnose, effective_size, gelman_rubin
+from bridge.chains.classical import gelman_rubin
+from bridge.chains.diagnostics import Diagnostics, diagnose, effective_size
 from bridge.errors import BridgeError
 from bridge.formats.simulation import read_simulation
+from bridge.model.build import Model
 from bridge.post.summary import summarise
 from bridge.report import estimates as layout
 from bridge.report.numbers import general, significant
@@ -47,6 +48,8 @@ class Estimates:
     """How an evaluator was run, and why."""
     sample: tuple[object, Ints] | None = None
     """The `row_order` of the data, and the rows used. A saved fit has none."""
+    model: Model | None = None
+    """Nor has it this, which holds the data."""
 
     def description(self) -> dict[str, Any]:
         """What a saved file holds beside the draws, which is enough to show the fit again."""
@@ -82,14 +85,8 @@ class Estimates:
             raise BridgeError(f"{origin} holds draws, but not the fit that made them.") from None
 
     @property
-    def fingerprint(self) -> str:
-        """Tells this fit's draws from any other's."""
-        return hashlib.sha256(self.chains.draws.tobytes()).hexdigest()[:16]
-
-    @property
     def verdict(self) -> list[str]:
-        """One sentence if the fit has not converged, else none."""
-        return [f"This fit has not converged: {'; '.join(self.problems)}."] * bool(self.problems)
+        return verdict_on(self.problems)
 
     def result(self, reporting: Reporting, notes: list[str]) -> Result:
         table = summarise(self.chains, self.diagnostics, reporting)
@@ -104,7 +101,7 @@ class Estimates:
         }
         if len(self.chains.draws) > 1:
             scalars["Rc_max"] = float(
-                np.max([gelman_rubin(x) for x in self.chains.draws.transpose(2, 0, 1)])
+                np.max([gelman_rubin(x).Rc for x in self.chains.draws.transpose(2, 0, 1)])
             )
         title = reporting.title or self.macros["title"]
         parts = [
@@ -115,7 +112,7 @@ class Estimates:
             reporting.header
             and layout.header(title, _METHOD_TITLES[self.macros["method"]], scalars),
             reporting.header and "\n".join(layout.wrapped(self.route)),
-            _paragraphs("Warning", self.verdict),
+            layout.paragraphs("Warning", self.verdict),
             reporting.table and self._table(table, reporting),
         ]
         return Result(
@@ -131,7 +128,7 @@ class Estimates:
         shown = layout.summary_table(
             table, self.chains.layout, self.level_labels, reporting.level, reporting.hpd
         )
-        return "\n".join(filter(None, [shown, _paragraphs("Note", self.remarks)]))
+        return "\n".join(filter(None, [shown, layout.paragraphs("Note", self.remarks)]))
 
     def _initial_summary(self) -> str:
         names = self.by_chain.columns[1:]
@@ -158,6 +155,6 @@ class Estimates:
         return layout.listing("Chains", lines)
 
 
-def _paragraphs(label: str, texts: list[str]) -> str:
-    indent = " " * (len(label) + 2)
-    return "\n".join(line for text in texts for line in layout.wrapped(f"{label}: {text}", indent))
+def verdict_on(problems: list[str]) -> list[str]:
+    """One sentence if a fit has not converged, else none."""
+    return [f"This fit has not converged: {'; '.join(problems)}."] * bool(problems)

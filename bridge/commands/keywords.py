@@ -1,6 +1,7 @@
-"""Write the keyword arguments of Python and R as a bayesmh command."""
+"""Write the keyword arguments of Python and R as a command."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -32,7 +33,7 @@ def as_command(model: str, keywords: Mapping[str, Any]) -> str:
     if kind:
         own = given["parameters"] or ([] if model else list(start))
         given["parameters"] = own if isinstance(own, str) else " ".join(map(_braced, own))
-        given["source"] = given["source"] and _quoted(os.fspath(given["source"]))
+        given["source"] = given["source"] and quoted(os.fspath(given["source"]))
         for side in ("lower", "upper"):
             limits = given[side] or {}
             given[side] = (
@@ -54,22 +55,48 @@ def as_command(model: str, keywords: Mapping[str, Any]) -> str:
     return f"bayesmh {model}{'' if len(scan.split(model, ',')) > 1 else ','} {as_options(keywords)}"
 
 
+Specs = str | Sequence[str] | Mapping[str, str] | None
+
+
+def as_specs(specs: Specs) -> str:
+    """Parameters and expressions. A mapping labels them, unless the label is empty."""
+    items = [specs] if isinstance(specs, str) else specs or []
+    pairs = items.items() if isinstance(items, Mapping) else [("", item) for item in items]
+    return " ".join(as_spec(label, text) for label, text in pairs)
+
+
+def as_spec(label: str, text: str) -> str:
+    item = rf"\({scan.HIDDEN}*\)|\{{{scan.HIDDEN}*\}}|[\w:.#*]+(?![^ ])"
+    is_list = re.fullmatch(rf"(?:(?:{item})(?: |$))*", scan.outline(text := scan.tidy(text)))
+    if not label:
+        return text if is_list else f"({text})"
+    return f"({label}: {_braced(text) if re.fullmatch(r'[A-Za-z_][^ ({]*', text) else text})"
+
+
+def as_limits(lower: float | None, upper: float | None, inclusive: bool) -> dict[str, str]:
+    """The options of bayestest interval."""
+    given = {"lower": lower, "upper": upper}
+    return {name: f"{x}{', inclusive' * inclusive}" for name, x in given.items() if x is not None}
+
+
 def _braced(name: object) -> str:
     text = str(name)
     return text if text.startswith("{") else f"{{{text}}}"
 
 
-def as_options(keywords: Mapping[str, Any]) -> str:
+def as_options(keywords: Mapping[str, Any], saves_by_option: bool = True) -> str:
     keywords = dict(keywords)
     replace = keywords.pop("replace", False)
     if isinstance(keywords.get("saving"), bool):
         raise BridgeError('saving= needs a file name, such as saving="fit".')
     if keywords.get("saving") is not None:
         keywords["saving"] = _saving(keywords["saving"], replace)
-    elif replace:
+    elif replace and saves_by_option:
         raise BridgeError("replace=True needs saving=.")
+    else:
+        keywords["replace"] = replace
     if keywords.get("title") is not None:
-        keywords["title"] = _quoted(str(keywords["title"]))
+        keywords["title"] = quoted(str(keywords["title"]))
     return " ".join(piece for name, value in keywords.items() for piece in _option(name, value))
 
 
@@ -88,12 +115,16 @@ def _option(name: str, value: Any) -> list[str]:
             _with_argument(name, f"{subjects}, {density}") for subjects, density in value.items()
         ]
     if name in _REPEATED and isinstance(value, list | tuple):
+        if all(isinstance(item, int | float) for item in value) and value:
+            return [_with_argument(name, " ".join(map(str, value)))]
         return [piece for item in value for piece in _option(name, item)]
     if isinstance(value, Mapping):
         if name.startswith("init") or name in ("lower", "upper"):
             value = " ".join(f"{_braced(key)} {item}" for key, item in value.items())
         else:
             value = as_options(value)
+    elif np.ndim(value) == 1 and name in ("percentiles", "chains"):
+        value = " ".join(map(str, value))
     elif np.ndim(value) == 2:
         value = (
             "(" + "\\".join(",".join(map(repr, row)) for row in np.asarray(value).tolist()) + ")"
@@ -106,7 +137,7 @@ def _with_argument(name: str, argument: str) -> str:
     return f"{name}({argument})"
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     if "\"'" in text:
         raise BridgeError(f"{text} cannot be used: it has a \" followed by a '.")
     return f'`"{text}"\'' if '"' in text else f'"{text}"'
@@ -116,4 +147,4 @@ def _saving(target: str | os.PathLike[str], replace: bool) -> str:
     name = os.fspath(target)
     if isinstance(target, str) and name.replace(" ", "").endswith(",replace"):
         name, replace = scan.unquote(name.rpartition(",")[0].strip()), True
-    return _quoted(name) + (", replace" if replace else "")
+    return quoted(name) + (", replace" if replace else "")

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bridge.commands import bayesmh, setup, stored, survival
+from bridge.commands import bayesgraph, bayesmh, postestimation, setup, stored, survival
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed, suggestion
 from bridge.formats.dataset import from_frame
@@ -29,13 +28,12 @@ COMMANDS: dict[str, Callable[[State, str], Result]] = {
     "stset": survival.stset,
     "set": setup.set_,
     "estimates": stored.estimates,
+    "graph": bayesgraph.graph,
+    **postestimation.COMMANDS,
 }
 _PREFIXES = ["bridge", "QUIetly", "Noisily"]
 UNSUPPORTED = (
     "bayes",
-    "bayesstats",
-    "bayestest",
-    "bayesgraph",
     "bayespredict",
     "bayesreps",
     "by",
@@ -67,10 +65,10 @@ class Session:
     def run(self, command: str) -> Result:
         """Run one command line, with or without the word `bridge`. Bad input raises BridgeError."""
         prefixes = []
-        name, text = _first_word(scan.tidy(command))
+        name, text = scan.first_word(scan.tidy(command))
         while prefix := scan.spelt(name, _PREFIXES):
             prefixes.append(prefix)
-            name, text = _first_word(text.removeprefix(":").lstrip())
+            name, text = scan.first_word(text.removeprefix(":").lstrip())
         if not name and "bridge" in prefixes:
             name = "bayesmh"
         name = scan.spelt(name, ["ESTimates"]) or name
@@ -84,9 +82,3 @@ class Session:
         with numerical_work():
             result = COMMANDS[name](self.state, text)
         return replace(result, text="") if "quietly" in prefixes else result
-
-
-def _first_word(text: str) -> tuple[str, str]:
-    match = re.match(r"\w*", text)
-    assert match is not None
-    return match[0], text[match.end() :].strip()

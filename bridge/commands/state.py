@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from bridge.chains.chains import Chains
 from bridge.commands.estimates import Estimates
 from bridge.errors import BridgeError, Code
 from bridge.evaluators.host import Host
 from bridge.formats.dataset import Dataset
+from bridge.report.graph import Page
 from bridge.report.result import Result
 
 _SEED_RANGE = 2**31
@@ -23,6 +25,9 @@ class State:
     posted: Result | None = None
     """The active fit as it was first reported, which is what e() holds."""
     stored: dict[str, tuple[Estimates, Result]] = field(default_factory=dict)
+    loaded: Chains | None = None
+    """Draws without their fit, which serve while there is no fit."""
+    graph: list[Page] = field(default_factory=list)
     host: Host = field(default_factory=Host)
     seeds: np.random.Generator | None = field(default=None, repr=False)
     """Set by `set seed`. It gives the seed of each run that has no rseed()."""
@@ -45,3 +50,31 @@ class State:
                 Code.NO_ESTIMATES,
             )
         return self.estimates, self.posted
+
+    def draws(self) -> Chains:
+        if chains := self.estimates.chains if self.estimates else self.loaded:
+            return chains
+        raise BridgeError(
+            "There are no results. Fit a model first, or name saved draws with using FILE.",
+            Code.NO_ESTIMATES,
+        )
+
+    def named(self, names: list[str]) -> dict[str, Estimates]:
+        """Stored fits. With no names, or as `.`, the active one."""
+        found: dict[str, Estimates] = {}
+        for name in names or ["."]:
+            if name == ".":
+                if self.estimates is None:
+                    raise BridgeError("There is no fit. Fit a model first.", Code.NO_ESTIMATES)
+                found["active"] = self.estimates
+            elif name in ("_all", "*"):
+                if not (everything := [*self.stored, *self.host.stored_names()]):
+                    raise BridgeError("No results are stored.", Code.NO_ESTIMATES)
+                found |= self.named(everything)
+            elif name in self.stored:
+                found[name] = self.stored[name][0]
+            elif chains := self.host.stored_chains(name):
+                found[name] = Estimates.of(chains, name)
+            else:
+                raise BridgeError(f"No results are stored as {name}.", Code.NOT_FOUND)
+        return found

@@ -9,6 +9,7 @@ from bridge.evaluators.stata.reader import Line, read_file
 from bridge.model.variables import Constants
 
 if TYPE_CHECKING:
+    from bridge.chains.chains import Chains
     from bridge.evaluators.contract import Contract
     from bridge.evaluators.programs import Program
     from bridge.formats.dataset import Dataset
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 class Host(Constants):
     """This one only finds programs, in .ado files."""
+
+    shows_graphs = False
 
     def __init__(self) -> None:
         self.folders = [Path()]
@@ -50,6 +53,13 @@ class Host(Constants):
         return None
 
     def seed(self) -> int | None:
+        return None
+
+    def stored_names(self) -> list[str]:
+        """Of the results that the host itself has stored."""
+        return []
+
+    def stored_chains(self, name: str) -> Chains | None:
         return None
 
     def begin_fit(self, sample: Sample) -> None:

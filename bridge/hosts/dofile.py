@@ -13,7 +13,7 @@ import numpy as np
 
 from bridge.arrays import Floats, Ints
 from bridge.commands import session
-from bridge.commands.ereturn import Returned, returned
+from bridge.commands.ereturn import Returned, r_matrices, returned
 from bridge.errors import BridgeError, Code
 from bridge.evaluators.host import Host
 from bridge.evaluators.stata import columns, statements
@@ -29,7 +29,7 @@ from bridge.hosts.display import displayed
 from bridge.model.expressions import Matrix
 from bridge.model.random import random_functions
 from bridge.model.variables import Variables
-from bridge.report.result import Result
+from bridge.report.result import Result, Table
 from bridge.syntax import scan
 from bridge.syntax.model import Formula, Qualifiers
 from bridge.threads import numerical_work
@@ -94,6 +94,7 @@ class DoFile(Interpreter):
         self.state = self._session.state
         self.state.host, self.state.data = host, Dataset({}, 0)
         self._returned: tuple[Result, Returned] | None = None
+        self._r_matrices: dict[str, Table] = {}
 
     def run_file(self, path: Path, arguments: list[str]) -> None:
         path = path if path.suffix or path.is_file() else path.with_suffix(".do")
@@ -171,8 +172,16 @@ class DoFile(Interpreter):
             ours = "not supported" in str(error) or "cannot be translated" in str(error)
             raise BridgeError(str(error), error.code or (None if ours else Code.INVALID)) from None
         self._scope = None
-        if "summary" in result.raw_tables:
+        if result.is_fit:
+            self._r_matrices = {"table": returned(self.state.active()[0], result).table}
             self.memory.returned = {"table": "matrix"}
+        elif result.raw_tables:
+            self._r_matrices = r_matrices(result)
+            self.memory.returned = {
+                **{name: constant(value) for name, value in result.scalars.items()},
+                **result.macros,
+                **dict.fromkeys(self._r_matrices, "matrix"),
+            }
         if self.quiet:
             result = replace(result, text="")
         self._report(result)
@@ -212,9 +221,11 @@ class DoFile(Interpreter):
         }
 
     def matrix(self, name: str) -> Matrix:
-        e = self._e() if name.endswith(")") else None
-        table = e and (e.matrices.get(name[2:-1]) if name[0] == "e" else None)
-        table = e.table if e and name == "r(table)" and "table" in self.memory.returned else table
+        table = None
+        if name.startswith("e(") and (e := self._e()):
+            table = e.matrices.get(name[2:-1])
+        elif name.startswith("r(") and name[2:-1] in self.memory.returned:
+            table = self._r_matrices.get(name[2:-1])
         return Matrix.of(table.values, table.columns) if table else super().matrix(name)
 
     def local(self, inside: str) -> str:

@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from bridge.arrays import Floats
-from bridge.errors import BridgeError, listed
+from bridge.chains.chains import Chains
+from bridge.errors import BridgeError, Code, listed
 from bridge.evaluators.contract import Contract
 from bridge.evaluators.host import Host
 from bridge.evaluators.programs import Evaluated, Program
@@ -19,6 +20,7 @@ from bridge.evaluators.stata.reader import Line, read_listing
 from bridge.evaluators.stata.translate import StataProgram
 from bridge.formats.dataset import Column, Dataset
 from bridge.formats.dta import read_dta
+from bridge.formats.simulation import read_simulation
 from bridge.graph.ops import LARGEST
 from bridge.hosts.protocol import Channel, Fields
 from bridge.model.sample import Sample
@@ -27,6 +29,7 @@ from bridge.report.result import Table
 from bridge.syntax.model import Formula, Qualifiers
 
 _LONGEST_NAME = 32
+DAYS_KEPT = 7
 
 
 def number_from(text: str) -> float:
@@ -43,11 +46,27 @@ def number_for(value: float) -> str:
 def matrix_fields(name: str, table: Table) -> Iterator[tuple[str, str]]:
     yield "matrix", f"{name} {len(table.rows)} {len(table.columns)}"
     yield "rownames", " ".join(table.rows)
-    yield "colnames", " ".join(table.columns)
+    yield "colnames", " ".join(f'"{x}"' if re.search(r"[ (]", x) else x for x in table.columns)
     yield from (("row", " ".join(map(number_for, row))) for row in table.values.tolist())
 
 
+def kept_chains(e: dict[str, str]) -> Chains:
+    """Stata's e() holds only the name of the file with the draws, and their fingerprint."""
+    path = Path(e["e_draws"])
+    if not path.is_file():
+        raise BridgeError(
+            f"The draws of these results are no longer in {path}. Without saving(), they are "
+            f"kept for up to {DAYS_KEPT} days, on the computer that made them.",
+            Code.NO_FILE,
+        )
+    if (chains := read_simulation(path)).fingerprint != e["e_run"]:
+        raise BridgeError(f"{path} now holds the draws of another fit.", Code.NO_ESTIMATES)
+    return chains
+
+
 class LiveStata(Host):
+    shows_graphs = True
+
     def __init__(self, channel: Channel, request: dict[str, str]) -> None:
         super().__init__()
         self.channel, self.request = channel, request
@@ -125,6 +144,17 @@ class LiveStata(Host):
 
     def seed(self) -> int:
         return int(number_from(dict(self.channel.ask("seed"))["uniform"]) * 2**31)
+
+    def stored_names(self) -> list[str]:
+        return dict(self.channel.ask("stored", [("name", "_all")]))["names"].split()
+
+    def stored_chains(self, name: str) -> Chains | None:
+        if not re.fullmatch(r"[^\W\d]\w{0,31}", name):
+            return None
+        found = dict(self.channel.ask("stored", [("name", name)]))
+        if found and "e_draws" not in found:
+            raise BridgeError(f"The results {name} were not fitted by bridge.", Code.NO_ESTIMATES)
+        return kept_chains(found) if found else None
 
     def begin_fit(self, sample: Sample) -> None:
         reply = self.channel.ask("sample", [("required", " ".join(sample.required))])

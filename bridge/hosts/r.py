@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stderr
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,9 @@ import numpy as np
 from bridge.chains.chains import Chains
 from bridge.chains.diagnostics import Diagnostics, diagnose
 from bridge.commands import bayesmh
+from bridge.commands.crossvalidation import model_of
 from bridge.commands.estimates import Estimates
-from bridge.commands.keywords import as_command, as_options
+from bridge.commands.keywords import as_command, as_limits, as_options, as_spec, quoted
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
 from bridge.evaluators.contract import Contract
@@ -23,6 +25,7 @@ from bridge.evaluators.programs import Program
 from bridge.evaluators.r.program import RProgram
 from bridge.evaluators.r.session import taken_answer
 from bridge.formats import files
+from bridge.formats.dataset import Dataset
 from bridge.formats.r_objects import RVector, plain, read_objects, serialised
 from bridge.formats.rds import from_r_frame
 from bridge.formats.simulation import read_simulation
@@ -30,10 +33,10 @@ from bridge.hosts.dofile import DoFile
 from bridge.hosts.progress import HostConsole
 from bridge.hosts.protocol import Channel
 from bridge.hosts.r_models import Layout, Spellings
-from bridge.post.summary import SUMMARY_OPTIONS, covariance, summarise
+from bridge.post.summary import covariance, summarise
+from bridge.report.graph import Page
 from bridge.report.result import Result, Table
-from bridge.syntax.bayesmh import Reporting, Saving, parse_reporting
-from bridge.syntax.options import Options
+from bridge.syntax.bayesmh import Reporting, Saving
 from bridge.threads import numerical_work
 
 Request = dict[str, Any]
@@ -41,6 +44,8 @@ _BY_PARAMETER = ("prior", "init", "initial", "initall", "lower", "upper", "param
 
 
 class _LiveR(Host):
+    shows_graphs = True
+
     def __init__(self, channel: Channel) -> None:
         super().__init__()
         self.channel, self.has_function, self.cores = channel, False, 1
@@ -75,25 +80,25 @@ def run_command(channel: Channel, request: dict[str, str]) -> None:
     channel.send("result", (), serialised(reply))
 
 
+def _data_of(given: Request, spellings: Spellings) -> tuple[Dataset | None, Layout | None]:
+    model = given["model"]
+    if isinstance(model, RVector) and model.kind == "list":
+        return (layout := Layout(model.members(), spellings)).data, layout
+    earlier = _session().state.data if model else None
+    return from_r_frame(given["data"]) if given["data"] else earlier, None
+
+
 def _fit(host: _LiveR, given: Request) -> Any:
     session, spellings = Session(), Spellings()
     session.state.host = host
     options: dict[str, Any] = plain(given["options"]) or {}
     host.has_function, host.cores = plain(given["has_function"]), plain(given["cores"])
-    model = given["model"]
-    if isinstance(model, RVector) and model.kind == "list":
-        layout = Layout(model.members(), spellings)
-        session.state.data, text = layout.data, layout.text
-        if "likelihood" in options:
-            options["likelihood"] = layout.likelihood(options["likelihood"])
-        elif layout.suboptions or layout.trials:
-            raise BridgeError(
-                "With an evaluator, apply weights, offsets and trials in the function."
-            )
-    else:
-        text = plain(model) or ""
-        earlier = _session().state.data if text else None
-        session.state.data = from_r_frame(given["data"]) if given["data"] else earlier
+    session.state.data, layout = _data_of(given, spellings)
+    text = layout.text if layout else plain(given["model"]) or ""
+    if layout and "likelihood" in options:
+        options["likelihood"] = layout.likelihood(options["likelihood"])
+    elif layout and (layout.suboptions or layout.trials):
+        raise BridgeError("With an evaluator, apply weights, offsets and trials in the function.")
     if host.has_function:
         spellings.add_scalars(given["scalars"].values)
     if spellings.shown:
@@ -126,17 +131,18 @@ def _command(host: _LiveR, given: Request) -> Any:
     if given.get("data"):
         state.data, state.data_file = from_r_frame(given["data"]), None
     if given.get("chains"):
-        state.estimates = Estimates.of(_chains_from(given["chains"]), "The object")
-        state.posted = state.estimates.result(Reporting(), [])
+        state.loaded = chains = _chains_from(given["chains"])
+        state.estimates = Estimates.of(chains, "The object") if chains.metadata else None
+        state.posted = state.estimates.result(Reporting(), []) if state.estimates else None
     result = _session().run(plain(given["line"]))
-    return _result(result, state.estimates if "summary" in result.raw_tables else None, {})
+    return _result(result, state.estimates if result.is_fit else None, {})
 
 
 def _do(host: _LiveR, given: Request) -> Any:
     found: list[dict[str, Any]] = []
 
     def report(result: Result) -> None:
-        fitted = do.state.estimates if "summary" in result.raw_tables else None
+        fitted = do.state.estimates if result.is_fit else None
         found.append(_result(result, fitted, {}))
         if shown := repr(result):
             show(host.channel, "output", f"\n{shown}")
@@ -146,10 +152,40 @@ def _do(host: _LiveR, given: Request) -> Any:
     return RVector("list", [item for item in found if item["scalars"]])
 
 
-def _summary(host: _LiveR, given: Request) -> Any:
-    chains = _chains_from(given["chains"])
-    options = Options(as_options(plain(given["options"]) or {}), "summary()", SUMMARY_OPTIONS)
-    return _table(summarise(chains, diagnose(chains.draws), parse_reporting(options)))
+def _afterwards(host: _LiveR, given: Request) -> Any:
+    """A command of postestimation, in a session that holds only the fits that came with it."""
+    session, spellings = Session(), Spellings()
+    command, state = plain(given["command"]), session.state
+    state.host, options = host, plain(given["options"]) or {}
+    if given.get("fits"):
+        for name, fit in zip(given["fits"].strings("names"), given["fits"].values, strict=True):
+            estimates = Estimates.of(_chains_from(fit), name)
+            if setup := fit.members().get("setup"):
+                state.data = _data_of(setup.members(), Spellings())[0]
+                estimates = replace(estimates, model=model_of(state, estimates, name))
+            state.stored[name] = estimates, Result("bayesmh")
+        main = "_all"
+    else:
+        state.loaded, stored = _chains_from(given["chains"]), given["chains"].members()
+        for name, label in zip(stored["names"].values, stored["labels"].values, strict=True):
+            spellings.add(name, label)
+        main, host.labels = _subjects(command, given["specs"], spellings), spellings.shown
+        if command == "bayesreport":
+            main = f"using {quoted(options.pop('using'))}"
+            state.estimates = Estimates.of(state.loaded, "x") if state.loaded.metadata else None
+        limits = [options.pop(name, None) for name in ("lower", "upper", "inclusive")]
+        options |= as_limits(limits[0], limits[1], bool(limits[2]))
+    result = session.run(f"{command} {main}, {as_options(options, saves_by_option=False)}")
+    return _result(result, None, spellings.shown)
+
+
+def _subjects(command: str, specs: RVector, spellings: Spellings) -> str:
+    labels = specs.strings("names") or [""] * len(specs.values)
+    texts = [spellings.spec(text) for text in specs.values]
+    if command == "bayestest interval":
+        pairs = zip(labels, texts, strict=True)
+        return " ".join(f"({label}: {x})" if label else f"({x})" for label, x in pairs)
+    return " ".join(map(as_spec, labels, texts))
 
 
 def _read(host: _LiveR, given: Request) -> Any:
@@ -166,14 +202,31 @@ _ACTIONS: dict[str, Callable[[_LiveR, Request], Any]] = {
     "fit": _fit,
     "command": _command,
     "do": _do,
-    "summary": _summary,
+    "afterwards": _afterwards,
     "read": _read,
     "write": _write,
 }
 
 
-def _table(table: Table) -> Any:
-    return {"rows": list(table.rows), "columns": list(table.columns), "values": table.values}
+def _table(table: Table, shown: Mapping[str, str] | None = None) -> Any:
+    rows = [(shown or {}).get(row, row) for row in table.rows]
+    rows = rows if len(set(rows)) == len(rows) else list(table.rows)
+    return {"rows": rows, "columns": list(table.columns), "values": table.values}
+
+
+def _page(page: Page) -> Any:
+    panels = [
+        vars(panel)
+        | {
+            "layers": list(map(vars, panel.layers)),
+            "ticks": None,
+            "places": np.array(list(panel.ticks), float),
+            "names": list(panel.ticks.values()),
+        }
+        for panel in page.panels
+    ]
+    legend = [{key: getattr(x, key) for key in ("label", "colour", "dashed")} for x in page.legend]
+    return vars(page) | {"panels": panels, "rows": page.rows, "legend": legend}
 
 
 def _result(result: Result, estimates: Estimates | None, shown: dict[str, str]) -> dict[str, Any]:
@@ -185,7 +238,10 @@ def _result(result: Result, estimates: Estimates | None, shown: dict[str, str]) 
         "macros": result.macros,
     }
     if estimates is None:
-        return found
+        return found | {
+            "tables": {k: _table(x, shown) for k, x in result.raw_tables.items()},
+            "pages": RVector("list", list(map(_page, result.pages))),
+        }
     chains = _chains(estimates.chains, None, shown)
     return (
         found

@@ -66,6 +66,10 @@ class Spellings:
             return " ".join(f"{{{name}}}" for name in self._meanings[bare])
         return self.inside(text if "{" in text else f"{{{text}}}")
 
+    def spec(self, text: str) -> str:
+        """A parameter by R's name for it, or anything else that postestimation takes."""
+        return self.subjects(text) if text in self._meanings else self.inside(text)
+
     def inside(self, text: str) -> str:
         """Any text, with what stands in braces respelt."""
 

@@ -10,23 +10,24 @@ from pathlib import Path
 
 import numpy as np
 
-from bridge.commands import session
-from bridge.commands.ereturn import Returned, returned
+from bridge.commands import postestimation, session
+from bridge.commands.ereturn import Returned, r_matrices, returned
 from bridge.commands.estimates import Estimates
 from bridge.commands.state import State
 from bridge.errors import BridgeError, Code
 from bridge.formats import files
 from bridge.formats.simulation import write_simulation
-from bridge.hosts.live_stata import LiveStata, matrix_fields, number_for
+from bridge.hosts.live_stata import DAYS_KEPT, LiveStata, kept_chains, matrix_fields, number_for
 from bridge.hosts.progress import HostConsole
 from bridge.hosts.protocol import Channel
+from bridge.hosts.stata_graphs import graph_commands
 from bridge.report.estimates import wrapped
 from bridge.report.result import Result
 from bridge.report.smcl import escaped, smcl_line
 from bridge.syntax import scan
 
 _DRAWS_PREFIX = "mcmcbridge-draws-"
-_DAYS_KEPT, _BYTES_KEPT = 7, 2 * 10**9
+_BYTES_KEPT = 2 * 10**9
 
 
 def show(channel: Channel, kind: str, text: str) -> None:
@@ -42,7 +43,18 @@ def run_command(channel: Channel, request: dict[str, str]) -> None:
     state.host = LiveStata(channel, request)
     state.data_file = Path(request["filename"]) if request["filename"] else None
     main = scan.partition(line, ",")[0].removeprefix("bridge").split()
-    if main and main[0] != "bayesmh" and scan.spelt(main[0], [*session.COMMANDS, "ESTimates"]):
+    is_afterwards = bool(main) and main[0] in postestimation.COMMANDS
+    if is_afterwards:
+        names = main[2:]
+        compares = main[1:2] in (["ic"], ["model"], ["loo"], ["waic"])
+        is_active = (
+            (not names or "." in names)
+            if compares
+            else "using" not in names or main[0] == "bayesreport"
+        )
+        if is_active and "e_draws" in request:
+            _recall(state, request)
+    elif main and main[0] != "bayesmh" and scan.spelt(main[0], [*session.COMMANDS, "ESTimates"]):
         raise BridgeError(f"{main[0]} is Stata's own command: type it without bridge.")
     if main in ([], ["bayesmh"]) and not re.search(r"eval\w* ?\(", scan.outline(line)):
         _recall(state, request)
@@ -58,7 +70,12 @@ def run_command(channel: Channel, request: dict[str, str]) -> None:
     _display(channel, result)
     if state.posted is not earlier:
         _post(channel, request, state)
-    elif "summary" in result.raw_tables:
+    elif result.pages:
+        commands = graph_commands(result.pages, result.macros["name"], channel.folder / "graph.dta")
+        channel.send("graph", [("command", command) for command in commands])
+    elif is_afterwards:
+        _return_all(channel, request, result)
+    elif result.is_fit:
         if "filename" in result.macros:
             channel.send("update", _macro_fields(_places(result.macros["filename"])))
         _return_table(channel, request, returned(state.active()[0], result))
@@ -85,16 +102,8 @@ def _recall(state: State, request: dict[str, str]) -> None:
             "There are no results of bridge to replay. Fit a model first: bridge bayesmh y x, ...",
             Code.NO_ESTIMATES,
         )
-    path = Path(request["e_draws"])
-    if not path.is_file():
-        raise BridgeError(
-            f"The draws of these results are no longer in {path}. Without saving(), they are "
-            f"kept for up to {_DAYS_KEPT} days, on the computer that made them.",
-            Code.NO_FILE,
-        )
-    state.estimates, state.posted = Estimates.read(path), Result("bayesmh")
-    if state.estimates.fingerprint != request["e_run"]:
-        raise BridgeError(f"{path} now holds the draws of another fit.", Code.NO_ESTIMATES)
+    chains = kept_chains(request)
+    state.estimates, state.posted = Estimates.of(chains, request["e_draws"]), Result("bayesmh")
 
 
 def _places(filename: str) -> dict[str, str]:
@@ -126,7 +135,7 @@ def _post(channel: Channel, request: dict[str, str], state: State) -> None:
         fields += [("name", name), ("scalar", number_for(value))]
     fields += [field for name, table in matrices.items() for field in matrix_fields(name, table)]
     macros = {name: text for name, text in e.macros.items() if name != "cmd"}
-    macros |= _places(filename) | {"run": estimates.fingerprint, "cmdname": e.macros["cmd"]}
+    macros |= _places(filename) | {"run": estimates.chains.fingerprint, "cmdname": e.macros["cmd"]}
     macros |= {"cmdline": f"bridge {e.macros['cmdline']}", "cmd": "bridge"}
     channel.send("post", [*fields, *_macro_fields(macros)])
     _return_table(channel, request, e)
@@ -135,6 +144,18 @@ def _post(channel: Channel, request: dict[str, str], state: State) -> None:
 def _return_table(channel: Channel, request: dict[str, str], e: Returned) -> None:
     if len(e.table.columns) <= float(request["matsize"]):
         channel.send("return", matrix_fields("table", e.table))
+
+
+def _return_all(channel: Channel, request: dict[str, str], result: Result) -> None:
+    fields = list(_macro_fields(result.macros))
+    for name, value in result.scalars.items():
+        fields += [("name", name), ("scalar", number_for(value))]
+    for name, table in r_matrices(result).items():
+        if max(table.values.shape) <= float(request["matsize"]):
+            fields += matrix_fields(name, table)
+        else:
+            show(channel, "error", f"r({name}) is not set: it is too large for a matrix here.")
+    channel.send("return", fields)
 
 
 def _keep_draws(channel: Channel, estimates: Estimates) -> str:
@@ -154,7 +175,7 @@ def _discard_old_draws(folder: Path) -> None:
         with suppress(OSError):
             found += [(path.stat().st_mtime, path.stat().st_size, path)] * os.access(path, os.W_OK)
     for made, own_size, path in sorted(found, reverse=True):
-        if size > _BYTES_KEPT or time.time() - made > _DAYS_KEPT * 86_400:
+        if size > _BYTES_KEPT or time.time() - made > DAYS_KEPT * 86_400:
             with suppress(OSError):
                 path.unlink()
         size += own_size

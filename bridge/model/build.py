@@ -77,6 +77,18 @@ class Model:
         digest.update(sample.weight.value.tobytes() if sample.weight else b"")
         return digest.hexdigest()
 
+    def outcome_hash(self, in_order: bool) -> str:
+        """SHA-256 of the first outcome and the frequencies. It is empty if there is no outcome."""
+        if not self.declared.outcomes:
+            return ""
+        sample, atom = self.declared.sample, next(iter(self.declared.outcomes.values()))
+        values = np.asarray(sample.scope.within(sample.scope.variables.codes(atom)), float) + 0.0
+        counts = np.broadcast_to(sample.weight.value if sample.weight else 1.0, len(values))
+        if not in_order:
+            values, places = np.unique(values, return_inverse=True)
+            counts = np.bincount(places, counts)
+        return hashlib.sha256(values.tobytes() + counts.astype(float).tobytes()).hexdigest()
+
 
 def build_model(statement: ModelStatement, variables: Variables) -> Model:
     likelihood = _likelihood_named(statement)
@@ -85,14 +97,14 @@ def build_model(statement: ModelStatement, variables: Variables) -> Model:
     arguments = bind_arguments(statement.likelihood, likelihood.arguments, sample.scope)
     outcome = _outcome(likelihood, arguments, declared, notes)
     predictor = [_predictor(statement, declared)] if likelihood.has_predictor else []
-    weight = sample.weight
+    weight, power = sample.weight, constant(1)
     if statement.weights:
         given = sample.scope.column(sample.scope.variables.single(statement.weights))
         check_known(given, POSITIVE, f"The weight {statement.weights}", sample.scope)
         if likelihood.response:
             arguments[0] = arguments[0] / given
         else:
-            weight = given * (weight or 1.0)
+            weight, power = given * (weight or 1.0), given
     row_value = likelihood.log_density(outcome, *predictor, *arguments)
     priors, prior_notes = build_priors(statement.priors, declared)
     supports = find_supports(row_value, priors, parameters.point)
@@ -115,7 +127,7 @@ def build_model(statement: ModelStatement, variables: Variables) -> Model:
         declared=declared,
         title=likelihood.title,
         written=_written(statement, likelihood, declared),
-        row_log_likelihood=row_value,
+        row_log_likelihood=row_value * power,
         log_likelihood=sum_rows(row_value, sample.scope.axis, weight),
         priors=priors,
         log_prior=reduce(operator.add, [prior.log_density for prior in priors]),

@@ -17,6 +17,7 @@ from bridge.graph.ops import (
     log1p,
     log_beta,
     select,
+    softplus,
     square,
 )
 
@@ -303,6 +304,16 @@ BINOMIAL = register(
         discrete=True,
     )
 )
+
+
+def log_negative_binomial(x: Node, log_mean: Node, size: Node) -> Node:
+    """The variance is mean + mean^2 / size. At a large size, Stirling's series keeps the digits."""
+    series = (x + size - 0.5) * log1p(x / size) - x + (1 / (x + size) - 1 / size) / 12
+    rising = select(size > 1e4, series, lgamma(x + size) - lgamma(size) - x * log(size))
+    kernel = chain(x, log_mean) - (x + size) * softplus(log_mean - log(size))
+    return rising - lgamma(x + 1) + kernel + require(size > 0)
+
+
 POISSON = register(
     Distribution(
         "POISson",

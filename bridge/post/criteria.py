@@ -1,4 +1,4 @@
-"""DIC and the Laplace-Metropolis marginal likelihood. As in Stata, each is a mean over chains."""
+"""DIC and Stata's marginal likelihoods. As in Stata, each is a mean over chains."""
 
 import math
 
@@ -30,3 +30,9 @@ def laplace_metropolis(chains: Chains) -> float:
         return math.nan
     peak = chains.log_posterior.max(axis=1)
     return float(np.mean(size / 2 * math.log(2 * math.pi) + log_determinants / 2 + peak))
+
+
+def harmonic_mean(chains: Chains) -> float:
+    """The log marginal likelihood of Newton and Raftery (1994). Its variance is often infinite."""
+    logs = np.logaddexp.reduce(-chains.log_likelihood, axis=1)
+    return float(math.log(chains.log_likelihood.shape[1]) - logs.mean())

@@ -1,6 +1,7 @@
 """The log marginal likelihood, with its Monte Carlo error."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,20 +33,28 @@ def _batch(target: Target) -> int:
     return _BATCH // 10 if target.costly else _BATCH
 
 
-def log_marginal_likelihood(
-    model: Model, methods: Methods, attempt: Attempt
-) -> tuple[float, float]:
+class Marginal(NamedTuple):
+    value: float
+    error: float
+    unnormalised: dict[str, str]
+    """For each parameter whose prior is not known to integrate to 1, that prior."""
+
+
+def log_marginal_likelihood(model: Model, methods: Methods, attempt: Attempt) -> Marginal:
     """From importance weights where they are healthy, else by bridge sampling a converged run."""
-    if attempt.improper:
-        return math.nan, math.nan
-    estimate = _by_importance(methods, attempt)
-    if estimate is None:
-        if attempt.problems:
-            return math.nan, math.nan
-        estimate = _by_bridge(methods.target, attempt.run.draws, methods.seed)
     typical = np.median(attempt.run.draws[0, :1000], axis=0)
     masses = [_log_prior_mass(model, p, methods.target.transform, typical) for p in model.priors]
-    return estimate[0] - sum(masses), estimate[1]
+    unnormalised = {
+        str(parameter): str(prior.written)
+        for prior, mass in zip(model.priors, masses, strict=True)
+        if math.isnan(mass)
+        for parameter in prior.subjects
+    }
+    estimate = None if attempt.improper else _by_importance(methods, attempt)
+    if estimate is None and not attempt.problems:
+        estimate = _by_bridge(methods.target, attempt.run.draws, methods.seed)
+    value, error = estimate or (math.nan, math.nan)
+    return Marginal(value - float(np.nansum(masses)), error, unnormalised)
 
 
 def _by_importance(methods: Methods, attempt: Attempt) -> tuple[float, float] | None:
@@ -118,10 +127,11 @@ def _log_prior_mass(model: Model, prior: Prior, transform: Transform, typical: F
     """What a prior integrates to, where that is not 1 and can be found.
 
     That is a density() of its own parameter alone, or a proper prior that the parameter's role
-    cuts short. An improper prior is left as it was written.
+    cuts short. It is NaN for an improper prior, or any other density().
     """
+    usual = 0.0 if prior.is_known_proper else math.nan
     if not prior.is_fixed:
-        return 0.0
+        return usual
     point, total = model.parameters.point, 0.0
     assert point.axis is not None
     if prior.distribution:
@@ -148,6 +158,6 @@ def _log_prior_mass(model: Model, prior: Prior, transform: Transform, typical: F
         near = transform.unconstrain(marks)[:, position]
         table = Tabulated(log_density, [0.0, *near[np.isfinite(near)]], 1e-9)
         total += (
-            table.log_integral if table.is_proper(1e50 if support.is_unbounded else 600) else 0.0
+            table.log_integral if table.is_proper(1e50 if support.is_unbounded else 600) else usual
         )
-    return total
+    return total if chosen else usual

@@ -30,6 +30,11 @@ def wrapped(text: str, indent: str = "", width: int = WIDTH) -> list[str]:
     )
 
 
+def paragraphs(label: str, texts: Sequence[str]) -> str:
+    indent = " " * (len(label) + 2)
+    return "\n".join(line for text in texts for line in wrapped(f"{label}: {text}", indent))
+
+
 def model_summary(sections: Mapping[str, Sequence[Statement]]) -> str:
     forms = list(dict.fromkeys(s.form for lines in sections.values() for s in lines if s.form))
     blocks = []
@@ -99,8 +104,29 @@ def summary_table(
     hpd: bool,
 ) -> str:
     """`layout` lists every parameter in order, with the base levels and omitted terms."""
-    row_of = {name: row for row, name in enumerate(table.rows)}
     shown = {name: table.column(name) for name in _COLUMNS}
+    cells = {
+        name: "".join(
+            " " + general(shown[column][row], 8 if column == "mcse" else 9).rjust(size - 1)
+            for column, size in _COLUMNS.items()
+        )
+        for row, name in enumerate(table.rows)
+    }
+    rest, interval = sum(_COLUMNS.values()), f"[{level:g}% cred. interval]"
+    headings = [
+        f"{'HPD' if hpd else 'Equal-tailed':>{rest - (8 if hpd else 4)}}",
+        f"      Mean   Std. dev.     MCSE     Median{interval:>22}",
+    ]
+    return parameter_table(cells, headings, layout, level_labels)
+
+
+def parameter_table(
+    cells: Mapping[str, str],
+    headings: Sequence[str],
+    layout: Sequence[str],
+    level_labels: Mapping[str, str],
+) -> str:
+    """Rows under their equations and factors, with a rule between equations."""
     body: list[tuple[str, str | None] | None] = []
     equation: str | None = None
     heading = ""
@@ -108,7 +134,7 @@ def summary_table(
         own_equation, _, term = name.rpartition(":")
         own_heading, label = _heading_and_label(term, level_labels)
         label = level_labels.get(f"{own_equation}:{label}", label)
-        if name not in row_of and not re.search(r"(^|#|\d)o\w*\.", term):
+        if name not in cells and not re.search(r"(^|#|\d)o\w*\.", term):
             continue
         if own_equation != equation:
             body += [None, (own_equation, None)] if own_equation else [None]
@@ -117,23 +143,11 @@ def summary_table(
         if own_heading and (own_equation, own_heading) != (equation, heading):
             body.append((own_heading, ""))
         equation, heading = own_equation, own_heading
-        if name not in row_of:
-            body.append((label, "  (omitted)"))
-            continue
-        cells = [
-            " " + general(shown[column][row_of[name]], 8 if column == "mcse" else 9).rjust(size - 1)
-            for column, size in _COLUMNS.items()
-        ]
-        body.append((label, "".join(cells)))
+        body.append((label, cells.get(name, "  (omitted)")))
 
     stub = max(_NARROWEST_STUB, *(len(line[0]) for line in body if line))
-    rest = sum(_COLUMNS.values())
-    interval = f"[{level:g}% cred. interval]"
-    lines = [
-        "-" * (stub + 2 + rest),
-        f"{'':{stub}} |{'HPD' if hpd else 'Equal-tailed':>{rest - (8 if hpd else 4)}}",
-        f"{'':{stub}} |      Mean   Std. dev.     MCSE     Median{interval:>22}",
-    ]
+    rest = max(map(len, [*headings, *cells.values()]))
+    lines = ["-" * (stub + 2 + rest), *(f"{'':{stub}} |{heading}" for heading in headings)]
     for line in body:
         if line is None:
             lines.append(f"{'-' * (stub + 1)}+{'-' * rest}")

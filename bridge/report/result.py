@@ -9,9 +9,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from bridge.arrays import Floats
+from bridge.report import drawing
+from bridge.report.graph import Page
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 JSON_VERSION = 1
 
@@ -41,10 +44,25 @@ class Result:
     scalars: dict[str, float] = field(default_factory=dict)
     macros: dict[str, str] = field(default_factory=dict)
     raw_tables: dict[str, Table] = field(default_factory=dict)
+    pages: Sequence[Page] = ()
+    """Of a graph."""
+
+    def figures(self) -> list[Figure]:
+        """A matplotlib figure for each page of a graph."""
+        return [drawing.figure(page) for page in self.pages]
+
+    def _repr_html_(self) -> str | None:
+        """Notebooks show a graph inline."""
+        return "".join(map(drawing.image_tag, self.pages)) or None
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         return {name: table.to_frame() for name, table in self.raw_tables.items()}
+
+    @property
+    def is_fit(self) -> bool:
+        """Whether it shows a fit, at first or on replay."""
+        return self.command == "bayesmh" and bool(self.raw_tables)
 
     @property
     def is_empty(self) -> bool:

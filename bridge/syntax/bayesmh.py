@@ -105,10 +105,10 @@ def parse_reporting(options: Options) -> Reporting:
         initial_summary=options.flag("initsummary"),
         block_summary=options.flag("blocksummary"),
         chains_detail=options.flag("chainsdetail"),
-        saving=None if saving is None else _saving(saving),
+        saving=None if saving is None else parse_saving(saving),
     )
 
 
-def _saving(text: str) -> Saving:
+def parse_saving(text: str) -> Saving:
     name, rest = scan.partition(text, ",")
     return Saving(file_name(name), Options(rest, "saving()", ["replace"]).flag("replace"))

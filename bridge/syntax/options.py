@@ -115,6 +115,14 @@ def file_name(text: str) -> Path:
     return Path(name).expanduser() if name.startswith("~/") else Path(name)
 
 
+def decimal_list(text: str | None, owner: str, least: float, most: float) -> list[float]:
+    values = [_number(word) for word in (text or "").replace(",", " ").split()]
+    if not all(least <= value <= most for value in values):
+        raise BridgeError(f"{owner} needs numbers from {least:g} to {most:g}, not {text}.")
+    limits.refuse_past(limits.LIST_ITEMS, len(values), f"numbers in {owner}")
+    return values
+
+
 def number_list(text: str) -> list[int]:
     """Stata's numlist, for whole numbers: `1 3`, `1/4`, `0(2)8`."""
     numbers: list[int] = []

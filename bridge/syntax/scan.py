@@ -73,6 +73,11 @@ def partition(text: str, separator: str) -> tuple[str, str | None]:
     return first, rest[0] if rest else None
 
 
+def first_word(text: str) -> tuple[str, str]:
+    word, rest = re.split(r"(?!\w)", text, maxsplit=1)
+    return word, rest.strip()
+
+
 def is_parenthesised(text: str) -> bool:
     return bool(re.fullmatch(rf"\({HIDDEN}*\)", outline(text)))
 

@@ -89,11 +89,15 @@ bayesmh <- function(
     parameters
   }
   own_names <- if (is.null(names(init))) "" else names(start)
+  setup <- list(
+    model = layout$model,
+    data = if (is.character(formula) && !is.null(data)) plain_frame(data)
+  )
   result <- request(
     "fit",
     list(
-      model = layout$model,
-      data = if (is.character(formula) && !is.null(data)) plain_frame(data),
+      model = setup$model,
+      data = setup$data,
       options = plain_options(options),
       has_function = !is.null(fun),
       cores = cores,
@@ -101,7 +105,10 @@ bayesmh <- function(
     ),
     new_job(fun, arguments, layout$data, own_names)
   )
-  as_result(result, list(call = call, formula = layout$formula, na.action = layout$na.action))
+  as_result(
+    result,
+    list(call = call, setup = setup, formula = layout$formula, na.action = layout$na.action)
+  )
 }
 
 evaluator_name <- function(value, written) {

@@ -17,7 +17,7 @@ bridge <- function(command, data = NULL, fit = NULL) {
     )
   )
   result <- as_result(reply)
-  if (nzchar(result$text)) result else invisible(result)
+  if (nzchar(result$text) || length(result$pages)) result else invisible(result)
 }
 
 bridge_use <- function(data) {

@@ -24,7 +24,12 @@ as_result <- function(reply, more = list(), signal = TRUE) {
     }
   }
   if (is.null(reply$draws)) {
-    return(structure(result, class = "mcmcbridge_result"))
+    tables <- lapply(reply$tables, function(x) {
+      as.data.frame(`dimnames<-`(x$values, list(x$rows, x$columns)))
+    })
+    more <- if (length(tables)) list(table = tables[[1]], tables = tables)
+    more <- c(more, if (length(reply$pages)) reply["pages"])
+    return(structure(c(result, more), class = "mcmcbridge_result"))
   }
   for (verdict in reply$verdict) {
     warning(warningCondition(verdict, class = "mcmcbridge_convergence"))
@@ -40,12 +45,15 @@ for_engine <- function(x) {
   if (!inherits(x, "mcmcbridge_chains")) {
     fail("A fit or chains of mcmcbridge are needed, not ", class(x)[1], ".")
   }
-  c(x$stored, list(draws = unname(x$draws)))
+  c(x$stored, list(draws = unname(x$draws), labels = dimnames(x$draws)[[3]]))
 }
 
 print.mcmcbridge_result <- function(x, ...) {
   if (nzchar(x$text)) {
     cat(x$text, "\n", sep = "")
+  }
+  if (length(x$pages)) {
+    draw_pages(x$pages)
   }
   invisible(x)
 }
@@ -56,18 +64,15 @@ print.mcmcbridge_chains <- function(x, ...) {
   invisible(x)
 }
 
-summary.mcmcbridge_chains <- function(object, ...) {
+summary.mcmcbridge_chains <- function(object, specs = NULL, ...) {
   options <- list(...)
-  if (!length(options)) {
+  if (!length(options) && is.null(specs)) {
     return(object$summary)
   }
-  if (is.null(names(options)) || any(names(options) == "")) {
-    fail("The options of summary() need their names.")
-  }
+  check_named(options)
   usual <- c(clevel = object$scalars$clevel, if (isTRUE(object$scalars$hpd == 1)) list(hpd = TRUE))
   options <- utils::modifyList(as.list(usual), options)
-  table <- request("summary", list(chains = for_engine(object), options = plain_options(options)))
-  as_table(table, object$stored, rownames(object$summary))
+  as.data.frame(about_draws("bayesstats summary", object, specs, options))
 }
 
 coef.mcmcbridge_chains <- function(object, ...) {
@@ -100,6 +105,13 @@ as.matrix.mcmcbridge_chains <- function(x, ...) {
 }
 
 as.data.frame.mcmcbridge_chains <- function(x, ...) as.data.frame(as.matrix(x), ...)
+
+as.data.frame.mcmcbridge_result <- function(x, ...) {
+  if (inherits(x, "mcmcbridge_chains")) {
+    return(NextMethod())
+  }
+  if (any(grepl("_chain[0-9]+$", names(x$tables)))) do.call(rbind, x$tables) else x$table
+}
 
 # nolint start: object_name_linter, object_length_linter. These generics are other packages'.
 as.mcmc.list.mcmcbridge_chains <- function(x, ...) {

@@ -16,7 +16,7 @@ bayesmh(formula = NULL, ..., data = NULL, likelihood = NULL, prior = NULL,
   \item{formula}{a formula; with an evaluator, also a list of them, whose names label the equations, or nothing; or a model in Stata's syntax, such as \code{"y x i.g if z > 0"}.}
   \item{\dots}{options of the engine, such as \code{mcmcsize}, \code{burnin}, \code{thinning}, \code{nchains}, \code{rseed}, \code{method}, \code{clevel}, \code{hpd}, \code{saving} and \code{callback = TRUE}; and further arguments of the evaluator. A name that is an argument of the evaluator goes to it.}
   \item{data}{a data frame. It may also be the second argument, without its name.}
-  \item{likelihood}{text: \code{"normal({var})"}, \code{"lognormal({var})"}, \code{"t({var}, 7)"}, \code{"exponential"}, \code{"logit"}, \code{"probit"}, \code{"binomial"}, \code{"poisson"}, or any other that Stata's \code{bayesmh} spells so. Braces name a parameter.}
+  \item{likelihood}{text: \code{"normal({var})"}, \code{"lognormal({var})"}, \code{"t({var}, 7)"}, \code{"exponential"}, \code{"logit"}, \code{"probit"}, \code{"binomial"}, \code{"poisson"}, \code{"nbinomial({phi})"}, or any other that Stata's \code{bayesmh} spells so. Braces name a parameter.}
   \item{prior}{a named character vector that gives every parameter one prior. A name is a coefficient, a term, \code{"{y:}"} for all the coefficients of \code{y}, or a list such as \code{"{a b}"}. \strong{Second arguments are variances and scales}, unless they are named: \code{"normal(0, sd = 10)"}, \code{"gamma(2, rate = .1)"}.}
   \item{evaluator, llevaluator}{a function that gives the log posterior, or the log likelihood.}
   \item{init}{starting values. Without a formula they also name the parameters.}

@@ -14,7 +14,7 @@
 A fit is a plain list, which \code{\link{saveRDS}} keeps whole. It holds \code{draws} (iteration, chain, parameter), \code{converged}, \code{scalars} such as \code{dic} and \code{lml}, \code{macros} and \code{notes}. \code{coda::as.mcmc.list} and \code{posterior::as_draws} convert it.
 }
 \usage{
-\method{summary}{mcmcbridge_chains}(object, ...)
+\method{summary}{mcmcbridge_chains}(object, specs = NULL, ...)
 \method{coef}{mcmcbridge_chains}(object, ...)
 \method{vcov}{mcmcbridge_chains}(object, ...)
 \method{confint}{mcmcbridge_chains}(object, parm, level = 0.95, hpd = FALSE, ...)
@@ -26,9 +26,10 @@ A fit is a plain list, which \code{\link{saveRDS}} keeps whole. It holds \code{d
 }
 \arguments{
   \item{object, x}{a fit from \code{\link{bayesmh}}, or chains from \code{\link{read_chains}}.}
+  \item{specs}{parameters and expressions, as for \code{\link{bayesstats_summary}}.}
   \item{parm}{the parameters, by name or number. By default, all.}
   \item{level, hpd}{the level of the credible intervals, and whether they are the shortest rather than equal-tailed.}
-  \item{\dots}{for \code{summary}: \code{clevel}, \code{hpd}, \code{batch}, \code{corrlag} and \code{corrtol}. For \code{update}: the arguments to change.}
+  \item{\dots}{for \code{summary}: the options of \code{\link{bayesstats_summary}}, such as \code{hpd}. For \code{update}: the arguments to change.}
 }
 \value{
 \code{summary} gives a data frame with a row for each parameter. \code{coef} and \code{vcov} give the posterior mean and covariance. \code{as.matrix} and \code{as.data.frame} give the draws, one chain after another.

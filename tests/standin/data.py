@@ -261,9 +261,10 @@ def matrix(stata, text):
         values[row - 1, column - 1] = stata.scalar(element[4])
     elif stripe := re.fullmatch(r"(row|col)names (\w+) = (.*)", text):
         names = stata.matrix(stripe[2])[1 + (stripe[1] == "col")]
-        if len(stripe[3].split()) != len(names):
+        given = re.findall(r'"[^"]*"|\S+', stripe[3])
+        if len(given) != len(names):
             raise Unknown("too few names would silently repeat the last")
-        names[:] = [matched(f"({_STRIPE})", name)[0] for name in stripe[3].split()]
+        names[:] = [matched(rf'({_STRIPE}|"[^".:]+")', name)[0].strip('"') for name in given]
     elif text.startswith("score "):
         _score(stata, text)
     else:
@@ -352,13 +353,17 @@ def _estimates(stata, text):
 
 @command
 def estimates(stata, text):
-    action, name = matched(r"(store|restore|drop|replay) ?(\w*)", text)
+    action, name = matched(r"(store|restore|drop|replay|dir) ?(\w*)", text)
     if action in ("store", "replay") and "cmd" not in stata.e:
         raise StataError(301, "last estimation results not found")
     if action == "store":
         stata.kept[name] = dict(stata.e), stata.sample
     elif action == "replay":
         stata.execute(stata.e["cmd"])
+    elif action == "dir":
+        stata.r = {"names": " ".join(stata.kept)}
+    elif name not in stata.kept:
+        raise StataError(111, f"estimation result {name} not found")
     elif action == "drop":
         del stata.kept[name]
     else:

@@ -53,9 +53,7 @@ def _poisson(x: Node, mean: Node) -> Node:
 
 
 def _negative_binomial(x: Node, size: Node, mu: Node) -> Node:
-    ways = lgamma(x + size) - lgamma(size) - lgamma(x + 1)
-    kernel = chain(x, _log_of(mu) - log(size)) - (x + size) * log1p(mu / size)
-    return _counted(x, ways + kernel) + require(size > 0)
+    return _counted(x, dist.log_negative_binomial(x, _log_of(mu), size))
 
 
 def _gamma(x: Node, shape: Node, scale: Node) -> Node:

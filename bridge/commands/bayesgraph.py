@@ -1,0 +1,125 @@
+"""bayesgraph: graphs of the draws. A host with graphics of its own draws the result's pages."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from bridge import limits
+from bridge.commands.request import Request
+from bridge.commands.state import State
+from bridge.errors import BridgeError, listed, suggestion
+from bridge.formats import files
+from bridge.post import graphs
+from bridge.report import drawing
+from bridge.report.graph import COLOURS, Page
+from bridge.report.result import Result
+from bridge.syntax import scan
+from bridge.syntax.bayesmh import Saving, parse_reporting, parse_saving
+from bridge.syntax.options import Options
+from bridge.syntax.references import NAME
+
+_TOGETHER = ["BYPARM", "combine"]
+_KINDS = {
+    "DIAGnostics": ["lags", "ci", "show"],
+    "trace": _TOGETHER,
+    "ac": [*_TOGETHER, "lags", "ci"],
+    "HISTogram": _TOGETHER,
+    "KDENSity": [*_TOGETHER, "show"],
+    "cusum": _TOGETHER,
+    "matrix": [],
+    "rank": _TOGETHER,
+    "INTerval": ["clevel", "hpd"],
+}
+_HALVES = {"none": (False, False), "first": (True, False), "second": (False, True)}
+_HALVES |= {"both": (True, True)}
+_UNSUPPORTED = ["bychain", "sepchains", "sleep", "wait", "close", "noclose", "graphopts"]
+_MOST_PARAMETERS, _MOST_IN_A_MATRIX = 200, 10
+
+
+def _kind(word: str) -> tuple[str, list[str]]:
+    for spelling, options in _KINDS.items():
+        if kind := scan.spelt(word, [spelling]):
+            return kind, options
+    if word in ("prior", "ppcheck"):
+        raise BridgeError(f"bayesgraph {word} is not supported.")
+    names = [spelling.lower() for spelling in _KINDS]
+    hint = suggestion(word, names) or f" There are {listed(names, len(names))}."
+    raise BridgeError(f"{word or 'Nothing'} is not a kind of graph.{hint}")
+
+
+def pages_of(kind: str, request: Request, state: State) -> list[Page]:
+    chains, options, numbers = request.chosen(), request.options, request.numbers
+    if "chains" not in options:
+        numbers = numbers[: len(COLOURS)]
+    usual = "both" if kind == "diagnostics" and len(numbers) == 1 else "none"
+    if (halves := _HALVES.get(options.text("show") or usual)) is None:
+        raise BridgeError(f"show() takes one of {listed(_HALVES)}.")
+    most = _MOST_IN_A_MATRIX if kind == "matrix" else _MOST_PARAMETERS
+    count = len(chains.names)
+    limits.refuse_past(
+        most * (1 + 9 * (kind == "interval")), count, "parameters to draw", " Name some."
+    )
+    if kind == "matrix" and count < 2:
+        raise BridgeError("bayesgraph matrix needs two parameters or more.")
+    if kind == "rank" and len(numbers) < 2:
+        raise BridgeError("bayesgraph rank needs two chains or more. Fit with nchains(4).")
+    reporting = parse_reporting(options)
+    lags, bands = options.integer("lags", 1) or 40, options.flag("ci")
+    settings = graphs.Settings(
+        numbers, request.skip + 1, lags, bands, halves, reporting.level, reporting.hpd
+    )
+    pooled = kind in ("interval", "histogram", "matrix")
+    draws = chains.draws if pooled else chains.draws[: len(numbers)]
+    names = [state.host.labels.get(name, name) for name in chains.names]
+    named = list(zip(names, draws.transpose(2, 0, 1), strict=True))
+    whole: dict[str, Callable[[graphs.Named, graphs.Settings], list[Page]]] = {
+        "diagnostics": graphs.diagnostics,
+        "matrix": graphs.matrix,
+        "interval": graphs.interval,
+    }
+    return whole.get(kind, partial(graphs.side_by_side, kind))(named, settings)
+
+
+def export(pages: Sequence[Page], saving: Saving) -> list[str]:
+    """Several pages of PNG or SVG go to numbered files. Returns notes."""
+    path, kind = saving.path, saving.path.suffix[1:].lower()
+    if kind not in drawing.FORMATS:
+        raise BridgeError(f"A graph is saved as .png, .svg or .pdf, and {path} is none of them.")
+    parts: dict[Path, Sequence[Page]] = {path: pages}
+    if kind != "pdf" and len(pages) > 1:
+        parts = {path.with_stem(f"{path.stem}_{n}"): [page] for n, page in enumerate(pages, 1)}
+    for own in parts:
+        files.check_writable(own, saving.replace)
+    for own, content in parts.items():
+        with files.atomic_write(own, saving.replace) as file:
+            drawing.write(content, file, kind)
+    return [f"File {own} saved." for own in parts]
+
+
+def run(state: State, text: str) -> Result:
+    word, rest = scan.first_word(text)
+    kind, own = _kind(word)
+    spellings = [*own, "SAVing", "name", "CHAINSLEGend"]
+    request = Request(state, f"bayesgraph {kind}", rest, spellings, _UNSUPPORTED)
+    name, more = scan.partition(request.options.text("name") or "Graph", ",")
+    Options(more, "name()", ["replace"])
+    if not re.fullmatch(NAME, name) or len(name) > 28:
+        raise BridgeError(f"name({name}) is not a name for a graph.")
+    state.graph = pages = pages_of(kind, request, state)
+    notes = list(request.verdict)
+    if saving := request.options.text("saving"):
+        notes += export(pages, parse_saving(saving))
+    elif not state.host.shows_graphs:
+        notes.append("To see the graph, add saving(FILE.png), or use graph export FILE.png.")
+    return Result(request.command, notes=notes, macros={"name": name}, pages=pages)
+
+
+def graph(state: State, text: str) -> Result:
+    """Stata's graph export, for where there is no Stata."""
+    word, rest = scan.first_word(text)
+    if word != "export":
+        raise BridgeError(f"graph {word} is not supported outside Stata. graph export is.")
+    if not state.graph:
+        raise BridgeError("There is no graph to export. Use bayesgraph first.")
+    return Result("graph", notes=export(state.graph, parse_saving(rest)))

@@ -1,0 +1,108 @@
+"""bayesreport: one page about a fit, which needs no other file and runs no script."""
+
+from html import escape
+
+from bridge.commands import bayesgraph, bayesstats
+from bridge.commands.request import Request
+from bridge.commands.state import State
+from bridge.errors import BridgeError
+from bridge.formats import files
+from bridge.report.drawing import image_tag
+from bridge.report.numbers import significant
+from bridge.report.result import Result, Table
+from bridge.syntax import scan
+from bridge.syntax.bayesmh import Reporting
+from bridge.syntax.options import Options
+from bridge.syntax.specs import split_using
+
+_MOST_DIAGNOSED, _MOST_INTERVALS = 20, 200
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 62em; margin: 2em auto; padding: 0 1em }
+pre, .wide { overflow-x: auto }
+pre { background: #f5f5f5; padding: 1em; font-size: 14px }
+code { overflow-wrap: anywhere }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: .25em .7em; text-align: right; border-bottom: 1px solid #ddd }
+th:first-child { text-align: left }
+tbody th { font-weight: normal }
+.warning { border-left: 5px solid #d55e00; background: #fdf0e6; padding: .7em 1em }
+"""
+_HEADINGS = {
+    **{"mean": "Mean", "sd": "Std. dev.", "mcse": "MCSE", "median": "Median"},
+    **{"lower": "Lower", "upper": "Upper"},
+    **{"ess_bulk": "Bulk ESS", "ess_tail": "Tail ESS", "rhat": "R-hat"},
+}
+
+
+def _cell(column: str, value: float) -> str:
+    if significant(value) == ".":
+        return "&ndash;"
+    forms = {"ess_bulk": ",.0f", "ess_tail": ",.0f", "rhat": ".3f", "mcse": ".2g"}
+    return format(value, forms.get(column, ",.0f" if 1e4 <= abs(value) < 1e12 else "#.4g"))
+
+
+def _table(table: Table, labels: dict[str, str]) -> str:
+    head = "".join(f"<th>{heading}</th>" for heading in ["Parameter", *_HEADINGS.values()])
+    rows = [
+        f'<tr><th scope="row">{escape(labels.get(name, name))}</th>'
+        + "".join(f"<td>{_cell(x, table.column(x)[place])}</td>" for x in _HEADINGS)
+        + "</tr>"
+        for place, name in enumerate(table.rows)
+    ]
+    inside = f"<thead><tr>{head}</tr></thead><tbody>{''.join(rows)}</tbody>"
+    return f'<div class="wide"><table>{inside}</table></div>'
+
+
+def _graphs(state: State, kind: str, names: list[str], options: str) -> list[str]:
+    specs = " ".join(f"{{{name}}}" for name in names)
+    request = Request(state, "bayesreport", f"{specs}, {options}", ["clevel", "hpd"])
+    return [image_tag(page) for page in bayesgraph.pages_of(kind, request, state)]
+
+
+def run(state: State, text: str) -> Result:
+    main, rest = scan.partition(text, ",")
+    options = Options(rest, "bayesreport", ["replace", "clevel", "hpd", "title"])
+    stray, path = split_using(main)
+    if path is None or stray or path.suffix.lower() not in ("", ".html", ".htm"):
+        raise BridgeError("Write bayesreport using FILE.html.")
+    files.check_writable(
+        path := path if path.suffix else path.with_suffix(".html"), options.flag("replace")
+    )
+    level = options.number("clevel", 10, 99.99, closed=True) or 95.0
+    interval = f"clevel({level}) {'hpd' * options.flag('hpd')}"
+    summary = bayesstats.summary(state, f", {interval}")
+    table, fit = summary.raw_tables["summary"], state.estimates
+    title = scan.unquote(options.text("title") or "") or (
+        fit.macros["title"] if fit else "MCMC draws"
+    )
+    verdict = fit.verdict if fit else []
+    parts = [f"<h1>{escape(title)}</h1>", *(f'<p class="warning">{escape(x)}</p>' for x in verdict)]
+    notes = [
+        x
+        for x in dict.fromkeys([*summary.notes, *(fit.remarks if fit else [])])
+        if x not in verdict
+    ]
+    if fit:
+        shown = fit.result(Reporting(table=False), []).text.partition("\n\nWarning: ")[0]
+        parts += ["<h2>Model</h2>", f"<p><code>{escape(fit.macros['cmdline'])}</code></p>"]
+        parts += [f"<pre>{escape(shown)}</pre>", f"<p>Seed {fit.scalars['seed']:.0f}.</p>"]
+    kind = "highest posterior density" if options.flag("hpd") else "equal-tailed"
+    parts += ["<h2>Posterior</h2>", _table(table, state.host.labels)]
+    parts.append(f"<p>Lower and upper are the ends of the {level:g}% {kind} credible interval.</p>")
+    parts += [f"<p>Note: {escape(note)}</p>" for note in notes]
+    parts += _graphs(state, "interval", list(table.rows[:_MOST_INTERVALS]), interval)
+    worst = sorted(table.column("ess_bulk").argsort(kind="stable")[:_MOST_DIAGNOSED].tolist())
+    parts.append("<h2>Diagnostics</h2>")
+    if len(worst) < len(table.rows):
+        parts.append(
+            f"<p>These are the {len(worst)} parameters with the fewest effective draws.</p>"
+        )
+    parts += _graphs(state, "diagnostics", [table.rows[place] for place in worst], "")
+    head = (
+        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f"<title>{escape(title)}</title><style>{_STYLE}</style></head><body>"
+    )
+    with files.atomic_write(path, options.flag("replace")) as file:
+        file.write("\n".join([head, *parts, "</body></html>\n"]).encode())
+    return Result("bayesreport", notes=[*verdict, f"File {path} saved."])

@@ -1,0 +1,145 @@
+"""The subcommands of bayesstats that need only draws."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from bridge.chains import classical
+from bridge.chains.chains import Chains
+from bridge.chains.diagnostics import diagnose, sorted_quantiles
+from bridge.commands.request import SHARED_OPTIONS, Part, Request
+from bridge.commands.state import State
+from bridge.errors import BridgeError
+from bridge.post.density import mode
+from bridge.post.summary import SUMMARY_OPTIONS, summarise
+from bridge.report.estimates import summary_table
+from bridge.report.numbers import general, significant
+from bridge.report.posterior import Shown, grid
+from bridge.report.result import Result, Table
+from bridge.sampling.verdict import doubtful_means
+from bridge.syntax.bayesmh import Reporting, parse_reporting
+from bridge.syntax.options import Options, decimal_list
+
+ALL_SUMMARY_OPTIONS = [*SUMMARY_OPTIONS, "mode", "PERCentiles", "SEPCHAINS", *SHARED_OPTIONS]
+_EFFICIENCY = {
+    "ess": Shown("ESS", 11, 2),
+    "corr_time": Shown("Corr. time", 13, 2),
+    "efficiency": Shown("Efficiency", 14, 4),
+    "ess_bulk": Shown("Bulk ESS", 12, 2),
+    "ess_tail": Shown("Tail ESS", 12, 2),
+}
+
+
+def settings_of(reporting: Reporting) -> dict[str, float]:
+    return {
+        "corrlag": reporting.corrlag or math.nan,
+        "corrtol": reporting.corrtol or math.nan,
+        "batch": reporting.batch,
+    }
+
+
+def _with_more(table: Table, chains: Chains, options: Options) -> Table:
+    """With the mode and percentiles, if they are asked for."""
+    levels = decimal_list(options.text("percentiles"), "percentiles()", 0, 100)
+    names = ["mode"] * options.flag("mode") + [f"p{level:g}" for level in levels]
+    if not names:
+        return table
+    rows = [
+        [
+            *([mode(x)] if "mode" in names else []),
+            *sorted_quantiles(np.sort(x, axis=None), [level / 100 for level in levels]),
+        ]
+        for x in chains.draws.transpose(2, 0, 1)
+    ]
+    return Table(table.rows, [*table.columns, *names], np.column_stack([table.values, rows]))
+
+
+def summary(state: State, text: str) -> Result:
+    request = Request(state, "bayesstats summary", text, ALL_SUMMARY_OPTIONS)
+    reporting, chosen = parse_reporting(request.options), request.chosen()
+    remarks = request.gaps(chosen)
+
+    def find(chains: Chains) -> Part:
+        diagnostics = diagnose(chains.draws)
+        remarks.extend(x for x in doubtful_means(diagnostics, chains.names) if x not in remarks)
+        usual = summarise(chains, diagnostics, reporting)
+        table = _with_more(usual, chains, request.options)
+        texts = [
+            summary_table(table, chains.layout, request.labels, reporting.level, reporting.hpd)
+        ]
+        more = list(table.columns[len(usual.columns) :])
+        for start in range(0, len(more), 5):
+            shown = {x: Shown("Mode" if x == "mode" else f"{x[1:]}%") for x in more[start:][:5]}
+            texts.append(grid(table, shown, request.labels))
+        scalars = {"clevel": reporting.level, "hpd": int(reporting.hpd), **settings_of(reporting)}
+        return Part(table, "\n\n".join(texts), scalars=scalars)
+
+    return request.result("Posterior summary statistics", "summary", chosen, find, remarks)
+
+
+def ess(state: State, text: str) -> Result:
+    request = Request(state, "bayesstats ess", text, ["corrlag", "corrtol", "SEPCHAINS"])
+    reporting, chosen = parse_reporting(request.options), request.chosen()
+
+    def find(chains: Chains) -> Part:
+        whole = summarise(chains, diagnose(chains.draws), reporting)
+        share = whole.column("ess") / chains.log_posterior.size
+        columns = [whole.column("ess"), 1 / share, share, *map(whole.column, list(_EFFICIENCY)[3:])]
+        table = Table(chains.names, list(_EFFICIENCY), np.column_stack(columns))
+        figures = [
+            (f"{label:>16}", significant(float(summed(share))))
+            for label, summed in (("Efficiency:  min", np.min), ("avg", np.mean), ("max", np.max))
+        ]
+        shown = grid(table, _EFFICIENCY, request.labels)
+        return Part(table, shown, figures * (len(share) > 1), settings_of(reporting))
+
+    return request.result("Efficiency summaries", "ess", chosen, find, request.gaps(chosen))
+
+
+def _grubin(request: Request, chains: Chains) -> Part:
+    reductions = np.array([classical.gelman_rubin(x) for x in chains.draws.transpose(2, 0, 1)])
+    values = np.column_stack([reductions, diagnose(chains.draws).rhat])
+    order = np.argsort(-values[:, 0]) if request.options.flag("sort") else np.arange(len(values))
+    columns = [*classical.ScaleReduction._fields, "rhat"]
+    table = Table([chains.names[place] for place in order], columns, values[order])
+    scalars = {
+        "Rc_max": float(np.fmax.reduce(table.column("Rc"))),
+        "rhat_max": float(np.fmax.reduce(table.column("rhat"))),
+        "mpsrf": classical.multivariate_factor(chains.draws),
+    }
+    labels = ("Max Gelman-Rubin Rc", "Max R-hat", "Multivariate factor")
+    figures = list(zip(labels, map(general, scalars.values()), strict=True))
+    shown = grid(table, {"Rc": Shown("Rc"), "rhat": Shown("R-hat")}, request.labels)
+    rule = "Convergence rule: Rc < 1.1, and split rank-normalised R-hat < 1.01"
+    return Part(table, f"{shown}\n{rule}", figures[: 2 + (len(order) > 1)], scalars)
+
+
+def grubin(state: State, text: str) -> Result:
+    request = Request(state, "bayesstats grubin", text, ["sort"])
+    if len(request.numbers) < 2:
+        raise BridgeError("bayesstats grubin needs two chains or more. Fit with nchains(4).")
+    chosen, find = request.chosen(), partial(_grubin, request)
+    return request.result("Gelman-Rubin diagnostic", "grubin", chosen, find, request.gaps(chosen))
+
+
+def geweke(state: State, text: str) -> Result:
+    request = Request(state, "bayesstats geweke", text, ["first", "last"])
+    first = request.options.number("first", 0, 1) or 0.1
+    last = request.options.number("last", 0, 1) or 0.5
+    if first + last > 1:
+        raise BridgeError("first() and last() overlap: together they must not exceed 1.")
+
+    def find(chains: Chains) -> Part:
+        values = [
+            [classical.geweke(chain, first, last) for chain in x]
+            for x in chains.draws.transpose(2, 0, 1)
+        ]
+        table = Table(chains.names, [f"chain{n}" for n in request.numbers], np.array(values))
+        shown = {f"chain{n}": Shown(f"Chain {n}", 10, 3) for n in request.numbers}
+        rule = f"z compares the means of the first {first:.0%} and the last {last:.0%} of a chain."
+        text = f"{grid(table, shown, request.labels)}\n{rule}"
+        return Part(table, text, scalars={"first": first, "last": last})
+
+    chosen = request.chosen()
+    return request.result("Geweke diagnostic", "geweke", chosen, find, request.gaps(chosen))

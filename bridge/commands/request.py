@@ -1,0 +1,112 @@
+"""What the commands that need only draws have in common: whose draws, and how they are shown."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bridge.chains.chains import Chains
+from bridge.chains.diagnostics import FEWEST_DRAWS
+from bridge.commands.estimates import verdict_on
+from bridge.commands.state import State
+from bridge.errors import listed
+from bridge.formats import files
+from bridge.formats.simulation import read_simulation, simulation_path
+from bridge.post.selection import Quantities, subset
+from bridge.report import posterior as layout
+from bridge.report.estimates import paragraphs
+from bridge.report.result import Result, Table
+from bridge.syntax import scan
+from bridge.syntax.options import Options, number_list
+from bridge.syntax.specs import Derived, parse_specs, split_using
+
+SHARED_OPTIONS = ["skip", "NOLEGend", "chains"]
+
+
+@dataclass(frozen=True)
+class Part:
+    """What a command finds in one set of chains."""
+
+    table: Table
+    text: str
+    figures: Sequence[tuple[str, str]] = ()
+    scalars: Mapping[str, float] = field(default_factory=dict)
+
+
+class Request:
+    def __init__(
+        self,
+        state: State,
+        command: str,
+        text: str,
+        own: Sequence[str],
+        unsupported: Sequence[str] = (),
+    ) -> None:
+        main, rest = scan.partition(text, ",")
+        spellings = [*own, *SHARED_OPTIONS]
+        self.command, self.options = (
+            command,
+            Options(rest, command, spellings, ["SHOWREffects", *unsupported]),
+        )
+        self.main, path = split_using(main)
+        whole = read_simulation(files.existing(simulation_path(path))) if path else state.draws()
+        asked = self.options.text("chains") or "_all"
+        everything = list(range(1, len(whole.draws) + 1))
+        self.numbers = everything if asked == "_all" else list(dict.fromkeys(number_list(asked)))
+        self.skip = self.options.integer("skip", 0) or 0
+        self.quantities = Quantities(subset(whole, self.numbers, self.skip), state.host)
+        self.labels: dict[str, str] = whole.metadata.get("shown", {}).get("level_labels", {})
+        self.verdict = verdict_on(whole.metadata.get("problems", []))
+        self.meanings: dict[str, str] = {}
+
+    def chosen(self) -> Chains:
+        specs = parse_specs(self.main)
+        self.meanings = {x.label: x.expression for x in specs if isinstance(x, Derived)}
+        return self.quantities.chosen(specs)
+
+    def gaps(self, chains: Chains) -> list[str]:
+        """Why diagnostics are missing, or cannot be trusted."""
+        if chains.draws.shape[1] < FEWEST_DRAWS:
+            return [f"Diagnostics are missing: they need {FEWEST_DRAWS} draws from each chain."]
+        still = np.ptp(chains.draws, axis=1) == 0
+        names = np.array([f"{{{name}}}" for name in chains.names])
+        constant = still.all(axis=0)
+        notes = [f"Diagnostics are missing where draws never change: {listed(names[constant])}."]
+        return notes * bool(constant.any()) + [
+            f"Chain {number} never moves in {listed(names[own])}."
+            for number, own in zip(self.numbers, still & ~constant, strict=True)
+            if own.any()
+        ]
+
+    def result(
+        self,
+        title: str,
+        name: str,
+        chains: Chains,
+        find: Callable[[Chains], Part],
+        remarks: list[str],
+    ) -> Result:
+        """With sepchains, the table called `name` is found for each chain in turn."""
+        sets = {name: (title, chains)}
+        if self.options.flag("sepchains"):
+            sets = {
+                f"{name}_chain{number}": (f"{title}, chain {number}", subset(chains, [place]))
+                for place, number in enumerate(self.numbers, 1)
+            }
+        scalars: dict[str, float] = {"skip": self.skip, "nchains": len(self.numbers)}
+        tables, texts = {}, [paragraphs("Warning", self.verdict)]
+        for key, (heading, own) in sets.items():
+            part, (count, length, _) = find(own), own.draws.shape
+            figures = [("Number of chains", f"{count:,}")] * (count > 1)
+            figures += [("MCMC sample size", f"{count * length:,}"), *part.figures]
+            texts.append(layout.titled(heading, figures, len(part.text.partition("\n")[0])))
+            texts += [layout.legend(self.meanings)] * (not self.options.flag("nolegend"))
+            texts.append(part.text)
+            tables[key] = part.table
+            scalars |= {"mcmcsize": count * length, **part.scalars}
+        texts[-1] = "\n".join(filter(None, [texts[-1], paragraphs("Note", remarks)]))
+        macros = {"names": " ".join(chains.names), "chains": " ".join(map(str, self.numbers))}
+        macros |= {f"expr_{n}": text for n, text in enumerate(self.meanings.values(), 1)}
+        macros |= {"exprnames": " ".join(self.meanings)} if self.meanings else {}
+        text = "\n\n".join(filter(None, texts))
+        return Result(self.command, text, self.verdict + remarks, scalars, macros, tables)

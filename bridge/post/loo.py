@@ -1,0 +1,117 @@
+"""Leave-one-out cross-validation and WAIC.
+
+Vehtari, Gelman and Gabry (2017), "Practical Bayesian model evaluation using leave-one-out
+cross-validation and WAIC", Statistics and Computing 27, 1413-1432.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.chains.chains import Chains
+from bridge.chains.pareto import SHORTEST_TAIL, fit_tails, tail_length
+from bridge.errors import BridgeError
+from bridge.graph.evaluate import evaluate
+from bridge.graph.nodes import Axis, Graph
+from bridge.graph.sums import restrict
+from bridge.model.build import Model
+from bridge.threads import parallel_map
+
+_CELLS_AT_ONCE = 1 << 19
+
+
+def _log_mean_exp(logs: Floats) -> Floats:
+    top = logs.max(axis=1)
+    return np.asarray(top + np.log(np.exp(logs - top[:, None]).mean(axis=1)))
+
+
+def waic(logs: Floats) -> Floats:
+    """From log likelihoods [row, draw] to [row; elpd, effective parameters]."""
+    penalty = logs.var(axis=1, ddof=1)
+    return np.column_stack([_log_mean_exp(logs) - penalty, penalty])
+
+
+def psis_loo(logs: Floats) -> Floats:
+    """To [row; elpd, effective parameters, Pareto k]. The tail is that of independent draws."""
+    count, lowest = logs.shape[1], logs.min(axis=1)
+    length = tail_length(count)
+    ratios = np.partition(lowest[:, None] - logs, count - length - 1, axis=1)
+    raw = np.sort(ratios[:, -length:], axis=1)
+    body = np.exp(ratios[:, :-length])
+    shape, smooth = np.full(len(logs), np.nan), raw
+    if length >= SHORTEST_TAIL:
+        shape, scale = fit_tails(np.exp(raw) - body[:, -1:])
+        survival = np.log1p(-(np.arange(length) + 0.5) / length)
+        quantiles = (scale / shape)[:, None] * np.expm1(-shape[:, None] * survival) + body[:, -1:]
+        smooth = np.where(np.isfinite(shape)[:, None], np.minimum(np.log(quantiles), 0), raw)
+        shape = np.where(np.isnan(shape) & (raw[:, 0] < -1e-9), np.inf, shape)
+    # Outside the tail, a weight times the likelihood is the same for every draw.
+    weighted = np.column_stack([np.full(len(logs), math.log(count - length)), smooth - raw])
+    above = _log_mean_exp(weighted) + math.log(length + 1)
+    elpd = lowest + above - np.log(body.sum(axis=1) + np.exp(smooth).sum(axis=1))
+    return np.column_stack([elpd, _log_mean_exp(logs) - elpd, shape])
+
+
+def reliable_shape(draws: int) -> float:
+    """The largest Pareto k at which so many draws suffice (Vehtari et al. 2024)."""
+    return min(1 - 1 / math.log10(draws), 0.7)
+
+
+def frequencies(model: Model) -> Floats:
+    sample = model.declared.sample
+    return np.broadcast_to(sample.weight.value if sample.weight else 1.0, len(sample.scope.rows))
+
+
+def pointwise(model: Model, chains: Chains, criterion: Callable[[Floats], Floats]) -> Floats:
+    """A few rows at a time, so that the whole matrix of log likelihoods never exists."""
+    points = chains.draws.reshape(-1, len(chains.names))
+    rows, weights = model.declared.sample.scope.axis, frequencies(model)
+    step = max(1, _CELLS_AT_ONCE // len(points))
+
+    def block(start: int) -> tuple[Floats, Floats]:
+        chosen = np.arange(start, min(start + step, rows.size))
+        node = restrict(model.row_log_likelihood, rows, chosen, Axis("block", len(chosen)))
+        (values,) = evaluate(Graph(model.parameters.point, (node,)), points)
+        logs = np.ascontiguousarray(np.broadcast_to(values.T, (len(chosen), len(points))))
+        return criterion(logs), weights[chosen] @ logs[:, [0, -1]]
+
+    found, totals = zip(*parallel_map(block, range(0, rows.size, step)), strict=True)
+    if not np.allclose(np.sum(totals, axis=0), chains.log_likelihood.ravel()[[0, -1]], 1e-7, 1e-6):
+        raise BridgeError(
+            "The model no longer gives the log likelihood that it gave when it was fitted: "
+            "its data or scalars have changed."
+        )
+    return np.concatenate(found)
+
+
+def total(values: Floats, weights: Floats) -> tuple[float, float]:
+    """The sum over observations, and its standard error."""
+    count, whole = weights.sum(), weights @ values
+    return float(whole), float(
+        np.sqrt(count * weights @ (values - whole / count) ** 2 / (count - 1))
+    )
+
+
+def stacking_weights(elpd: Floats, weights: Floats) -> Floats:
+    """From elpd[row, model]. Yao, Vehtari, Simpson and Gelman (2018), Bayesian Analysis 13."""
+    from scipy.optimize import minimize
+
+    densities, shares = np.exp(elpd - elpd.max(axis=1, keepdims=True)), weights / weights.sum()
+
+    def loss(mixture: Floats) -> tuple[float, Floats]:
+        # Less the sum of the weights, the maximum falls on the simplex of its own accord.
+        mixed = densities @ mixture
+        return float(mixture.sum() - shares @ np.log(mixed)), 1 - (shares / mixed) @ densities
+
+    size = elpd.shape[1]
+    found = minimize(
+        loss,
+        np.full(size, 1 / size),
+        method="L-BFGS-B",
+        jac=True,
+        bounds=[(1e-12, 2)] * size,
+        options={"ftol": 1e-16, "gtol": 1e-12},
+    )
+    return np.asarray(np.round(found.x / found.x.sum(), 10))

@@ -1,0 +1,146 @@
+"""The draws of what a command asks about. No model is needed: names alone find the parameters."""
+
+import fnmatch
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from bridge import limits
+from bridge.arrays import Floats
+from bridge.chains.chains import Chains
+from bridge.errors import BridgeError, Code, suggestion
+from bridge.formats.dataset import Dataset
+from bridge.graph.nodes import Node, constant, data
+from bridge.model.expressions import Scope
+from bridge.model.parameters import words_of
+from bridge.model.variables import Constants, Variables
+from bridge.syntax.expression import Variable, parse_expression, parts
+from bridge.syntax.references import Reference
+from bridge.syntax.specs import Condition, Derived
+
+_DENSITIES = {"_ll": "_loglikelihood", "_lp": "_logposterior"}
+
+
+def subset(chains: Chains, numbers: Sequence[int], skip: int = 0) -> Chains:
+    """Chains by their numbers, from 1, and of each every draw but the `skip` that follow it."""
+    count = len(chains.draws)
+    for number in numbers:
+        if not 1 <= number <= count:
+            raise BridgeError(f"There is no chain {number}: the last is {count}.")
+    everything = list(numbers) == list(range(1, count + 1))
+    chosen = slice(None) if everything else np.array(numbers) - 1
+    return replace(
+        chains,
+        draws=chains.draws[chosen, :: skip + 1],
+        log_likelihood=chains.log_likelihood[chosen, :: skip + 1],
+        log_posterior=chains.log_posterior[chosen, :: skip + 1],
+    )
+
+
+def _bare(term: str) -> str:
+    """Without the marks of a base, an omitted term or a continuous variable."""
+    return re.sub(r"(^|#)(?:c?o?\.|(\d+)(?:bn?|o)(?=\w*\.))", r"\1\2", term)
+
+
+def _is_meant(word: str, term: str) -> bool:
+    wanted, own = (_bare(text).split("#") for text in (word, term))
+    patterns = [re.sub(r"^i(?:b\w+?)?\.", "[0-9]*.", re.sub(r"^i(?=\d)", "", x)) for x in wanted]
+    return len(own) == len(patterns) and all(map(fnmatch.fnmatchcase, own, patterns))
+
+
+class Quantities:
+    """Parameters and expressions of them, each as [chain, draw]."""
+
+    def __init__(self, chains: Chains, constants: Constants | None = None) -> None:
+        self._chains, self._constants = chains, constants
+        self._place = {name: place for place, name in enumerate(chains.names)}
+        self._own = {"_loglikelihood": chains.log_likelihood, "_logposterior": chains.log_posterior}
+
+    def names(self, reference: Reference) -> list[str]:
+        """Base levels and omitted terms are among them."""
+        equation, layout = reference.equation.replace(".", "_"), self._chains.layout
+        pairs = {name: name.rpartition(":")[::2] for name in layout}
+        members = {name: term for name, (own, term) in pairs.items() if equation in ("", own)}
+        found = []
+        for word in words_of(reference) if reference.members else ["*"]:
+            word = _DENSITIES.get(word, word)
+            if not equation and (word in self._own or word in layout):
+                matches = [word]
+            elif word == "_all" or not reference.members:
+                matches = list(members)
+            else:
+                matches = [name for name, term in members.items() if _is_meant(word, term)]
+            if not matches:
+                asked = str(Reference(equation, word if reference.members else ""))
+                hint = suggestion(asked, (f"{{{name}}}" for name in self._chains.names))
+                raise BridgeError(f"{asked} is not among the parameters.{hint}", Code.NOT_FOUND)
+            found += matches
+        return found
+
+    def _draws(self, name: str) -> Floats:
+        if name in self._place:
+            return self._chains.draws[:, :, self._place[name]]
+        if np.isnan(self._own[name]).all():
+            raise BridgeError(f"These draws have no {name}.")
+        return self._own[name]
+
+    def value(self, text: str) -> Floats:
+        shape, tree = self._chains.log_posterior.shape, parse_expression(text)
+        variables = Variables(Dataset({}, shape[0] * shape[1]), self._constants)
+        for part in parts(tree):
+            is_name = isinstance(part, Variable) and part.name != "_pi"
+            if isinstance(part, Variable) and is_name and variables.scalar(part.name) is None:
+                raise BridgeError(f"In {text}, put the parameter in braces: {{{part.name}}}.")
+        scope = Scope(variables)
+
+        def parameter(reference: Reference) -> Node:
+            name, *others = self.names(reference)
+            if others:
+                raise BridgeError(f"In {text}, {reference} stands for several parameters.")
+            if name not in self._place and name not in self._own:
+                return constant(0)
+            return data(self._draws(name).ravel(), scope.axis)
+
+        scope.parameter = parameter
+        values = np.broadcast_to(scope.translate(tree).value, scope.axis.size)
+        if lost := int((~np.isfinite(values)).sum()):
+            raise BridgeError(f"{text} is missing at {lost:,} of the {values.size:,} draws.")
+        return values.reshape(shape)
+
+    def holds(self, condition: Condition) -> Floats:
+        x = self.value(condition.expression)
+        if not condition.has_limits:
+            if not np.isin(x, (0, 1)).all():
+                raise BridgeError(
+                    f"{condition.expression} needs lower() or upper(), or a comparison such as ==2."
+                )
+            return x
+        above = x >= condition.lower if condition.closed[0] else x > condition.lower
+        below = x <= condition.upper if condition.closed[1] else x < condition.upper
+        return (above & below).astype(float)
+
+    def chosen(self, specs: Sequence[Reference | Derived]) -> Chains:
+        if not specs:
+            return self._chains
+        columns: dict[str, Floats] = {}
+        for spec in specs:
+            if isinstance(spec, Reference):
+                names = [x for x in self.names(spec) if x in self._place or x in self._own]
+                if not names:
+                    raise BridgeError(f"{spec} has no draws: it is a base level or omitted.")
+                new = {name: self._draws(name) for name in names}
+            else:
+                new = {spec.label: self.value(spec.expression)}
+            columns |= new
+            size = len(columns) * self._chains.log_posterior.size
+            limits.refuse_past(limits.CELLS, size, "numbers to summarise")
+        for spec in specs:
+            if isinstance(spec, Derived) and spec.label in self._place:
+                raise BridgeError(f"The label {spec.label} is the name of a parameter.")
+        return self.with_columns(columns)
+
+    def with_columns(self, columns: dict[str, Floats]) -> Chains:
+        draws = np.stack(list(columns.values()), axis=2)
+        return replace(self._chains, names=list(columns), layout=list(columns), draws=draws)

@@ -1,0 +1,76 @@
+{smcl}
+{vieweralsosee "bridge" "help bridge"}{...}
+{title:Title}
+
+{phang}
+{bf:bridge postestimation} {hline 2} Summaries, graphs, tests and model comparison{p_end}
+
+
+{title:Syntax}
+
+{p 8 16 2}{cmd:bridge bayesstats summary} [{it:specs}] [{cmd:using} {it:file}] [{cmd:,} {opt clevel(#)} {opt hpd} {opt batch(#)} {opt mode} {opt perc:entiles(numbers)} {it:shared}]{p_end}
+{p 8 16 2}{cmd:bridge bayesstats ess} [{it:specs}] [{cmd:using} {it:file}] [{cmd:,} {it:shared}]{p_end}
+{p 8 16 2}{cmd:bridge bayesstats grubin} [{it:specs}] [{cmd:using} {it:file}] [{cmd:,} {opt sort} {it:shared}]{p_end}
+{p 8 16 2}{cmd:bridge bayesstats geweke} [{it:specs}] [{cmd:using} {it:file}] [{cmd:,} {opt first(#)} {opt last(#)} {it:shared}]{p_end}
+{p 8 16 2}{cmd:bridge bayestest interval} {it:subject} [{cmd:using} {it:file}]{cmd:,} {opt l:ower(#[, inclusive])} {opt u:pper(#[, inclusive])} [{it:shared}]{p_end}
+{p 8 16 2}{cmd:bridge bayestest interval} {cmd:(}{it:test}{cmd:)} {cmd:(}{it:test}{cmd:)} ... [{cmd:,} {opt joint} {it:shared}]{p_end}
+
+{p 8 16 2}{cmd:bridge bayesstats ic} [{it:names}] [{cmd:,} {opt basem:odel(name)} {opt bayesf:actor} {opt diconly} {opt marglm:ethod(method)}]{p_end}
+{p 8 16 2}{cmd:bridge bayestest model} [{it:names}] [{cmd:,} {opt prior(numbers)} {opt marglm:ethod(method)}]{p_end}
+{p 8 16 2}{cmd:bridge bayesstats loo} [{it:names}] [{cmd:,} {opt point:wise}]{p_end}
+{p 8 16 2}{cmd:bridge bayesstats waic} [{it:names}] [{cmd:,} {opt point:wise}]{p_end}
+
+{p 8 16 2}{cmd:bridge bayesgraph} {it:kind} [{it:specs}] [{cmd:using} {it:file}] [{cmd:,} {opt name(name)} {opt sav:ing(picture[, replace])} {opt skip(#)} {opt chains(numlist)}]{p_end}
+{p 8 16 2}{cmd:bridge bayesreport using} {it:page.html} [{cmd:,} {opt replace} {opt title(text)} {opt clevel(#)} {opt hpd}]{p_end}
+
+{pstd}
+{it:kind} is {opt diag:nostics}, {cmd:trace}, {cmd:ac} (with {opt lags(#)} and {opt ci}), {opt hist:ogram},
+{opt kdens:ity} (with {opt show(first|second|both|none)}), {cmd:cusum}, {cmd:matrix}, {cmd:rank} or
+{opt int:erval} (with {opt clevel(#)} and {opt hpd}). The graph is Stata's own, for {helpb graph export}.
+{it:picture} is a .png, .svg or .pdf file that the engine draws.{p_end}
+
+{pstd}
+{it:specs} are parameters in braces, {cmd:_loglikelihood}, {cmd:_logposterior}, and expressions in
+parentheses, which may have a label and a colon in front. {it:file} is a simulation dataset.
+{it:names} are those of {helpb estimates store}, {cmd:.} for the active fit, or {cmd:_all}.{p_end}
+
+{pstd}
+The {it:shared} options are {opt skip(#)}, {opt chains(numlist)} and {opt noleg:end}; and, but for
+{cmd:grubin} and {cmd:geweke}, {opt sepchains}, {opt corrlag(#)} and {opt corrtol(#)}.{p_end}
+
+
+{title:Description}
+
+{pstd}
+These follow {helpb bayesstats} and {helpb bayestest}, for results of {helpb bridge}. {cmd:grubin} also
+shows the split rank-normalised R-hat and a multivariate factor. {cmd:geweke} compares the means of
+the first tenth and the last half of each chain.{p_end}
+
+{pstd}
+The log marginal likelihood is an accurate estimate; {cmd:marglmethod(lmetropolis)} gives Stata's, and
+{cmd:marglmethod(hmean)} the harmonic mean. A Bayes factor that rests on an improper prior which the
+models do not share is missing. Fits to different rows or outcomes are not compared.{p_end}
+
+{pstd}
+{cmd:loo} is leave-one-out cross-validation by Pareto-smoothed importance sampling. It and {cmd:waic}
+need the data of the fit in memory, in the same order, and are not available after an evaluator.
+For several fits they add the differences, with standard errors, and stacking weights.{p_end}
+
+
+{title:Examples}
+
+{phang2}{cmd:. sysuse auto}{p_end}
+{phang2}{cmd:. quietly bridge bayesmh foreign mpg, likelihood(logit) prior({c -(}foreign:{c )-}, normal(0,100))}{p_end}
+{phang2}{cmd:. bridge bayesstats summary (odds: exp({c -(}foreign:mpg{c )-})), hpd}{p_end}
+{phang2}{cmd:. bridge bayestest interval {c -(}foreign:mpg{c )-}, lower(0)}{p_end}
+{phang2}{cmd:. bridge bayesstats loo}{p_end}
+
+
+{title:Stored results}
+
+{pstd}
+{cmd:e()} is left alone. In {cmd:r()}, {cmd:summary} and {cmd:interval} store the matrix
+{cmd:r(summary)}, {cmd:model} stores {cmd:r(test)}, and {cmd:grubin} {cmd:r(Rc)}, {cmd:r(rhat)},
+{cmd:r(Rc_max)} and {cmd:r(mpsrf)}. Each other command stores a matrix of its own name. For one fit,
+{cmd:loo} stores {cmd:r(elpd_loo)}, {cmd:r(p_loo)} and {cmd:r(looic)}, and {cmd:waic} their like.
+{cmd:return list} shows the rest.{p_end}
