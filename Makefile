@@ -31,6 +31,7 @@ lint: $(BIN)/.installed r
 
 benchmark: $(BIN)/.installed
 	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/postestimation.py
 	$(BIN)/python benchmarks/r_evaluators.py
 
 r:

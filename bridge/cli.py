@@ -26,7 +26,8 @@ commands:
   bayestest interval {parameter}, lower(#) upper(#)
   bayesstats ic|loo|waic [NAMES] | bayestest model [NAMES]
   bayesgraph diagnostics|trace|ac|histogram|kdensity|cusum|matrix|rank|interval, saving(F.png)
-  bayesreport using FILE.html
+  bayespredict NEW, mean | bayesreps STUB*, nreps(#) | bayesstats ppvalues [@max ...]
+  bayesmargins, at(x=(0 1)) difference | bayesgraph ppcheck | bayesreport using FILE.html
   use FILE | tsset [panel] time | stset time | fvset base RULE varlist | set seed #
   estimates store|restore|save|use NAME
 

@@ -15,5 +15,8 @@ negbin <- update(poisson, likelihood = "nbinomial({phi})", prior = c(prior, phi 
 print(bayestest_interval(negbin, "h", lower = 0))
 print(bayesstats_summary(negbin, c(ratio = "exp({h})"), hpd = TRUE))
 
+for (fit in list(poisson, negbin)) {
+  print(bayesstats_ppvalues(fit, c("variance", "max", "zeros")))
+}
 print(bayesstats_loo(poisson, negbin))
 print(bayesstats_waic(poisson, negbin))

@@ -15,6 +15,7 @@ bridge bayesmh uses h, likelihood(poisson) ///
     prior({uses:_cons}, normal(0, sd=10)) prior({uses:h}, normal(0, sd=2.5))
 estimates store poisson
 bridge bayestest interval {uses:h}, lower(0)
+bridge bayesstats ppvalues @variance @max @zeros
 
 * The variance is mu + mu^2/phi. A size cannot be negative, so its prior is half a Cauchy.
 bridge bayesmh uses h, likelihood(nbinomial({phi})) ///
@@ -22,6 +23,7 @@ bridge bayesmh uses h, likelihood(nbinomial({phi})) ///
     prior({phi}, cauchy(0, 5))
 estimates store negbin
 bridge bayestest interval {uses:h}, lower(0)
+bridge bayesstats ppvalues @variance @max @zeros
 bridge bayesstats summary (ratio: exp({uses:h})), hpd
 
 bridge bayesstats loo poisson negbin

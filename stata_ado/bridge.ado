@@ -60,6 +60,7 @@ program Converse
         else if "`kind'" == "lookup" LookUp
         else if "`kind'" == "source" Source
         else if "`kind'" == "graph" Graph
+        else if "`kind'" == "variables" quietly merge 1:1 _n using "$BRIDGE_folder/new.dta", nogenerate
         else if "`kind'" == "stored" Stored
         else if "`kind'" == "evaluate" Evaluate
         else if inlist("`kind'", "post", "update") Post

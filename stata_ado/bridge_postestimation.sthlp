@@ -3,7 +3,7 @@
 {title:Title}
 
 {phang}
-{bf:bridge postestimation} {hline 2} Summaries, graphs, tests and model comparison{p_end}
+{bf:bridge postestimation} {hline 2} Summaries, graphs, tests, prediction and model comparison{p_end}
 
 
 {title:Syntax}
@@ -20,12 +20,26 @@
 {p 8 16 2}{cmd:bridge bayesstats loo} [{it:names}] [{cmd:,} {opt point:wise}]{p_end}
 {p 8 16 2}{cmd:bridge bayesstats waic} [{it:names}] [{cmd:,} {opt point:wise}]{p_end}
 
+{p 8 16 2}{cmd:bridge bayespredict} {it:newvar} {ifin}{cmd:,} {opt mean} [{opt mcse(newvar)}] | {opt median} | {opt std}{p_end}
+{p 8 16 2}{cmd:bridge bayespredict} {it:low} {it:high} {ifin}{cmd:,} {opt cri} [{opt clevel(#)} {opt hpd}]{p_end}
+{p 8 16 2}{cmd:bridge bayespredict} {c -(}_ysim{c )-} {it:statistics} {ifin}{cmd:,} {opt sav:ing(file[, replace])}{p_end}
+{p 8 16 2}{cmd:bridge bayesreps} {it:stub}{cmd:*} {ifin}{cmd:,} {opt nreps(#)}{p_end}
+{p 8 16 2}{cmd:bridge bayesstats ppvalues} [{it:statistics}] {ifin} [{cmd:using} {it:file}]{p_end}
+{p 8 16 2}{cmd:bridge bayesmargins} {ifin} [{cmd:,} {opt at(var=(values) ...)} {opt atmeans} {opt pred:icted} {opt diff:erence} {opt clevel(#)} {opt hpd}]{p_end}
+
+{pstd}
+These take {opt rseed(#)}, work on the data in memory, which may be new, and need a built-in
+likelihood. A statistic is {cmd:@mean}, {cmd:@sum}, {cmd:@variance}, {cmd:@sd}, {cmd:@min}, {cmd:@max},
+{cmd:@median}, {cmd:@skewness}, {cmd:@kurtosis} or {cmd:@zeros}, or in full
+{cmd:(top: @max({c -(}_resid{c )-}))}. {cmd:bayesmargins} gives expected values, averaged over the
+rows or at the means, and their differences from the first setting.{p_end}
+
 {p 8 16 2}{cmd:bridge bayesgraph} {it:kind} [{it:specs}] [{cmd:using} {it:file}] [{cmd:,} {opt name(name)} {opt sav:ing(picture[, replace])} {opt skip(#)} {opt chains(numlist)}]{p_end}
 {p 8 16 2}{cmd:bridge bayesreport using} {it:page.html} [{cmd:,} {opt replace} {opt title(text)} {opt clevel(#)} {opt hpd}]{p_end}
 
 {pstd}
 {it:kind} is {opt diag:nostics}, {cmd:trace}, {cmd:ac} (with {opt lags(#)} and {opt ci}), {opt hist:ogram},
-{opt kdens:ity} (with {opt show(first|second|both|none)}), {cmd:cusum}, {cmd:matrix}, {cmd:rank} or
+{opt kdens:ity} (with {opt show(first|second|both|none)}), {cmd:cusum}, {cmd:matrix}, {cmd:rank}, {cmd:ppcheck} or
 {opt int:erval} (with {opt clevel(#)} and {opt hpd}). The graph is Stata's own, for {helpb graph export}.
 {it:picture} is a .png, .svg or .pdf file that the engine draws.{p_end}
 
@@ -69,7 +83,7 @@ For several fits they add the differences, with standard errors, and stacking we
 {title:Stored results}
 
 {pstd}
-{cmd:e()} is left alone. In {cmd:r()}, {cmd:summary} and {cmd:interval} store the matrix
+{cmd:e()} is left alone. In {cmd:r()}, {cmd:summary}, {cmd:interval}, {cmd:ppvalues} and {cmd:bayesmargins} store the matrix
 {cmd:r(summary)}, {cmd:model} stores {cmd:r(test)}, and {cmd:grubin} {cmd:r(Rc)}, {cmd:r(rhat)},
 {cmd:r(Rc_max)} and {cmd:r(mpsrf)}. Each other command stores a matrix of its own name. For one fit,
 {cmd:loo} stores {cmd:r(elpd_loo)}, {cmd:r(p_loo)} and {cmd:r(looic)}, and {cmd:waic} their like.

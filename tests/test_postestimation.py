@@ -60,6 +60,9 @@ def test_the_beta_binomial_analysis():
 
 def test_the_federalist_analysis():
     results = bridge.do(ROOT / "examples" / "federalist.do")
+    checks = [r.tables["summary"].p for r in results if r.command == "bayesstats ppvalues"]
+    np.testing.assert_allclose(checks, [[0, 0.07, 0.006], [0.50, 0.77, 0.43]], atol=0.03)
+    results = [result for result in results if result.command != "bayesstats ppvalues"]
     poisson, first, negbin, second, _, loo, waic = (next(iter(r.tables.values())) for r in results)
     for table, exact in ((poisson, [0.2098, -0.3217]), (negbin, [0.2097, -0.3204, 1.620])):
         assert (abs(table["mean"] - exact) < 4 * table["mcse"]).all()
@@ -238,7 +241,6 @@ def test_a_do_file_reads_the_results(frame, capsys):
     ("command", "message"),
     [
         ("bayesstats sumary", "Did you mean summary"),
-        ("bayesstats ppvalues", "not supported"),
         ("bayesstats summary {y:xx}", r"\{y:xx\} is not among the parameters"),
         ("bayesstats summary {y:1.a}", "base level"),
         ("bayesstats summary exp({x})", "needs parentheses"),

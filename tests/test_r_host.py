@@ -151,6 +151,8 @@ def test_every_host_gives_the_same_postestimation(library, frame, capsys):
         "bayestest model _all": "bayestest_model(one, two)",
         "bayesstats loo one two": "bayesstats_loo(one, two)",
         "bayesstats waic": "bayesstats_waic(two)",
+        "bayesstats ppvalues @mean, rseed(1)": 'bayesstats_ppvalues(two, "mean", rseed = 1)',
+        "bayesmargins, at(x=(0 1)) difference": "bayesmargins(two, list(x = 0:1), difference = TRUE)",
     }
     session = bridge.Session("d.dta")
     results = [session.run(line) for line in [*fits, *asked]][len(fits) :]

@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from bridge.arrays import Floats
 from bridge.chains.chains import Chains as StoredChains
 from bridge.commands import bayesmh as bayesmh_command
@@ -31,12 +33,15 @@ from bridge.evaluators.programs import Program
 from bridge.formats import files
 from bridge.formats.simulation import read_simulation
 from bridge.hosts.dofile import DoFile
+from bridge.post.prediction import Statistic
 from bridge.report.result import Result
 from bridge.syntax.bayesmh import Saving
 from bridge.threads import numerical_work
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    Data = pd.DataFrame | str | os.PathLike[str] | None
 
 FileName = str | os.PathLike[str]
 
@@ -112,7 +117,7 @@ class Chains:
     def graph(self, kind: str = "diagnostics", specs: Specs = None, **options: Any) -> Result:
         """A graph, which a notebook shows. `saving=` writes it, and `figures()` gives matplotlib's.
 
-        Kinds: diagnostics, trace, ac, histogram, kdensity, cusum, matrix, rank and interval.
+        Kinds: diagnostics, trace, ac, histogram, kdensity, cusum, matrix, rank, interval, ppcheck.
         """
         session = self._session()
         session.state.host.shows_graphs = True
@@ -133,8 +138,15 @@ class Chains:
 class Fit(Chains):
     """A fitted model. Printing it shows Stata's output."""
 
-    def __init__(self, estimates: Estimates, result: Result, data_file: Path | None) -> None:
+    def __init__(
+        self,
+        estimates: Estimates,
+        result: Result,
+        data_file: Path | None,
+        index: pd.Index[Any] | None,
+    ) -> None:
         super().__init__(estimates.chains, data_file)
+        self._index = index
         self._estimates = estimates
         self.result = result
         self.scalars, self.macros, self.notes = result.scalars, result.macros, result.notes
@@ -145,8 +157,61 @@ class Fit(Chains):
     def _session(self) -> Session:
         session = Session()
         session.state.estimates, session.state.posted = self._estimates, self.result
+        assert self._estimates.model
+        session.state.data = self._estimates.model.parameters.variables.data
         session.state.data_file = self._data_file
         return session
+
+    def _on(
+        self, data: Data, line: str, statistics: Mapping[str, Statistic] | None = None
+    ) -> Result:
+        session = self._session()
+        if data is not None:
+            session.state.data = Session(data).state.data
+        session.state.statistics = dict(statistics or {})
+        return session.run(line)
+
+    def _new_variables(self, data: Data, line: str) -> pd.DataFrame:
+        table = self._on(data, line).tables["variables"].reset_index(drop=True)
+        given = (
+            self._index
+            if data is None
+            else None
+            if isinstance(data, str | os.PathLike)
+            else data.index
+        )
+        table.index = table.index if given is None else given
+        return table.rename(columns=lambda name: name.removeprefix("_new_"))
+
+    def predict(self, data: Data = None, summary: str = "mean", **options: Any) -> pd.DataFrame:
+        """The "mean", "median", "std" or "cri" of each row's simulated outcomes."""
+        names = "_new_lower _new_upper" if summary == "cri" else f"_new_{summary}"
+        return self._new_variables(data, f"bayespredict {names}, {summary} {as_options(options)}")
+
+    def reps(self, nreps: int, data: Data = None, **options: Any) -> pd.DataFrame:
+        """Replicated outcomes, each from a draw chosen at random."""
+        return self._new_variables(
+            data, f"bayesreps _new_rep*, nreps({nreps}) {as_options(options)}"
+        )
+
+    def ppvalues(
+        self,
+        *names: str,
+        data: Data = None,
+        rseed: int | None = None,
+        **own: Callable[[Floats], float],
+    ) -> Result:
+        """Predictive p-values of statistics such as "max", and of functions of the outcomes."""
+        statistics = {name: partial(np.apply_along_axis, f, 1) for name, f in own.items()}
+        items = " ".join(f"(@{name.removeprefix('@')})" for name in [*names, *own])
+        line = f"bayesstats ppvalues {items}, {as_options({'rseed': rseed})}"
+        return self._on(data, line, statistics)
+
+    def margins(
+        self, at: Mapping[str, Any] | None = None, data: Data = None, **options: Any
+    ) -> Result:
+        """Expected values at each combination of `at`. Options: difference, atmeans, predicted."""
+        return self._on(data, f"bayesmargins, {as_options({'at': at, **options})}")
 
     def ic(self, **options: Any) -> Result:
         """DIC and the log marginal likelihood. `bridge.compare` takes several fits."""
@@ -223,7 +288,8 @@ def bayesmh(
     assert estimates is not None
     if estimates.problems:
         warnings.warn(estimates.verdict[0], ConvergenceWarning, stacklevel=2)
-    return Fit(estimates, result, session.state.data_file)
+    index = None if data is None or isinstance(data, str | os.PathLike) else data.index
+    return Fit(estimates, result, session.state.data_file, index)
 
 
 def compare(fits: Mapping[str, Fit], by: str = "ic", **options: Any) -> Result:

@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from bridge import limits
+from bridge.commands.bayespredict import some_replicates
+from bridge.commands.forecast import Forecast
 from bridge.commands.request import Request
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed, suggestion
@@ -16,6 +18,7 @@ from bridge.report.graph import COLOURS, Page
 from bridge.report.result import Result
 from bridge.syntax import scan
 from bridge.syntax.bayesmh import Saving, parse_reporting, parse_saving
+from bridge.syntax.model import split_qualifiers
 from bridge.syntax.options import Options
 from bridge.syntax.references import NAME
 
@@ -30,6 +33,7 @@ _KINDS = {
     "matrix": [],
     "rank": _TOGETHER,
     "INTerval": ["clevel", "hpd"],
+    "ppcheck": ["nreps", "rseed"],
 }
 _HALVES = {"none": (False, False), "first": (True, False), "second": (False, True)}
 _HALVES |= {"both": (True, True)}
@@ -41,14 +45,28 @@ def _kind(word: str) -> tuple[str, list[str]]:
     for spelling, options in _KINDS.items():
         if kind := scan.spelt(word, [spelling]):
             return kind, options
-    if word in ("prior", "ppcheck"):
+    if word == "prior":
         raise BridgeError(f"bayesgraph {word} is not supported.")
     names = [spelling.lower() for spelling in _KINDS]
     hint = suggestion(word, names) or f" There are {listed(names, len(names))}."
     raise BridgeError(f"{word or 'Nothing'} is not a kind of graph.{hint}")
 
 
+def _predictive_check(request: Request, state: State) -> list[Page]:
+    words, qualifiers = split_qualifiers(request.main)
+    if words or "chains" in request.options or request.skip:
+        raise BridgeError("bayesgraph ppcheck takes no parameters, chains() or skip().")
+    forecast = Forecast(state, qualifiers, request.options, as_fitted=True)
+    if (forecast.weights != 1).any():
+        raise BridgeError("ppcheck is not supported with frequency weights. Expand the data first.")
+    replicates = some_replicates(forecast, request.options.integer("nreps", 1, 60) or 40)
+    observed = forecast.outlook.observed(forecast.rows)
+    return [graphs.ppcheck(forecast.fit.macros["depvars"], observed, replicates)]
+
+
 def pages_of(kind: str, request: Request, state: State) -> list[Page]:
+    if kind == "ppcheck":
+        return _predictive_check(request, state)
     chains, options, numbers = request.chosen(), request.options, request.numbers
     if "chains" not in options:
         numbers = numbers[: len(COLOURS)]

@@ -19,6 +19,7 @@ from bridge.formats import files
 from bridge.formats.dataset import Dataset
 from bridge.formats.simulation import simulation_path, write_simulation
 from bridge.model.build import Model, build_model
+from bridge.model.outlook import recipe_of
 from bridge.model.variables import Variables
 from bridge.post import criteria
 from bridge.post.marginal import Marginal, log_marginal_likelihood
@@ -32,7 +33,7 @@ from bridge.sampling.methods import Attempt, Methods
 from bridge.sampling.random_walk import ParameterBlock, resolve_blocks
 from bridge.syntax.bayesmh import Bayesmh, Reporting, Saving, parse_bayesmh
 from bridge.syntax.evaluator import EvaluatorStatement
-from bridge.syntax.model import Qualifiers
+from bridge.syntax.model import ModelStatement, Qualifiers
 
 
 def run(state: State, text: str) -> Result:
@@ -183,6 +184,9 @@ class _Estimation:
             data_sha256=model.data_hash(),
             outcome_sha256=model.outcome_hash(in_order=True),
             outcome_set_sha256=model.outcome_hash(in_order=False),
+            recipe=recipe_of(model, command.model)
+            if isinstance(command.model, ModelStatement)
+            else None,
             unnormalised=None if hides_prior else marginal.unnormalised,
         )
         scalars["seconds"] = methods.finished - self._started

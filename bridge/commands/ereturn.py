@@ -60,6 +60,7 @@ _STATAS_COLUMNS = {
     **{"lower": "CrI lower", "upper": "CrI upper"},
     **{"ess": "ESS", "corr_time": "Corr time", "efficiency": "Efficiency"},
     **{"dic": "DIC", "lml": "log(ML)", "lbf": "log(BF)", "bf": "BF"},
+    **{"observed": "E(T_obs)", "p": "P(T>=T_obs)"},
     **{"prior": "P(M)", "posterior": "P(M|y)"},
 }
 

@@ -110,6 +110,13 @@ def _option(name: str, value: Any) -> list[str]:
         return [name] if value else []
     if callable(value):
         raise BridgeError(f"{name}= needs text, not a Python function.")
+    if name == "at" and isinstance(value, Mapping):
+        lists = {key: np.atleast_1d(item).tolist() for key, item in value.items()}
+        words = {
+            k: [quoted(x) if isinstance(x, str) else str(x + 0) for x in v]
+            for k, v in lists.items()
+        }
+        value = " ".join(f"{key}=({' '.join(items)})" for key, items in words.items())
     if name in _REPEATED and isinstance(value, Mapping):
         return [
             _with_argument(name, f"{subjects}, {density}") for subjects, density in value.items()

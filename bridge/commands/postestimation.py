@@ -5,11 +5,14 @@ from functools import partial
 
 from bridge.commands import (
     bayesgraph,
+    bayesmargins,
+    bayespredict,
     bayesreport,
     bayesstats,
     comparison,
     crossvalidation,
     interval,
+    replicates,
 )
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed, suggestion
@@ -23,13 +26,13 @@ _SUBCOMMANDS: dict[str, dict[str, Command]] = {
         "ess": bayesstats.ess,
         "GRubin": bayesstats.grubin,
         "geweke": bayesstats.geweke,
+        "PPVALues": replicates.ppvalues,
         "ic": comparison.ic,
         "loo": crossvalidation.loo,
         "waic": crossvalidation.waic,
     },
     "bayestest": {"INTerval": interval.interval, "model": comparison.model},
 }
-_UNSUPPORTED = ["PPVALues"]
 
 
 def _run(command: str, state: State, text: str) -> Result:
@@ -37,12 +40,16 @@ def _run(command: str, state: State, text: str) -> Result:
     for spelling, run in _SUBCOMMANDS[command].items():
         if scan.spelt(word, [spelling]):
             return run(state, rest)
-    if scan.spelt(word, _UNSUPPORTED):
-        raise BridgeError(f"{command} {word} is not supported.")
     names = [spelling.lower() for spelling in _SUBCOMMANDS[command]]
     hint = suggestion(word, names) or f" There are {listed(names, len(names))}."
     raise BridgeError(f"{word or 'Nothing'} is not a subcommand of {command}.{hint}")
 
 
 COMMANDS: dict[str, Command] = {name: partial(_run, name) for name in _SUBCOMMANDS}
-COMMANDS |= {"bayesgraph": bayesgraph.run, "bayesreport": bayesreport.run}
+COMMANDS |= {
+    "bayesgraph": bayesgraph.run,
+    "bayesreport": bayesreport.run,
+    "bayespredict": bayespredict.bayespredict,
+    "bayesreps": bayespredict.bayesreps,
+    "bayesmargins": bayesmargins.run,
+}

@@ -34,8 +34,6 @@ COMMANDS: dict[str, Callable[[State, str], Result]] = {
 _PREFIXES = ["bridge", "QUIetly", "Noisily"]
 UNSUPPORTED = (
     "bayes",
-    "bayespredict",
-    "bayesreps",
     "by",
     "bysort",
     "capture",

@@ -11,6 +11,7 @@ from bridge.commands.estimates import Estimates
 from bridge.errors import BridgeError, Code
 from bridge.evaluators.host import Host
 from bridge.formats.dataset import Dataset
+from bridge.post.prediction import Statistic
 from bridge.report.graph import Page
 from bridge.report.result import Result
 
@@ -28,6 +29,8 @@ class State:
     loaded: Chains | None = None
     """Draws without their fit, which serve while there is no fit."""
     graph: list[Page] = field(default_factory=list)
+    statistics: dict[str, Statistic] = field(default_factory=dict)
+    """The user's own, for predictive checks."""
     host: Host = field(default_factory=Host)
     seeds: np.random.Generator | None = field(default=None, repr=False)
     """Set by `set seed`. It gives the seed of each run that has no rseed()."""

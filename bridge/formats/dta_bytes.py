@@ -11,6 +11,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bridge.arrays import Floats
 from bridge.errors import BridgeError
 
 Characteristics = dict[tuple[str, str], str]
@@ -125,3 +126,12 @@ def write_dta(
             )
         file.write(rows.data)
     file.write(b"</data>" + b"".join(after))
+
+
+def write_columns(path: Path, names: Sequence[str], blocks: Sequence[Sequence[Floats]]) -> None:
+    """Doubles, with Stata's missing value for whatever is not finite."""
+    missing = 2.0**1023
+    coded = ([np.where(np.isfinite(x), x, missing) for x in block] for block in blocks)
+    with path.open("wb") as file:
+        fields = [Field(name, "<f8", "") for name in names]
+        write_dta(file, fields, sum(len(block[0]) for block in blocks), coded, {})

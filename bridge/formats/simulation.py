@@ -22,6 +22,7 @@ from bridge.formats.dta_bytes import Characteristics, Field, write_dta
 
 FORMAT_VERSION = 1
 _CHARACTERISTIC = "mcmcbridge"
+_PREDICTED = r"_(ysim|mu|resid)1_\d+"
 _CHUNK_BYTES = 60_000
 _CELLS_AT_ONCE = 1 << 19
 _OTHER_FORMATS = {".rds", ".rdata", ".rda", ".csv", ".tsv", ".nc", ".parquet", ".feather", ".xlsx"}
@@ -46,9 +47,10 @@ def variable_names(layout: list[str]) -> list[str]:
     number = {"": 0} | {e: k for k, e in enumerate(dict.fromkeys(filter(None, equations)), 1)}
     seen: Counter[str] = Counter()
     names = []
-    for equation in equations:
+    for name, equation in zip(layout, equations, strict=True):
         seen[equation] += 1
-        names.append(f"eq{number[equation]}_p{seen[equation]}")
+        usual = f"eq{number[equation]}_p{seen[equation]}"
+        names.append(name if re.fullmatch(_PREDICTED, name) else usual)
     return names
 
 
@@ -98,7 +100,7 @@ def _blocks(chains: Chains, starts: list[Ints]) -> Iterator[list[NDArray[Any]]]:
 def read_simulation(path: Path) -> Chains:
     with files.system_errors("read", path):
         data, labels, characteristics = read_dta_with_labels(path)
-    found = [name for name in data.columns if re.fullmatch(r"eq\d+_p\d+", name)]
+    found = [name for name in data.columns if re.fullmatch(rf"eq\d+_p\d+|{_PREDICTED}", name)]
     lacking = [f.name for f in (*_LEADING[1:], _FREQUENCY) if f.name not in data.columns]
     if lacking or not found:
         raise BridgeError(

@@ -175,7 +175,7 @@ class DoFile(Interpreter):
         if result.is_fit:
             self._r_matrices = {"table": returned(self.state.active()[0], result).table}
             self.memory.returned = {"table": "matrix"}
-        elif result.raw_tables:
+        elif result.raw_tables and "variables" not in result.raw_tables:
             self._r_matrices = r_matrices(result)
             self.memory.returned = {
                 **{name: constant(value) for name, value in result.scalars.items()},

@@ -5,15 +5,16 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stderr
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from bridge.arrays import Floats
 from bridge.chains.chains import Chains
 from bridge.chains.diagnostics import Diagnostics, diagnose
-from bridge.commands import bayesmh
+from bridge.commands import bayesmargins, bayesmh
 from bridge.commands.crossvalidation import model_of
 from bridge.commands.estimates import Estimates
 from bridge.commands.keywords import as_command, as_limits, as_options, as_spec, quoted
@@ -179,6 +180,30 @@ def _afterwards(host: _LiveR, given: Request) -> Any:
     return _result(result, None, spellings.shown)
 
 
+def _outcomes(host: _LiveR, given: Request) -> Any:
+    """A command that predicts, from the fit and the data that came with it."""
+    state = (session := Session()).state
+    state.host, state.estimates = host, Estimates.of(_chains_from(given["chains"]), "x")
+    if given["setup"] is None or state.estimates.macros["route"] != "compiled":
+        state.data = _session().state.data
+    else:
+        state.data = _data_of(given["setup"].members(), Spellings())[0]
+
+    def statistic(name: str, values: Floats) -> Floats:
+        return np.asarray(host.ask("statistic", {"name": name, "values": values.T}).values)
+
+    names = given["statistics"].values if given["statistics"] else []
+    state.statistics = {name: partial(statistic, name) for name in names}
+    text = f"{plain(given['main'])}, {as_options(plain(given['options']) or {})}"
+    if "settings" not in given:
+        return _result(session.run(f"{plain(given['command'])} {text}"), None, {})
+    settings = {
+        description: Layout(own.members()["model"].members(), Spellings()).data
+        for description, own in given["settings"].members().items()
+    }
+    return _result(bayesmargins.run(state, text, settings), None, {})
+
+
 def _subjects(command: str, specs: RVector, spellings: Spellings) -> str:
     labels = specs.strings("names") or [""] * len(specs.values)
     texts = [spellings.spec(text) for text in specs.values]
@@ -203,6 +228,7 @@ _ACTIONS: dict[str, Callable[[_LiveR, Request], Any]] = {
     "command": _command,
     "do": _do,
     "afterwards": _afterwards,
+    "outcomes": _outcomes,
     "read": _read,
     "write": _write,
 }

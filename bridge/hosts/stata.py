@@ -16,6 +16,7 @@ from bridge.commands.estimates import Estimates
 from bridge.commands.state import State
 from bridge.errors import BridgeError, Code
 from bridge.formats import files
+from bridge.formats.dta_bytes import write_columns
 from bridge.formats.simulation import write_simulation
 from bridge.hosts.live_stata import DAYS_KEPT, LiveStata, kept_chains, matrix_fields, number_for
 from bridge.hosts.progress import HostConsole
@@ -50,7 +51,9 @@ def run_command(channel: Channel, request: dict[str, str]) -> None:
         is_active = (
             (not names or "." in names)
             if compares
-            else "using" not in names or main[0] == "bayesreport"
+            else "using" not in names
+            or main[0] == "bayesreport"
+            or "ppval" in line.partition("(")[0]
         )
         if is_active and "e_draws" in request:
             _recall(state, request)
@@ -70,6 +73,9 @@ def run_command(channel: Channel, request: dict[str, str]) -> None:
     _display(channel, result)
     if state.posted is not earlier:
         _post(channel, request, state)
+    elif table := result.raw_tables.get("variables"):
+        write_columns(channel.folder / "new.dta", table.columns, [list(table.values.T)])
+        channel.send("variables", [])
     elif result.pages:
         commands = graph_commands(result.pages, result.macros["name"], channel.folder / "graph.dta")
         channel.send("graph", [("command", command) for command in commands])

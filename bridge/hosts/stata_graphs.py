@@ -3,14 +3,10 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from bridge.arrays import Floats
-from bridge.formats.dta_bytes import Field, write_dta
+from bridge.formats.dta_bytes import write_columns
 from bridge.report.graph import Layer, Page, Panel
 from bridge.report.smcl import escaped
-
-_MISSING = 2.0**1023
 
 
 def _text(words: str) -> str:
@@ -52,7 +48,7 @@ def graph_commands(pages: Sequence[Page], name: str, path: Path) -> Iterator[str
         for place, panel in enumerate(page.panels, 1):
             ranges = []
             for layer in filter(lambda own: len(own.x), panel.layers):
-                columns.append([np.nan_to_num(1.0 * x, nan=_MISSING) for x in (layer.x, layer.y)])
+                columns.append([layer.x, layer.y])
                 ranges.append(range(count, count := count + len(layer.x)))
             if ranges:
                 parts.append(f"_bridge_{place}")
@@ -65,5 +61,4 @@ def graph_commands(pages: Sequence[Page], name: str, path: Path) -> Iterator[str
             f"title({_text(page.title)}) name({name}{number if number > 1 else ''}, replace)"
         )
         yield f"graph drop {' '.join(parts)}"
-    with path.open("wb") as file:
-        write_dta(file, [Field("x", "<f8", ""), Field("y", "<f8", "")], count, iter(columns), {})
+    write_columns(path, ["x", "y"], columns)

@@ -91,7 +91,7 @@ class Model:
 
 
 def build_model(statement: ModelStatement, variables: Variables) -> Model:
-    likelihood = _likelihood_named(statement)
+    likelihood = likelihood_named(statement)
     declared = declare(statement, variables, likelihood.has_predictor)
     sample, parameters, notes = declared.sample, declared.parameters, list(declared.notes)
     arguments = bind_arguments(statement.likelihood, likelihood.arguments, sample.scope)
@@ -167,7 +167,7 @@ def endless_degrees(in_likelihood: list[Node], priors: list[Prior]) -> list[int]
     return [df.detail for df in degrees if df.op == "element" and df.detail in unbounded]
 
 
-def _likelihood_named(statement: ModelStatement) -> Likelihood:
+def likelihood_named(statement: ModelStatement) -> Likelihood:
     word = statement.likelihood.name
     found = [one for one in likelihoods.LIKELIHOODS if scan.spelt(word, one.spellings)]
     if not found:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from bridge.graph.nodes import Node, Operand, as_node, constant
 from bridge.graph.ops import (
     LOG_ROOT_2PI,
@@ -299,7 +301,7 @@ BINOMIAL = register(
         (Argument("p", PROBABILITY), Argument("n", COUNT)),
         lambda x, p, n: log_choose(n, x) + chain(x, log(p)) + chain(n - x, log1p(-p)),
         lambda p, n: (0.0, n),
-        lambda rng, size, p, n: rng.binomial(int(n), p, size),
+        lambda rng, size, p, n: rng.binomial(np.int64(n), p, size),
         closed=True,
         discrete=True,
     )

@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bridge.graph.nodes import Node
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.graph.nodes import OPS, Node
 from bridge.graph.ops import exp, lgamma, log, log_ndtr, select, softplus
 from bridge.model import distributions as dist
 from bridge.model.distributions import COUNT, NOT_NEGATIVE, POSITIVE, REAL, Argument, Domain
@@ -28,6 +31,9 @@ class Likelihood:
     response: Callable[[Node], Node] | None = None
     """What least squares should fit, where the predictor is a location."""
     gaussian: bool = False
+    mean: Callable[..., Floats] | None = None
+    simulate: Callable[..., Floats] | None = None
+    """Both take arrays of the predictor and the arguments; this one takes a generator first."""
 
     @property
     def name(self) -> str:
@@ -45,11 +51,24 @@ def _binomial_logit(y: Node, eta: Node, trials: Node) -> Node:
 def _distribution(
     spelling: str, title: str, of: dist.Distribution, outcome: Domain, trials: int | None = None
 ) -> Likelihood:
+    def simulate(rng: np.random.Generator, x: Floats, *more: Floats) -> Floats:
+        assert of.draw
+        return np.asarray(of.draw(rng, x.shape, x, *more))
+
     return Likelihood(
-        (spelling,), f"{title} model", of.log_density, outcome, of.arguments, False, trials=trials
+        (spelling,),
+        f"{title} model",
+        of.log_density,
+        outcome,
+        of.arguments,
+        False,
+        trials=trials,
+        mean=lambda x, n=1.0: x * n,
+        simulate=simulate,
     )
 
 
+_expit = OPS["expit"].value
 _ZERO_OR_ONE = Domain("0 or 1", lambda y: COUNT.holds(y) & (y <= 1))
 
 LIKELIHOODS = [
@@ -61,6 +80,8 @@ LIKELIHOODS = [
         concave=True,
         response=lambda y: y,
         gaussian=True,
+        mean=lambda eta, var: eta,
+        simulate=lambda rng, eta, var: rng.normal(eta, np.sqrt(var)),
     ),
     Likelihood(
         ("LOGNORMal", "LNORMal"),
@@ -71,6 +92,8 @@ LIKELIHOODS = [
         concave=True,
         response=log,
         gaussian=True,
+        mean=lambda eta, var: np.exp(eta + var / 2),
+        simulate=lambda rng, eta, var: rng.lognormal(eta, np.sqrt(var)),
     ),
     Likelihood(
         ("t",),
@@ -78,6 +101,8 @@ LIKELIHOODS = [
         dist.STUDENT.log_density,
         arguments=dist.STUDENT.arguments[1:],
         response=lambda y: y,
+        mean=lambda eta, var, df: np.where(df > 1, eta, np.nan),
+        simulate=lambda rng, eta, var, df: eta + np.sqrt(var) * rng.standard_t(df),
     ),
     Likelihood(
         ("EXPonential",),
@@ -85,11 +110,15 @@ LIKELIHOODS = [
         lambda y, eta: -eta - y * exp(-eta),
         NOT_NEGATIVE,
         concave=True,
+        mean=np.exp,
+        simulate=lambda rng, eta: rng.exponential(np.exp(eta)),
     ),
     Likelihood(
         ("logit", "LOGIStic"),
         "logistic regression",
         lambda y, eta: -softplus(-_sign(y) * eta),
+        mean=_expit,
+        simulate=lambda rng, eta: rng.random(eta.shape) < _expit(eta),
         concave=True,
         binary=True,
     ),
@@ -97,6 +126,8 @@ LIKELIHOODS = [
         ("probit",),
         "probit regression",
         lambda y, eta: log_ndtr(_sign(y) * eta),
+        mean=OPS["ndtr"].value,
+        simulate=lambda rng, eta: rng.standard_normal(eta.shape) < eta,
         concave=True,
         binary=True,
     ),
@@ -108,6 +139,8 @@ LIKELIHOODS = [
         (Argument("n", COUNT),),
         concave=True,
         trials=0,
+        mean=lambda eta, n: n * _expit(eta),
+        simulate=lambda rng, eta, n: rng.binomial(np.rint(n).astype(np.int64), _expit(eta)),
     ),
     Likelihood(
         ("POISson",),
@@ -116,6 +149,8 @@ LIKELIHOODS = [
         COUNT,
         has_exposure=True,
         concave=True,
+        mean=np.exp,
+        simulate=lambda rng, eta: rng.poisson(np.exp(eta)),
     ),
     Likelihood(
         ("NBINomial",),
@@ -124,6 +159,8 @@ LIKELIHOODS = [
         COUNT,
         (Argument("phi", POSITIVE),),
         has_exposure=True,
+        mean=lambda eta, phi: np.exp(eta),
+        simulate=lambda rng, eta, phi: rng.poisson(rng.gamma(phi, np.exp(eta) / phi)),
     ),
     _distribution("DEXPonential", "exponential", dist.EXPONENTIAL, NOT_NEGATIVE),
     _distribution("DBERNoulli", "Bernoulli", dist.BERNOULLI, _ZERO_OR_ONE),

@@ -183,3 +183,20 @@ def interval(draws: Named, settings: Settings) -> list[Page]:
         title = f"Medians, with 50% and {settings.level:g}% {kind} intervals"
         pages.append(Page(title, [Panel(layers, ticks=ticks)], 1))
     return pages
+
+
+def ppcheck(name: str, observed: Floats, replicates: Floats) -> Page:
+    """The share of each value, if the outcome is a count with few values, and else a density."""
+    everything = np.vstack([replicates, observed])
+    top = np.quantile(everything, 0.999, method="higher")
+    is_count = (everything == np.abs(np.round(everything))).all() and max(top, observed.max()) < 60
+    values = np.arange(max(top, observed.max()) + 1) if is_count else np.empty(0)
+    layers = []
+    for place, x in enumerate(everything, 1):
+        across, up = (values, (x[:, None] == values).mean(axis=0)) if is_count else _density(x)
+        if place < len(everything):
+            layers.append(Layer("line", across, up, COLOURS[5], "Replicated" * (place == 1), 0.35))
+        else:
+            layers.append(Layer("line", across, up, COLOURS[6], "Observed", 1.5))
+    panel = Panel(layers, across=name, up="Share" if is_count else "Density")
+    return Page("Posterior predictive check", [panel], 1)

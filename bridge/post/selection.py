@@ -17,6 +17,7 @@ from bridge.model.expressions import Scope
 from bridge.model.parameters import words_of
 from bridge.model.variables import Constants, Variables
 from bridge.syntax.expression import Variable, parse_expression, parts
+from bridge.syntax.options import number_list
 from bridge.syntax.references import Reference
 from bridge.syntax.specs import Condition, Derived
 
@@ -68,6 +69,10 @@ class Quantities:
             word = _DENSITIES.get(word, word)
             if not equation and (word in self._own or word in layout):
                 matches = [word]
+            elif series := re.fullmatch(r"(_ysim|_mu|_resid)1?(?:\[(.*)\])?", word):
+                rows = number_list(series[2]) if series[2] else ["*"]
+                own = [fnmatch.filter(layout, f"{series[1]}1_{row}") for row in rows]
+                matches = [name for names in own for name in names] * all(own)
             elif word == "_all" or not reference.members:
                 matches = list(members)
             else:

@@ -17,6 +17,7 @@ class Purpose(IntEnum):
     SAMPLING = 6
     MARGINAL = 7
     CHECK = 8
+    PREDICTION = 9
 
 
 def stream(seed: int, purpose: Purpose, chain: int = 0, block: int = 0) -> np.random.Generator:

@@ -10,7 +10,9 @@ from bridge.syntax import scan
 from bridge.syntax.options import Options, file_name
 from bridge.syntax.references import NAME, Reference, parse_reference
 
-_ITEM = re.compile(rf"\({scan.HIDDEN}*\)|\{{{scan.HIDDEN}*\}}|[^\s({{]+(?![^\s])")
+_ITEM = re.compile(
+    rf"@\w+\({scan.HIDDEN}*\)|\({scan.HIDDEN}*\)|\{{{scan.HIDDEN}*\}}|[^\s({{]+(?![^\s])"
+)
 LIMITS = ["Lower", "Upper"]
 
 
@@ -44,7 +46,7 @@ def split_using(main: str) -> tuple[str, Path | None]:
     return before, None if name is None else file_name(name)
 
 
-def _items(text: str) -> list[str]:
+def items_of(text: str) -> list[str]:
     shown = scan.outline(text)
     if stray := re.search(r"\S", _ITEM.sub(lambda match: " " * len(match[0]), shown)):
         raise BridgeError(
@@ -54,12 +56,12 @@ def _items(text: str) -> list[str]:
     return [text[slice(*match.span())] for match in _ITEM.finditer(shown)]
 
 
-def _labelled(text: str) -> tuple[str, str]:
+def labelled(text: str) -> tuple[str, str]:
     match = re.fullmatch(rf"({NAME}) ?:(.*)", text.strip())
     return (match[1], match[2].strip()) if match else ("", text.strip())
 
 
-def _refuse_repeats(labels: list[str]) -> None:
+def refuse_repeats(labels: list[str]) -> None:
     for place, label in enumerate(labels):
         if label in labels[:place]:
             raise BridgeError(f"The label {label} is used twice.")
@@ -69,14 +71,14 @@ def parse_specs(text: str) -> list[Reference | Derived]:
     """`{y:} {var} _loglikelihood (sd: sqrt({var}))`. Braces may be left off single names."""
     found: list[Reference | Derived] = []
     unlabelled = 0
-    for item in _items(text):
+    for item in items_of(text):
         if item.startswith("("):
-            label, expression = _labelled(item[1:-1])
+            label, expression = labelled(item[1:-1])
             unlabelled += not label
             found.append(Derived(label or f"expr{unlabelled}", expression))
         else:
             found.append(parse_reference(item.strip("{} ")))
-    _refuse_repeats([spec.label for spec in found if isinstance(spec, Derived)])
+    refuse_repeats([spec.label for spec in found if isinstance(spec, Derived)])
     return found
 
 
@@ -87,28 +89,28 @@ def parse_tests(main: str, options: Options) -> dict[str, list[Condition]]:
     if "lower" in options or "upper" in options:
         if len(_groups(main)) > 1 or "joint" in options:
             raise BridgeError("Give each test its own limits: ({a}, lower(0)) ({b}, upper(1)).")
-        label, inside = _labelled(main[1:-1] if scan.is_parenthesised(main) else main)
+        label, inside = labelled(main[1:-1] if scan.is_parenthesised(main) else main)
         return {label or "prob1": [_condition(inside, options)]}
     if options.flag("joint"):
         main = f"({main}, joint)"
     tests = [_test(text) for text in _groups(main) or [main]]
     labels = [label or f"prob{number}" for number, (label, _) in enumerate(tests, 1)]
-    _refuse_repeats(labels)
+    refuse_repeats(labels)
     return dict(zip(labels, (conditions for _, conditions in tests), strict=True))
 
 
 def _groups(text: str) -> list[str]:
     if not re.fullmatch(rf"(\({scan.HIDDEN}*\) ?)+", scan.outline(text)):
         return []
-    return [item[1:-1] for item in _items(text)]
+    return [item[1:-1] for item in items_of(text)]
 
 
 def _test(text: str) -> tuple[str, list[Condition]]:
-    label, body = _labelled(text)
+    label, body = labelled(text)
     main, rest = scan.partition(body, ",")
     options = Options(rest, "bayestest interval", [*LIMITS, "joint"])
     if not options.flag("joint"):
-        own, inside = _labelled(main[1:-1]) if scan.is_parenthesised(main) else ("", main)
+        own, inside = labelled(main[1:-1]) if scan.is_parenthesised(main) else ("", main)
         return label or own, [_condition(inside, options)]
     options.refuse_together("joint", "lower", "upper")
     if not (parts := _groups(main)):

@@ -107,7 +107,13 @@ bayesmh <- function(
   )
   as_result(
     result,
-    list(call = call, setup = setup, formula = layout$formula, na.action = layout$na.action)
+    list(
+      call = call,
+      setup = setup,
+      like = layout$like,
+      formula = layout$formula,
+      na.action = layout$na.action
+    )
   )
 }
 

@@ -376,6 +376,10 @@ answers <- list(
   prepare = answer_prepare,
   evaluate = answer_evaluate,
   compute = answer_compute,
+  statistic = function(job, question) {
+    own <- job$statistics[[question$name]]
+    vapply(seq_len(ncol(question$values)), function(j) as.numeric(own(question$values[, j])), 1)
+  },
   deparse = function(job, question) substr(deparse(question$code, 60, nlines = 1), 1, 60),
   seed = function(job, question) sample.int(.Machine$integer.max, 1)
 )

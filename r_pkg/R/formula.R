@@ -22,7 +22,7 @@ plain_frame <- function(data) {
 }
 
 # One frame serves every formula, and the variables that the options name, so all share their rows.
-joint_frame <- function(call, all_terms, data, words, envir) {
+joint_frame <- function(call, all_terms, data, words, envir, like) {
   variables <- unlist(lapply(all_terms, function(x) as.list(attr(x, "variables"))[-1]))
   named <- names(data)[gsub("[^[:alnum:]_]", "_", names(data)) %in% words]
   variables <- unique(c(variables, lapply(named, as.name)))
@@ -30,6 +30,7 @@ joint_frame <- function(call, all_terms, data, words, envir) {
   everything <- structure(
     stats::terms(~1),
     variables = as.call(c(quote(list), variables)),
+    predvars = like$predvars,
     offset = which(vapply(
       variables,
       function(x) is.call(x) && identical(x[[1]], quote(offset)),
@@ -40,7 +41,8 @@ joint_frame <- function(call, all_terms, data, words, envir) {
   call <- call[c(1, match(c("subset", "weights", "na.action", "offset"), names(call), 0))]
   call[[1]] <- quote(stats::model.frame)
   call$formula <- everything
-  call$drop.unused.levels <- TRUE
+  call$drop.unused.levels <- is.null(like)
+  call$xlev <- like$levels
   call$data <- quote(.data)
   all_rows <- NROW(eval(c(variables, quote(1))[[1]], data, environment(all_terms[[1]])))
   call$row_number <- seq_len(all_rows)
@@ -52,7 +54,7 @@ joint_frame <- function(call, all_terms, data, words, envir) {
   if (!nrow(frame)) {
     fail("No observations are left.")
   }
-  kept <- if (is.null(weights)) TRUE else !weights %in% 0
+  kept <- if (is.null(weights) || !is.null(like)) TRUE else !weights %in% 0
   list(frame = frame, named = named, kept = kept, all_rows = all_rows)
 }
 
@@ -70,6 +72,7 @@ laid_out <- function(terms, label, frame, kept, contrasts) {
     outcome = if (label == "") outcome else label,
     response = if (has_response) frame[kept, outcome] else numeric(nrow(frame))[kept],
     matrix = matrix[kept, , drop = FALSE],
+    contrasts = attr(matrix, "contrasts"),
     columns = as.character(colnames(matrix)),
     terms = c("(Intercept)", attr(terms, "term.labels"))[attr(matrix, "assign") + 1]
   )
@@ -103,6 +106,7 @@ with_numeric_response <- function(model, likelihood) {
       fail("The response ", model$equations[[i]]$outcome, " must be one numeric variable.")
     }
     model$equations[[i]]$response <- as.numeric(y)
+    model$equations[[i]]$contrasts <- NULL
     model$equations[[i]]$matrix <- structure(
       c(model$equations[[i]]$matrix),
       dim = dim(model$equations[[i]]$matrix)
@@ -124,14 +128,14 @@ has_random_effect <- function(terms) {
   any(vapply(as.list(attr(terms, "variables"))[-seq_len(1 + attr(terms, "response"))], is_bar, NA))
 }
 
-formula_model <- function(formulas, call, data, options, contrasts, envir) {
+formula_model <- function(formulas, call, data, options, contrasts, envir, like = NULL) {
   is_labelled <- is.null(options$likelihood) && !is.null(names(formulas))
   labels <- if (is_labelled) names(formulas) else character(length(formulas))
   all_terms <- lapply(unname(formulas), stats::terms, data = data)
   if (any(vapply(all_terms, has_random_effect, NA))) {
     fail("Random effects such as (1 | g) are not supported.")
   }
-  joint <- joint_frame(call, all_terms, data, variable_words(options), envir)
+  joint <- joint_frame(call, all_terms, data, variable_words(options), envir, like)
   frame <- joint$frame
   kept <- joint$kept
   numeric_or_none <- function(x) if (!is.null(x)) as.numeric(x)[kept]
@@ -145,9 +149,20 @@ formula_model <- function(formulas, call, data, options, contrasts, envir) {
     fail("Two formulas have one response. Name them: list(mean = y ~ x, spread = ~ z).")
   }
   rows <- frame[["(row_number)"]]
+  used <- if (is.null(data)) frame else rows_of(data, rows, joint$all_rows)
+  read <- c(joint$named, unlist(lapply(c(all_terms, call$weights, call$offset), all.vars)))
+  is_factor <- vapply(frame, function(x) is.factor(x) || is.character(x), NA)
+  like <- list(
+    predvars = attr(attr(frame, "terms"), "predvars"),
+    levels = lapply(frame[is_factor], function(x) levels(as.factor(x))),
+    contrasts = model$equations[[1]]$contrasts,
+    options = options[c("likelihood", "prior")],
+    data = if (is.data.frame(used)) used[kept, intersect(names(used), read), drop = FALSE]
+  )
   list(
     model = with_numeric_response(model, options$likelihood),
-    data = if (is.null(data)) frame else rows_of(data, rows, joint$all_rows),
+    data = used,
+    like = like,
     rows = rows,
     all_rows = joint$all_rows,
     formula = if (length(formulas) == 1) stats::formula(all_terms[[1]]) else formulas,

@@ -1,7 +1,12 @@
 # The engine works out what is plotted, and base graphics draw it.
 
 bayesgraph <- function(x, kind = "diagnostics", specs = NULL, ...) {
-  result <- about_draws(paste("bayesgraph", one_text(kind, "kind")), x, specs, list(...))
+  command <- paste("bayesgraph", one_text(kind, "kind"))
+  result <- if (kind == "ppcheck" && is.null(specs)) {
+    about_outcomes(command, x, NULL, "", list(...))
+  } else {
+    about_draws(command, x, specs, list(...))
+  }
   if (is.null(list(...)$saving)) result else invisible(result)
 }
 

@@ -210,6 +210,16 @@ def use(stata, text):
 
 
 @command
+def merge(stata, text):
+    (name,) = matched(r'1:1 _n using "([^"]*)", nogenerate', text)
+    for own, values in pd.read_stata(name).items():
+        if own in stata.data or len(values) != stata.rows:
+            raise Unknown("merge would keep the old variable, or add rows")
+        stata.data[own], stata.types[own] = values.to_numpy(float), "double"
+        _changed(stata, own)
+
+
+@command
 def save(stata, text):
     (name,) = matched(r'"([^"]*)"', text)
     if Path(name).exists():

@@ -10,7 +10,14 @@ test_that("summaries and diagnostics are those of posterior and coda", {
   fit <- suppressWarnings(linear(y ~ x + g, nchains = 3, mcmcsize = 1501, method = "rwmh"))
   theirs <- posterior::summarise_draws(
     posterior::as_draws(fit),
-    "mean", "sd", "median", "mcse_mean", "ess_mean", "ess_bulk", "ess_tail", "rhat",
+    "mean",
+    "sd",
+    "median",
+    "mcse_mean",
+    "ess_mean",
+    "ess_bulk",
+    "ess_tail",
+    "rhat",
     ~ quantile(.x, c(0.025, 0.975, 0.3))
   )
   ours <- bayesstats_summary(fit, percentiles = 30)$table
@@ -77,6 +84,28 @@ test_that("every graph is drawn on R's device, which is left as it was", {
   expect_equal(vapply(pages, `[[`, "", "title"), c("(Intercept)", "x", "v"))
   same(pages[[2]]$panels[[1]]$layers[[2]]$y, fit$draws[, 2, "x"])
   same(pages[[3]]$panels[[3]]$layers[[1]]$y, acf(fit$draws[, 1, "v"], 40, plot = FALSE)$acf[-1])
-  bayesreport(fit, file <- tempfile(fileext = ".html"), title = "A & B")
+  expect_message(bayesreport(fit, file <- tempfile(fileext = ".html"), title = "A & B"), "saved")
   expect_match(readLines(file), "<h1>A &amp; B</h1>", all = FALSE)
+})
+
+test_that("new data are laid out as the fit's were", {
+  contrasts(people$g) <- contr.sum(3)
+  model <- visits ~ poly(x, 2) + g + offset(log(w))
+  fit <- bayesmh(model, people, likelihood = "poisson", prior = c("{visits:}" = "flat"), rseed = 1)
+  reference <- glm(model, poisson, people)
+  new <- data.frame(x = c(-1, NA, 2), g = c("high", "low", "high"), w = 3, row.names = letters[1:3])
+  found <- suppressMessages(bayespredict(fit, new, rseed = 1))
+  expect_equal(rownames(found), letters[1:3])
+  expect_equal(found$mean, unname(predict(reference, new, "response")), tolerance = 0.02)
+  expect_error(bayespredict(fit, transform(new, g = "other")), "new level")
+  expect_error(bayespredict(fit, new[-1]), "no variable x")
+  margins <- bayesmargins(fit, list(x = c(0, 1), g = "mid"), difference = TRUE)$table
+  means <- sapply(0:1, function(at) {
+    mean(predict(reference, transform(people, x = at, g = "mid"), "r"))
+  })
+  expect_equal(margins$mean, c(means, diff(means)), tolerance = 0.01)
+  expect_equal(dim(suppressMessages(bayesreps(fit, 2))), c(300, 2))
+  checks <- bayesstats_ppvalues(fit, list("max", own = max), rseed = 1)$table
+  same(checks["max", ], checks["own", ])
+  expect_length(bayesgraph(fit, "ppcheck")$pages, 1)
 })

@@ -1,0 +1,107 @@
+"""bayespredict and bayesreps: simulated outcomes, as new variables."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from bridge import limits
+from bridge.arrays import Floats
+from bridge.chains.diagnostics import effective_size, sorted_quantiles
+from bridge.commands import replicates
+from bridge.commands.forecast import Forecast
+from bridge.commands.state import State
+from bridge.errors import BridgeError, listed
+from bridge.formats.dataset import Column
+from bridge.post.prediction import Block
+from bridge.post.summary import shortest_interval
+from bridge.report.result import Result, Table
+from bridge.sampling.streams import Purpose, stream
+from bridge.syntax import scan
+from bridge.syntax.bayesmh import parse_reporting
+from bridge.syntax.model import split_qualifiers
+from bridge.syntax.options import Options
+
+_SUMMARIES = ["mean", "median", "std", "cri"]
+_MOST_REPLICATES = 5000
+
+
+def _refuse_names(forecast: Forecast, names: list[str]) -> None:
+    for place, name in enumerate(names):
+        if not re.fullmatch(r"[^\W\d]\w{0,31}", name):
+            raise BridgeError(f"{name} is not a name for a new variable.")
+        if name in forecast.whole.columns or name in names[:place]:
+            raise BridgeError(f"Variable {name} is already defined.")
+
+
+def _added(command: str, state: State, forecast: Forecast, names: list[str], own: Floats) -> Result:
+    count = forecast.whole.row_count
+    values = np.full((count, len(names)), np.nan)
+    values[forecast.rows] = own
+    if state.data:
+        new = {name: Column(column) for name, column in zip(names, values.T.copy(), strict=True)}
+        state.data = replace(state.data, columns=state.data.columns | new)
+    lacking = f", with {count - len(own):,} missing values each" * (count > len(own))
+    notes = [*forecast.fit.verdict, f"Generated {listed(names)}{lacking}."]
+    table = Table([str(row) for row in range(1, count + 1)], names, values)
+    scalars: dict[str, float] = {"N": len(own), "seed": forecast.seed}
+    return Result(command, "", notes, scalars, {}, {"variables": table})
+
+
+def bayespredict(state: State, text: str) -> Result:
+    main, rest = scan.partition(text, ",")
+    if re.search(r"[{(@]", split_qualifiers(main)[0]):
+        return replicates.saved(state, text)
+    spellings = [*_SUMMARIES, "clevel", "hpd", "mcse", "rseed"]
+    options = Options(rest, "bayespredict", spellings, ["outcome", "chains", "batch"])
+    words, qualifiers = split_qualifiers(main)
+    names = words.removeprefix("double ").split()
+    kinds = [kind for kind in _SUMMARIES if options.flag(kind)]
+    if len(kinds) != 1 or len(names) != 1 + (kinds == ["cri"]):
+        raise BridgeError(
+            "Write bayespredict NEW, with one of mean, median and std; or bayespredict LO HI, cri."
+        )
+    for name, owner in (("mcse", "mean"), ("clevel", "cri"), ("hpd", "cri")):
+        if name in options and kinds != [owner]:
+            raise BridgeError(f"Option {name} goes with {owner}.")
+    names += filter(None, [options.text("mcse")])
+    forecast, reporting = Forecast(state, qualifiers, options, False), parse_reporting(options)
+    _refuse_names(forecast, names)
+    mass, shape = reporting.level / 100, forecast.fit.chains.log_posterior.shape
+
+    def summary(block: Block) -> Floats:
+        x = block.ysim
+        if "mcse" in options:
+            sizes = [effective_size(own.reshape(shape)) for own in x.T]
+            return np.column_stack([x.mean(axis=0), x.std(axis=0, ddof=1) / np.sqrt(sizes)])
+        if kinds[0] in ("mean", "std"):
+            return np.asarray((x.mean(axis=0) if kinds == ["mean"] else x.std(0, ddof=1))[:, None])
+        rows = np.sort(x.T, axis=1)
+        if reporting.hpd:
+            return np.array([shortest_interval(own, mass) for own in rows])
+        wanted = [0.5] if kinds == ["median"] else [0.5 - mass / 2, 0.5 + mass / 2]
+        return np.array([sorted_quantiles(own, wanted) for own in rows])
+
+    return _added("bayespredict", state, forecast, names, forecast.simulator().by_rows(summary))
+
+
+def some_replicates(forecast: Forecast, count: int) -> Floats:
+    """[replicate, row], from draws chosen at random."""
+    limits.refuse_past(limits.CELLS // 10, count * forecast.whole.row_count, "values to simulate")
+    rng, points = stream(forecast.seed, Purpose.PREDICTION, 1), forecast.points
+    chosen = rng.choice(len(points), count, replace=count > len(points))
+    return replace(forecast.simulator(), points=points[chosen]).by_draws(lambda block: block.ysim)
+
+
+def bayesreps(state: State, text: str) -> Result:
+    main, rest = scan.partition(text, ",")
+    options = Options(rest, "bayesreps", ["NREPS", "rseed"], ["outcome", "chains"])
+    words, qualifiers = split_qualifiers(main)
+    names = words.removeprefix("double ").split()
+    count = options.integer("nreps", 1, _MOST_REPLICATES) or len(names)
+    if len(names) == 1 and words.endswith("*"):
+        names = [f"{names[0][:-1]}{number}" for number in range(1, count + 1)]
+    if not names or len(names) != count:
+        raise BridgeError("Write bayesreps STUB*, nreps(#), or give a name for each replicate.")
+    _refuse_names(forecast := Forecast(state, qualifiers, options, False), names)
+    return _added("bayesreps", state, forecast, names, some_replicates(forecast, count).T)

@@ -1,0 +1,35 @@
+\name{bayespredict}
+\alias{bayespredict}
+\alias{bayesreps}
+\alias{bayesstats_ppvalues}
+\alias{bayesmargins}
+\title{Predict, Replicate and Check Outcomes}
+\description{
+Summaries of simulated outcomes for each row; replicated data; posterior predictive p-values; and expected values, predicted values and first differences. They need a built-in likelihood other than \code{llf()}.
+}
+\usage{
+bayespredict(x, newdata = NULL, summary = "mean", ...)
+bayesreps(x, nreps, newdata = NULL, ...)
+bayesstats_ppvalues(x, statistics = NULL, newdata = NULL, ...)
+bayesmargins(x, at = NULL, newdata = NULL, ...)
+}
+\arguments{
+  \item{x}{a fit from \code{\link{bayesmh}}.}
+  \item{newdata}{a data frame. By default, the rows of the fit.}
+  \item{summary}{\code{"mean"}, \code{"median"}, \code{"std"}, or \code{"cri"} for an interval.}
+  \item{nreps}{how many replicates to give, each from a draw chosen at random.}
+  \item{statistics}{names among \code{"mean"}, \code{"sum"}, \code{"variance"}, \code{"sd"}, \code{"min"}, \code{"max"}, \code{"median"}, \code{"skewness"}, \code{"kurtosis"} and \code{"zeros"}, or functions from the outcomes to one number. \code{"max({_resid})"} is that of the residuals.}
+  \item{at}{a list of values for regressors. Every combination is a setting.}
+  \item{\dots}{\code{rseed}; \code{clevel} and \code{hpd} for intervals. For margins: \code{difference} from the first setting; \code{predicted} for simulated outcomes; \code{atmeans} to hold the columns of the model matrix at their means, rather than to average over the rows.}
+}
+\value{
+The first two give a data frame with a line for each row. The others give a result that prints as in Stata, whose \code{table} is a data frame.
+}
+\examples{
+fit <- bayesmh(carb ~ wt + factor(am), data = mtcars, likelihood = "poisson", mcmcsize = 2000,
+               prior = c("{carb:}" = "normal(0, sd = 10)"), rseed = 1)
+bayespredict(fit, data.frame(wt = 2:3, am = 1), "cri")
+head(bayesreps(fit, 3))
+bayesstats_ppvalues(fit, list("variance", ones = function(y) mean(y == 1)))
+bayesmargins(fit, at = list(am = 0:1), difference = TRUE)
+}

@@ -1,0 +1,172 @@
+"""bayespredict, bayesreps, bayesstats ppvalues and bayesmargins."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+from standin import Stata
+
+import bridge
+from bridge.cli import main
+from bridge.model.likelihoods import LIKELIHOODS
+
+# The model, its likelihood, and the outcome's distribution at a predictor of 0.3.
+HELD = {
+    "normal": ("y", "normal(2)", stats.norm(0.3, 2**0.5)),
+    "lognormal": ("wait", "lognormal(sd=.5)", stats.lognorm(0.5, scale=np.exp(0.3))),
+    "t": ("y", "t(2, 9)", stats.t(9, 0.3, 2**0.5)),
+    "exponential": ("wait", "exponential", stats.expon(scale=np.exp(0.3))),
+    "logit": ("sick", "logit", stats.bernoulli(special.expit(0.3))),
+    "probit": ("sick", "probit", stats.bernoulli(special.ndtr(0.3))),
+    "binomial": ("hits", "binomial(9)", stats.binom(9, special.expit(0.3))),
+    "poisson": ("visits", "poisson, exposure(two)", stats.poisson(2 * np.exp(0.3))),
+    "nbinomial": ("visits", "nbinomial(2)", stats.nbinom(2, 2 / (2 + np.exp(0.3)))),
+    "dexponential": ("wait", "dexponential({m})", stats.expon(scale=0.3)),
+    "dbernoulli": ("sick", "dbernoulli({m})", stats.bernoulli(0.3)),
+    "dbinomial": ("hits", "dbinomial({m}, 9)", stats.binom(9, 0.3)),
+    "dpoisson": ("visits", "dpoisson({m})", stats.poisson(0.3)),
+}
+
+
+def test_every_likelihood_that_can_be_simulated_has_a_case():
+    assert {likelihood.name for likelihood in LIKELIHOODS} - set(HELD) == {"llf"}
+
+
+@pytest.mark.parametrize("name", HELD)
+def test_outcomes_follow_the_likelihood(frame, name):
+    outcome, likelihood, exact = HELD[name]
+    prior = {"{m}" if name[0] == "d" else f"{{{outcome}:}}": "uniform(.3, .3000001)"}
+    data = frame.assign(two=2)
+    fit = bridge.bayesmh(outcome, data=data, likelihood=likelihood, prior=prior, rseed=1)
+    assert fit.margins().tables["summary"]["mean"].item() == pytest.approx(exact.mean(), 1e-5)
+    values = fit.reps(200, rseed=1).to_numpy().ravel()
+    for point in exact.ppf([0.2, 0.5, 0.9]):
+        assert np.mean(values <= point) == pytest.approx(exact.cdf(point), abs=4 * 0.5 / 173)
+
+
+@pytest.fixture
+def towns(frame):
+    return frame.assign(town=np.array(["Ayr", "Bath", "Cork"])[frame.a - 1])
+
+
+def linear(model, data, **options):
+    priors = {"{y:}": "flat", "{var}": "jeffreys"}
+    return bridge.bayesmh(
+        model, data=data, likelihood="normal({var})", prior=priors, rseed=1, **options
+    )
+
+
+def test_intervals_for_new_rows_are_the_classical_ones(towns):
+    def design(d):
+        return np.column_stack([d.x**0, d.x, d.x**2, d.town == "Bath", d.town == "Cork"])
+
+    new = pd.DataFrame({"x": [3, np.nan, -1], "town": ["Cork", "Cork", "Bath"]}, index=list("pqr"))
+    x, left = design(towns), len(towns) - 5
+    b, squares = np.linalg.lstsq(x, towns.y)[:2]
+    scale = np.sqrt(
+        squares / left * (1 + np.diag(design(new) @ np.linalg.inv(x.T @ x) @ design(new).T))
+    )
+    exact = stats.t.ppf([[0.05], [0.95]], left, design(new) @ b, scale).T
+    fit = linear("y c.x##c.x i.town", towns, mcmcsize=100_000)
+    found = fit.predict(new, "cri", clevel=90, rseed=1)
+    assert list(found.index) == list("pqr")
+    np.testing.assert_allclose(found, exact, atol=0.04)
+    np.testing.assert_allclose(fit.predict(new, rseed=1)["mean"], design(new) @ b, atol=0.02)
+    with pytest.raises(bridge.BridgeError, match="levels of town: Derry"):
+        fit.predict(new.assign(town="Derry"))
+    with pytest.raises(bridge.BridgeError, match="variable x is not in the data"):
+        fit.predict(new[["town"]].assign(xx=1))
+
+
+def test_margins_are_taken_draw_by_draw(towns):
+    model, prior = "sick x i.town [fw=w] if z > 45", {"{sick:}": "normal(0,9)"}
+    fit = bridge.bayesmh(model, data=towns, likelihood="logit", prior=prior, mcmcsize=1000, rseed=1)
+    slope, bath, cork, constant = fit.draws[0].T
+    used = towns[towns.z > 45]
+    chances = [special.expit(np.outer(used.x, slope) + constant + own) for own in (0, cork)]
+    first, second = (np.average(x, 0, used.w) for x in chances)
+    table = fit.margins({"town": ["Ayr", "Cork"]}, difference=True).tables["summary"]
+    np.testing.assert_allclose(table["sd"], np.std([first, second, second - first], 1, ddof=1))
+    shares = np.average(used.town.to_numpy(str)[:, None] == ["Bath", "Cork"], 0, used.w)
+    exact = special.expit(np.outer([0, 0.5, 1], slope) + constant + shares @ [bath, cork])
+    table = fit.run("bayesmargins, at(x=(0(.5)1)) atmeans").tables["summary"]
+    np.testing.assert_allclose(table["mean"], exact.mean(axis=1))
+
+
+def test_a_nonlinear_model_and_lags_predict(frame):
+    session = bridge.Session(frame.assign(t=np.arange(150)))
+    session.run("tsset t")
+    session.run(
+        "bayesmh y = ({a} * exp({xb: L.x b, noconstant})), likelihood(normal(1)) "
+        "prior({a} {xb:}, normal(0,1)) rseed(1) mcmcsize(500)"
+    )
+    lag, b, a = session.state.estimates.chains.draws[0].T
+    exact = (a * np.exp(np.outer(frame.x[:-1], lag) + b)).mean()
+    assert session.run("bayesmargins, at(b=1)").tables["summary"]["mean"].item() == pytest.approx(
+        exact
+    )
+
+
+def test_saved_replicates_give_the_p_values_and_summaries(frame):
+    fit = linear("y x", frame.iloc[:40], mcmcsize=2000)
+    fit.run("bayespredict {_ysim} {_mu[2]} (top: @max({_resid})), saving(sim) rseed(1)")
+    saved = bridge.read_chains("sim")
+    replicated, mu = (
+        saved.draws[0, :, :40],
+        fit.draws[0] @ [frame.x[:40], np.ones(40), np.zeros(40)],
+    )
+    np.testing.assert_allclose(saved.draws[0, :, 40], mu[:, 1])
+    table = fit.run("bayesstats ppvalues {top} (v: @variance({_ysim})) using sim").tables["summary"]
+    y = frame.y[:40].to_numpy()
+    exact = [(replicated - mu).max(1) >= (y - mu).max(1), replicated.var(1) >= y.var()]
+    assert list(table.p) == list(np.mean(exact, axis=1))
+    rows = fit.run("bayesstats summary {_ysim[1 3]} using sim").tables["summary"]
+    np.testing.assert_allclose(rows["mean"], replicated[:, [0, 2]].mean(axis=0))
+    own = fit.ppvalues("kurtosis", mine=lambda x: stats.kurtosis(x, fisher=False), rseed=1)
+    np.testing.assert_allclose(*own.tables["summary"].to_numpy())
+    with pytest.raises(bridge.BridgeError, match="for the active fit"):
+        linear("y", frame).run("bayesstats ppvalues using sim")
+
+
+def test_stata_and_a_do_file_get_new_variables(frame, capsys):
+    frame.to_stata("d.dta", write_index=False)
+    lines = """use d.dta
+    quietly bridge bayesmh visits x, likelihood(poisson) prior({visits:}, flat) rseed(1) mcmcsize(500)
+    keep x b
+    bridge bayespredict m if b, mean rseed(2)
+    bridge bayesreps r*, nreps(2) rseed(3)
+    """
+    main(["install", "stata", "--dir", "ado"])
+    (stata := Stata(Path("ado").absolute(), Path.cwd(), 14)).type(lines)
+    Path("a.do").write_text(f"{lines}count if m < . & r2 < .")
+    results = bridge.do("a.do")
+    assert list(stata.data) == ["x", "b", "m", "r1", "r2"]
+    np.testing.assert_array_equal(stata.data["m"], results[1].tables["variables"].m)
+    assert int(capsys.readouterr().out.split()[-1]) == frame.b.sum()
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("bayespredict x, mean", "already defined"),
+        ("bayespredict p", "one of mean"),
+        ("bayespredict {_ysim}", "needs saving"),
+        ("bayesstats ppvalues (@mine({_ysim}))", "@mine is not supported"),
+        ("bayesmargins, at(z=1)", "z not found"),
+        ("bayesmargins, at(a=7)", "levels of a: 7"),
+        ("bayesmargins, difference", "two settings"),
+    ],
+)
+def test_bad_requests_name_their_fault(frame, command, message):
+    with pytest.raises(bridge.BridgeError, match=message):
+        linear("y x i.a", frame).run(command)
+
+
+def test_a_likelihood_without_a_simulator_is_refused(frame):
+    fit = bridge.bayesmh(
+        "y", data=frame, likelihood="llf(-(y - {m})^2)", prior={"{m}": "flat"}, rseed=1
+    )
+    with pytest.raises(bridge.BridgeError, match="way to simulate"):
+        fit.predict()
