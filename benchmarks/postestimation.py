@@ -23,10 +23,10 @@ from bridge.chains.chains import Chains
 FLOORS = {"posterior": 5, "ArviZ": 2}
 MOST_MEGABYTES = 1000
 SHAPE = (4, 10_000, 100)
-IN_R = """
-x <- posterior::as_draws_array(aperm(array(readBin("{}", "double", 4e6), c(100, 1e4, 4)), c(2, 3, 1)))
-cat(system.time(posterior::summarise_draws(x))[["elapsed"]])
-"""
+IN_R = (
+    'x <- aperm(array(readBin("{}", "double", 4e6), c(100, 1e4, 4)), c(2, 3, 1)); '
+    "x <- posterior::as_draws_array(x); cat(system.time(posterior::summarise_draws(x))[[3]])"
+)
 IN_ARVIZ = """
 import time, numpy, arviz
 x = arviz.from_dict({{"posterior": {{"x": numpy.fromfile("{}").reshape(4, 10000, 100)}}}})
@@ -52,16 +52,14 @@ def summaries(folder: Path) -> bool:
         "posterior": [
             WORK / "r" / "bin" / "Rscript",
             "-e",
-            IN_R.format(file).replace("\n", ";")[1:],
+            IN_R.format(file),
         ],
         "ArviZ": [WORK / "python" / "bin" / "python", "-c", IN_ARVIZ.format(file)],
     }
     passed = True
     for name, command in peers.items():
         theirs = float(subprocess.check_output(command, text=True).split()[-1])
-        print(
-            f"- summary: {ours:.2f} s, {theirs / ours:.1f} times as fast as {name}; floor {FLOORS[name]}"
-        )
+        print(f"- summary: {ours:.2f} s, {theirs / ours:.1f} times as fast as {name}")
         passed &= theirs / ours >= FLOORS[name]
     return passed
 

@@ -27,7 +27,7 @@ commands:
   bayesstats ic|loo|waic [NAMES] | bayestest model [NAMES]
   bayesgraph diagnostics|trace|ac|histogram|kdensity|cusum|matrix|rank|interval, saving(F.png)
   bayespredict NEW, mean | bayesreps STUB*, nreps(#) | bayesstats ppvalues [@max ...]
-  bayesmargins, at(x=(0 1)) difference | bayesgraph ppcheck | bayesreport using FILE.html
+  bayesmargins, at(x=(0 1)) difference | bayesgraph prior|ppcheck | bayesreport using FILE.html
   use FILE | tsset [panel] time | stset time | fvset base RULE varlist | set seed #
   estimates store|restore|save|use NAME
 

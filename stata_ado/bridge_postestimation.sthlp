@@ -39,7 +39,7 @@ rows or at the means, and their differences from the first setting.{p_end}
 
 {pstd}
 {it:kind} is {opt diag:nostics}, {cmd:trace}, {cmd:ac} (with {opt lags(#)} and {opt ci}), {opt hist:ogram},
-{opt kdens:ity} (with {opt show(first|second|both|none)}), {cmd:cusum}, {cmd:matrix}, {cmd:rank}, {cmd:ppcheck} or
+{opt kdens:ity} (with {opt show(first|second|both|none)}), {cmd:cusum}, {cmd:matrix}, {cmd:rank}, {cmd:prior}, {cmd:ppcheck} or
 {opt int:erval} (with {opt clevel(#)} and {opt hpd}). The graph is Stata's own, for {helpb graph export}.
 {it:picture} is a .png, .svg or .pdf file that the engine draws.{p_end}
 
@@ -67,7 +67,8 @@ models do not share is missing. Fits to different rows or outcomes are not compa
 
 {pstd}
 {cmd:loo} is leave-one-out cross-validation by Pareto-smoothed importance sampling. It and {cmd:waic}
-need the data of the fit in memory, in the same order, and are not available after an evaluator.
+need the data of the fit in memory, in the same order, and are not available after an evaluator
+that was called back.
 For several fits they add the differences, with standard errors, and stacking weights.{p_end}
 
 

@@ -78,7 +78,12 @@ def test_files_are_written_whole_and_never_replaced_unasked(chains):
 
 def test_a_do_file_exports_its_graph(frame):
     frame.to_stata("d.dta")
-    lines = ["use d", f"bayesmh y x, {LINEAR}", "bayesgraph diag {y:x}", "graph export g.png"]
+    lines = [
+        "use d",
+        f"bayesmh y x, {LINEAR}",
+        "bayesgraph diag {y:x}, acopts(lags(80)) histopts(normal) title(A) saving(chk)",
+        "graph export g.png, width(500)",
+    ]
     Path("a.do").write_text("\n".join(lines))
     assert main(["do", "a.do"]) == 0 and Path("g.png").read_bytes().startswith(b"\x89PNG")
 
@@ -116,3 +121,29 @@ def test_the_report_stands_alone_and_keeps_text_as_text(frame):
     assert [given["src"][:10] for tag, given in tags if tag == "img"] == ["data:image"] * 4
     with pytest.raises(bridge.BridgeError, match="replace"):
         session.run("bayesreport using page.html")
+
+
+def test_the_prior_the_likelihood_and_the_posterior(frame):
+    def curves(model, likelihood, prior, name):
+        fit = bridge.bayesmh(
+            model, data=frame[:10], likelihood=likelihood, prior=prior, rseed=1, mcmcsize=100_000
+        )
+        return {x.label: x for x in layers(fit, "prior", name)}
+
+    def check(curve, exact, within):
+        known = np.isfinite(curve.y)
+        np.testing.assert_allclose(
+            curve.y[known], (exact.pdf(curve.x) / exact.pdf(curve.x).max())[known], atol=within
+        )
+
+    ill = frame.sick[:10].sum()
+    found = curves("sick", "dbernoulli({p})", {"{p}": "beta(2,8)"}, "p")
+    for label, a, b in (
+        ("Prior", 2, 8),
+        ("Likelihood", ill + 1, 11 - ill),
+        ("Posterior", ill + 2, 18 - ill),
+    ):
+        check(found[label], stats.beta(a, b), 1e-9)
+    found = curves("y x", "normal(1)", {"{y:x}": "normal(1, .5)", "{y:_cons}": "flat"}, "x")
+    slope = np.polyfit(frame.x[:10], frame.y[:10], 1)[0]
+    check(found["Likelihood"], stats.norm(slope, (10 * frame.x[:10].var(ddof=0)) ** -0.5), 0.05)

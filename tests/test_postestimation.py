@@ -80,6 +80,8 @@ def test_the_federalist_analysis():
     [
         ("{y:i.a}", ["y:2.a", "y:3.a"]),
         ("{var} {y:x _cons}", ["var", "y:x", "y:_cons"]),
+        ("{y:z#c.x} {y:i(2 3).a} {y:ib1.a}", ["y:c.x#c.z", "y:2.a", "y:3.a"]),
+        ("{y:c.x##c.z} {v*}", ["y:x", "y:c.x#c.z", "var"]),
         ("{x} var _ll", ["y:x", "var", "_loglikelihood"]),
         ("{y:c.x#c.z} {y:i3.a}", ["y:c.x#c.z", "y:3.a"]),
         ("({var}) (s: sqrt({var}))({x}*2)", ["expr1", "s", "expr2"]),
@@ -104,6 +106,7 @@ def test_every_form_of_interval(session):
     a, v = x["y:x"], x["var"]
     forms = {
         "{y:x}, lower(.3) upper(.6)": [(a > 0.3) & (a < 0.6)],
+        "(var: {y:x}, upper(.5)) (y:x, upper(.5))": [a < 0.5] * 2,
         "y:x, l(.) u(.5)": [a < 0.5],
         "(gap: {var} - {y:x}), lower(.5)": [v - a > 0.5],
         "({y:x}, lower(.5)) (p2: ({var}*2), upper(2))": [a > 0.5, v < 1],
@@ -243,6 +246,7 @@ def test_a_do_file_reads_the_results(frame, capsys):
         ("bayesstats sumary", "Did you mean summary"),
         ("bayesstats summary {y:xx}", r"\{y:xx\} is not among the parameters"),
         ("bayesstats summary {y:1.a}", "base level"),
+        ("bayesstats summary {y:ib3.a}", "3 is not the base level"),
         ("bayesstats summary exp({x})", "needs parentheses"),
         ("bayesstats summary (2*x)", "in braces"),
         ("bayesstats summary (2*{y:})", "several parameters"),
@@ -276,3 +280,66 @@ def test_a_fit_that_has_not_converged_says_so_again():
     session.run("bayesmh y x, likelihood(logit) prior({y:}, flat) rseed(1)")
     for command in ("bayesstats summary", "bayestest interval {x}, lower(0)", "bayesstats ic"):
         assert "has not converged" in session.run(command).text
+
+
+def test_lags_are_found_however_they_are_spelt(frame):
+    session = bridge.Session(frame.assign(t=np.arange(150)))
+    session.run("tsset t")
+    session.run(f"bayesmh y L(1/2).y D.x, {LINEAR}")
+    rows = table_of(session, "bayesstats ess {y:L(1/2).y} {y:d1.x} (s: {y:L1.y} + {y:l2.y})").index
+    assert list(rows) == ["y:L.y", "y:L2.y", "y:D.x", "s"]
+
+
+def test_only_fits_to_the_same_observations_are_compared(frame):
+    frame = frame.sort_values("sick", ignore_index=True)
+
+    def fit(model="sick x", data=frame, likelihood="logit", prior="normal(0,9)"):
+        priors = {f"{{{model.split()[0]}:}}": prior}
+        return bridge.bayesmh(
+            model, data=data, likelihood=likelihood, prior=priors, rseed=1, mcmcsize=1000
+        )
+
+    usual, resorted = fit(), fit(data=frame.sort_values(["sick", "x"]))
+    for first, second, by, message in [
+        (fit("sick x if _n != 1"), fit("sick z if _n != 2"), "ic", "different rows"),
+        (usual, fit("ill x", frame.assign(ill=frame.sick.to_numpy()[::-1])), "ic", "or outcomes"),
+        (usual, fit(likelihood="logit, weights(w)"), "ic", "weight their"),
+        (usual, fit(likelihood="normal(1)"), "waic", "a density"),
+        (usual, resorted, "loo", "different orders"),
+    ]:
+        with pytest.raises(bridge.BridgeError, match=message):
+            bridge.compare({"a": first, "b": second}, by)
+    unclear = bridge.compare({"a": fit(data=frame[1:]), "b": fit(data=frame.drop(1))})
+    assert "values of x differ" in unclear.notes[0]
+    for pair in ([usual, resorted], [fit("sick x if b"), fit(data=frame[frame.b == 1])]):
+        assert abs(bridge.compare(dict(zip("ab", pair, strict=True))).tables["ic"].lbf["b"]) < 0.05
+    for other in ({"likelihood": "probit"}, {"data": frame.assign(x=100 * frame.x)}):
+        result = bridge.compare({"a": fit(prior="flat"), "b": fit(prior="flat", **other)})
+        assert np.isnan(result.tables["ic"].lbf["b"]) and "do not cancel" in result.notes[-1]
+
+
+def test_loo_follows_an_evaluator_to_its_rows(frame):
+    def by_row(xb, data):
+        return -np.logaddexp(0, (1 - 2 * data.sick.to_numpy()) * xb)
+
+    Path("mine.ado").write_text(
+        """program mine
+        args total xb
+        tempvar own
+        generate double `own' = ln(invlogit(cond($MH_y, `xb', -`xb'))) if $MH_touse
+        summarize `own' if $MH_touse, meanonly
+        scalar `total' = cond(r(N) < $MH_n, ., r(sum))
+        end"""
+    )
+    usual = {"data": frame, "prior": {"{sick:}": "normal(0,9)"}, "rseed": 1}
+    exact = bridge.bayesmh("sick x if b", likelihood="logit", **usual).loo(True).tables["pointwise"]
+    for own in ("mine", by_row, lambda xb, data: by_row(xb, data).sum()):
+        fit = bridge.bayesmh("sick x if b", llevaluator=own, **usual)
+        rows = fit.loo(True).tables["pointwise"]
+        assert list(rows.index) == list(exact.index)
+        np.testing.assert_allclose(rows.elpd_loo, exact.elpd_loo, atol=0.03)
+    penalised = bridge.bayesmh(
+        "sick x", llevaluator=lambda xb, data: by_row(xb, data).sum() - xb[0] ** 2, **usual
+    )
+    with pytest.raises(bridge.BridgeError, match="a value for each row"):
+        penalised.loo()

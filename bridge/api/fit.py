@@ -117,7 +117,8 @@ class Chains:
     def graph(self, kind: str = "diagnostics", specs: Specs = None, **options: Any) -> Result:
         """A graph, which a notebook shows. `saving=` writes it, and `figures()` gives matplotlib's.
 
-        Kinds: diagnostics, trace, ac, histogram, kdensity, cusum, matrix, rank, interval, ppcheck.
+        Kinds: diagnostics, trace, ac, histogram, kdensity, cusum, matrix, rank, interval; and for
+        a fit, prior and ppcheck.
         """
         session = self._session()
         session.state.host.shows_graphs = True

@@ -8,7 +8,7 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.chains.diagnostics import autocovariance
 
-_SHORTEST_WINDOW = 5
+SHORTEST_WINDOW = 5
 
 
 class ScaleReduction(NamedTuple):
@@ -79,7 +79,7 @@ def geweke(x: Floats, first: float, last: float) -> float:
     """Geweke's (1992) z for one chain: the mean of its first share against that of its last."""
     n = len(x)
     early, late = x[: math.ceil(1 + first * (n - 1))], x[math.floor(n - last * (n - 1)) - 1 :]
-    if min(len(early), len(late)) < _SHORTEST_WINDOW:
+    if min(len(early), len(late)) < SHORTEST_WINDOW:
         return math.nan
     variance = sum(_spectrum_at_zero(part) / len(part) for part in (early, late))
     return float((early.mean() - late.mean()) / math.sqrt(variance)) if variance else math.nan

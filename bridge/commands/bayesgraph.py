@@ -2,37 +2,42 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from bridge import limits
 from bridge.commands.bayespredict import some_replicates
 from bridge.commands.forecast import Forecast
+from bridge.commands.refit import model_of
 from bridge.commands.request import Request
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed, suggestion
 from bridge.formats import files
 from bridge.post import graphs
+from bridge.post.triplot import triplot
 from bridge.report import drawing
 from bridge.report.graph import COLOURS, Page
 from bridge.report.result import Result
 from bridge.syntax import scan
 from bridge.syntax.bayesmh import Saving, parse_reporting, parse_saving
 from bridge.syntax.model import split_qualifiers
-from bridge.syntax.options import Options
+from bridge.syntax.options import Options, file_name
 from bridge.syntax.references import NAME
 
 _TOGETHER = ["BYPARM", "combine"]
+_GROUPS = {"ACopts": ["lags", "ci"], "HISTopts": ["NORMal"], "KDENSopts": ["show"]}
 _KINDS = {
-    "DIAGnostics": ["lags", "ci", "show"],
+    "DIAGnostics": ["lags", "ci", "show", "normal", *_GROUPS],
     "trace": _TOGETHER,
     "ac": [*_TOGETHER, "lags", "ci"],
-    "HISTogram": _TOGETHER,
+    "HISTogram": [*_TOGETHER, "NORMal"],
     "KDENSity": [*_TOGETHER, "show"],
     "cusum": _TOGETHER,
     "matrix": [],
     "rank": _TOGETHER,
     "INTerval": ["clevel", "hpd"],
+    "prior": _TOGETHER,
     "ppcheck": ["nreps", "rseed"],
 }
 _HALVES = {"none": (False, False), "first": (True, False), "second": (False, True)}
@@ -45,8 +50,6 @@ def _kind(word: str) -> tuple[str, list[str]]:
     for spelling, options in _KINDS.items():
         if kind := scan.spelt(word, [spelling]):
             return kind, options
-    if word == "prior":
-        raise BridgeError(f"bayesgraph {word} is not supported.")
     names = [spelling.lower() for spelling in _KINDS]
     hint = suggestion(word, names) or f" There are {listed(names, len(names))}."
     raise BridgeError(f"{word or 'Nothing'} is not a kind of graph.{hint}")
@@ -64,10 +67,29 @@ def _predictive_check(request: Request, state: State) -> list[Page]:
     return [graphs.ppcheck(forecast.fit.macros["depvars"], observed, replicates)]
 
 
+def _triplots(request: Request, state: State, titles: dict[str, str]) -> list[Page]:
+    if request.is_from_file or "chains" in request.options or request.skip:
+        raise BridgeError("bayesgraph prior is of the whole active fit: no using, chains or skip.")
+    fit = state.named([])["active"]
+    model = model_of(state, fit, "the fit")
+    found = {title: triplot(model, fit.chains, name) for name, title in titles.items()}
+    panels = [replace(panel, title=title) for title, panel in found.items() if panel]
+    if lacking := listed(title for title, panel in found.items() if panel is None):
+        remark = (
+            f"There is no graph of {lacking}: the prior reads other parameters, or nothing varies."
+        )
+        if not panels:
+            raise BridgeError(remark)
+        request.notes.append(remark)
+    return graphs.paged("Prior, likelihood and posterior", panels)
+
+
 def pages_of(kind: str, request: Request, state: State) -> list[Page]:
     if kind == "ppcheck":
         return _predictive_check(request, state)
     chains, options, numbers = request.chosen(), request.options, request.numbers
+    for group, members in _GROUPS.items():
+        options.absorb(Options(options.text(group.lower()), f"{group.lower()}()", members))
     if "chains" not in options:
         numbers = numbers[: len(COLOURS)]
     usual = "both" if kind == "diagnostics" and len(numbers) == 1 else "none"
@@ -85,11 +107,20 @@ def pages_of(kind: str, request: Request, state: State) -> list[Page]:
     reporting = parse_reporting(options)
     lags, bands = options.integer("lags", 1) or 40, options.flag("ci")
     settings = graphs.Settings(
-        numbers, request.skip + 1, lags, bands, halves, reporting.level, reporting.hpd
+        numbers,
+        request.skip + 1,
+        lags,
+        bands,
+        halves,
+        reporting.level,
+        reporting.hpd,
+        options.flag("normal"),
     )
     pooled = kind in ("interval", "histogram", "matrix")
     draws = chains.draws if pooled else chains.draws[: len(numbers)]
     names = [state.host.labels.get(name, name) for name in chains.names]
+    if kind == "prior":
+        return _triplots(request, state, dict(zip(chains.names, names, strict=True)))
     named = list(zip(names, draws.transpose(2, 0, 1), strict=True))
     whole: dict[str, Callable[[graphs.Named, graphs.Settings], list[Page]]] = {
         "diagnostics": graphs.diagnostics,
@@ -99,9 +130,10 @@ def pages_of(kind: str, request: Request, state: State) -> list[Page]:
     return whole.get(kind, partial(graphs.side_by_side, kind))(named, settings)
 
 
-def export(pages: Sequence[Page], saving: Saving) -> list[str]:
+def export(pages: Sequence[Page], saving: Saving, pixels: int | None = None) -> list[str]:
     """Several pages of PNG or SVG go to numbered files. Returns notes."""
-    path, kind = saving.path, saving.path.suffix[1:].lower()
+    path = saving.path if saving.path.suffix else Path(f"{saving.path}.png")
+    kind = path.suffix[1:].lower()
     if kind not in drawing.FORMATS:
         raise BridgeError(f"A graph is saved as .png, .svg or .pdf, and {path} is none of them.")
     parts: dict[Path, Sequence[Page]] = {path: pages}
@@ -111,21 +143,28 @@ def export(pages: Sequence[Page], saving: Saving) -> list[str]:
         files.check_writable(own, saving.replace)
     for own, content in parts.items():
         with files.atomic_write(own, saving.replace) as file:
-            drawing.write(content, file, kind)
+            drawing.write(content, file, kind, pixels)
     return [f"File {own} saved." for own in parts]
 
 
 def run(state: State, text: str) -> Result:
     word, rest = scan.first_word(text)
     kind, own = _kind(word)
-    spellings = [*own, "SAVing", "name", "CHAINSLEGend"]
+    spellings = [*own, "SAVing", "name", "TItle", "CHAINSLEGend"]
     request = Request(state, f"bayesgraph {kind}", rest, spellings, _UNSUPPORTED)
     name, more = scan.partition(request.options.text("name") or "Graph", ",")
     Options(more, "name()", ["replace"])
     if not re.fullmatch(NAME, name) or len(name) > 28:
         raise BridgeError(f"name({name}) is not a name for a graph.")
-    state.graph = pages = pages_of(kind, request, state)
-    notes = list(request.verdict)
+    for flag in ("byparm", "combine", "chainslegend"):
+        request.options.flag(flag)
+    pages = pages_of(kind, request, state)
+    if title := scan.unquote(request.options.text("title") or ""):
+        pages = [
+            replace(p, title=f"{title}: {p.title}" if len(pages) > 1 else title) for p in pages
+        ]
+    state.graph = pages
+    notes = [*request.verdict, *request.notes]
     if saving := request.options.text("saving"):
         notes += export(pages, parse_saving(saving))
     elif not state.host.shows_graphs:
@@ -140,4 +179,12 @@ def graph(state: State, text: str) -> Result:
         raise BridgeError(f"graph {word} is not supported outside Stata. graph export is.")
     if not state.graph:
         raise BridgeError("There is no graph to export. Use bayesgraph first.")
-    return Result("graph", notes=export(state.graph, parse_saving(rest)))
+    name, more = scan.partition(rest, ",")
+    options, path = (
+        Options(more, "graph export", ["replace", "as", "Width"], ["Height", "name"]),
+        file_name(name),
+    )
+    if (kind := options.text("as")) and path.suffix.lower() != f".{kind}":
+        path = Path(f"{path}.{kind}")
+    pixels = options.integer("width", 100, 8000)
+    return Result("graph", notes=export(state.graph, Saving(path, options.flag("replace")), pixels))

@@ -19,6 +19,7 @@ from bridge.formats import files
 from bridge.formats.dataset import Dataset
 from bridge.formats.simulation import simulation_path, write_simulation
 from bridge.model.build import Model, build_model
+from bridge.model.observations import signature_of
 from bridge.model.outlook import recipe_of
 from bridge.model.variables import Variables
 from bridge.post import criteria
@@ -46,7 +47,7 @@ def run(state: State, text: str) -> Result:
         result = estimates.result(reporting, [])
     else:
         with ExitStack() as cleanup:
-            estimation = _Estimation(state, command, cleanup)
+            estimation = Estimation(state, command, cleanup)
             if command.dry_run:
                 return estimation.dry_run()
             estimates, notes = estimation.fit()
@@ -75,7 +76,7 @@ def save(chains: Chains, saving: Saving) -> Path:
     return path
 
 
-class _Estimation:
+class Estimation:
     """One command, from its data to its estimates."""
 
     def __init__(self, state: State, command: Bayesmh, cleanup: ExitStack) -> None:
@@ -99,16 +100,16 @@ class _Estimation:
         if isinstance(statement, EvaluatorStatement):
             self._routes = Routes(statement, variables, host, self._progress)
             cleanup.callback(self._routes.program.close)
-            self._model = self._routes.model
+            self.model = self._routes.model
         else:
-            self._model = build_model(statement, variables)
-        self._blocks = resolve_blocks(self._settings, self._model.parameters)
+            self.model = build_model(statement, variables)
+        self._blocks = resolve_blocks(self._settings, self.model.parameters)
         for assignments in self._settings.initials.by_chain.values():
             for subjects, _ in assignments:
-                self._model.parameters.positions_of(subjects, "has an initial value")
+                self.model.parameters.positions_of(subjects, "has an initial value")
 
     def dry_run(self) -> Result:
-        model, command = self._model, self._command
+        model, command = self.model, self._command
         text = describe.model_summary(model, command)
         if command.reporting.block_summary:
             text += "\n\n" + describe.block_summary(model, self._blocks)
@@ -118,13 +119,13 @@ class _Estimation:
 
     def _sampled(self) -> tuple[Methods, Attempt]:
         settings, state = self._settings, self._state
-        cells = settings.chains * settings.draws * (len(self._model.names) + 2)
+        cells = settings.chains * settings.draws * (len(self.model.names) + 2)
         limits.refuse_past(
             limits.CELLS, cells, "numbers to keep", " Lower mcmcsize(), or use thinning()."
         )
         check_batch(self._command.reporting, settings.draws)
         seed = state.next_seed() if settings.seed is None else settings.seed
-        state.host.begin_fit(self._model.declared.sample)
+        state.host.begin_fit(self.model.declared.sample)
 
         def setup(model: Model) -> Methods:
             return Methods(*prepare(model, settings, seed), settings, seed, self._progress)
@@ -132,15 +133,15 @@ class _Estimation:
         try:
             if self._routes:
                 found = self._routes.fit(setup, partial(sample, blocks=self._blocks))
-                self._model = self._routes.model
+                self.model = self._routes.model
                 return found
-            return (methods := setup(self._model)), sample(methods, self._blocks)
+            return (methods := setup(self.model)), sample(methods, self._blocks)
         finally:
             self._progress.close()
 
     def fit(self) -> tuple[Estimates, list[str]]:
         methods, attempt = self._sampled()
-        model, command, settings, routes = self._model, self._command, self._settings, self._routes
+        model, command, settings, routes = self.model, self._command, self._settings, self._routes
         notes, blocks, run = model.notes + methods.starts.notes, self._blocks, attempt.run
         notes += routes.notes if routes else []
         if settings.random_walk_options and attempt.method != "rwmh":
@@ -182,8 +183,7 @@ class _Estimation:
         chains.metadata.update(
             estimates.description(),
             data_sha256=model.data_hash(),
-            outcome_sha256=model.outcome_hash(in_order=True),
-            outcome_set_sha256=model.outcome_hash(in_order=False),
+            observations=signature_of(model),
             recipe=recipe_of(model, command.model)
             if isinstance(command.model, ModelStatement)
             else None,

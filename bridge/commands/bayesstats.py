@@ -141,5 +141,10 @@ def geweke(state: State, text: str) -> Result:
         text = f"{grid(table, shown, request.labels)}\n{rule}"
         return Part(table, text, scalars={"first": first, "last": last})
 
-    chosen = request.chosen()
-    return request.result("Geweke diagnostic", "geweke", chosen, find, request.gaps(chosen))
+    remarks = request.gaps(chosen := request.chosen())
+    if (
+        not remarks
+        and min(first, last) * (chosen.draws.shape[1] - 1) <= classical.SHORTEST_WINDOW - 2
+    ):
+        remarks = [f"z is missing: each part of a chain needs {classical.SHORTEST_WINDOW} draws."]
+    return request.result("Geweke diagnostic", "geweke", chosen, find, remarks)

@@ -1,5 +1,6 @@
 """Compare fits by their marginal likelihoods: bayesstats ic and bayestest model."""
 
+import itertools
 import math
 from collections.abc import Mapping
 
@@ -9,6 +10,7 @@ from bridge.arrays import Floats
 from bridge.commands.estimates import Estimates
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed
+from bridge.model.observations import changed_variables, difference
 from bridge.post.criteria import harmonic_mean
 from bridge.report.estimates import paragraphs
 from bridge.report.posterior import Shown, grid
@@ -21,24 +23,25 @@ _METHODS = {
     "lmetropolis": "by the Laplace-Metropolis approximation",
     "hmean": "by the harmonic mean, which is unreliable",
 }
+_SAME_SCALE = {"t": "normal", "nbinomial": "poisson", "binomial": "logit"}
 
 
-def comparable(fits: Mapping[str, Estimates], key: str) -> list[str]:
-    """Refuses fits whose hashes of the outcome, under `key`, differ. Returns remarks."""
-    known = {name: fit for name, fit in fits.items() if fit.chains.metadata.get(key)}
-    for name, fit in known.items():
-        first, other = next(iter(known.items()))
-        if fit.chains.metadata[key] != other.chains.metadata[key]:
+def comparable(fits: Mapping[str, Estimates], pairs_rows: bool = False) -> list[str]:
+    """Refuses fits to different observations, and returns remarks."""
+    known = {k: own for k, fit in fits.items() if (own := fit.chains.metadata.get("observations"))}
+    changed: list[str] = []
+    for pair in itertools.combinations(known, 2):
+        if reason := difference(known[pair[0]], known[pair[1]], pairs_rows):
             about = [
-                f"{own} ({x.macros['depvars']}, {x.scalars['N']:,.0f} observations)"
-                for own, x in ((first, other), (name, fit))
+                f"{name} ({known[name]['outcome']}, {fits[name].scalars['N']:,.0f} observations)"
+                for name in pair
             ]
-            raise BridgeError(
-                f"{about[0]} and {about[1]} were fitted to different rows or outcomes, "
-                "and cannot be compared."
-            )
+            raise BridgeError(f"{listed(about)} {reason}, and cannot be compared.")
+        changed += changed_variables(known[pair[0]], known[pair[1]])
     unknown = [name for name in fits if name not in known] * (len(fits) > 1)
-    return [f"The data of {listed(unknown)} cannot be checked against the rest."] * bool(unknown)
+    remarks = [f"The data of {listed(unknown)} cannot be checked against the rest."] * bool(unknown)
+    doubt = "differ between the fits. The comparison holds only if the observations are the same."
+    return remarks + [f"The values of {listed(dict.fromkeys(changed))} {doubt}"] * bool(changed)
 
 
 def comparison_result(
@@ -88,6 +91,16 @@ def _obstacle(fits: Mapping[str, Estimates], first: str, second: str) -> str:
                 f"the prior of {{{apart[0]}}} in {name}, {own[apart[0]]}, is not known to "
                 f"integrate to 1, and {other} does not share it"
             )
+    a, b = (fits[name].chains.metadata for name in (first, second))
+    names = [fits[name].macros.get("likelihood", "") for name in (first, second)]
+    changed = (
+        a["observations"]
+        and b["observations"]
+        and changed_variables(a["observations"], b["observations"])
+    )
+    if a["unnormalised"] and (changed or len({_SAME_SCALE.get(x, x) for x in names}) > 1):
+        cause = f"{changed[0]} has other values" if changed else "the likelihoods differ"
+        return f"the improper priors of {first} and {second} do not cancel, since {cause}"
     return ""
 
 
@@ -97,9 +110,9 @@ def ic(state: State, text: str) -> Result:
     options = Options(rest, "bayesstats ic", spellings, ["chains", "sepchains"])
     options.refuse_together("diconly", "basemodel", "bayesfactor", "marglmethod")
     fits = state.named(main.split())
-    remarks = comparable(fits, "outcome_set_sha256")
+    remarks = comparable(fits)
     base = options.text("basemodel") or next(iter(fits))
-    base = "active" if base == "." else base
+    base = ("_active" if "_active" in fits else "active") if base == "." else base
     if base not in fits:
         raise BridgeError(f"basemodel({base}) is not among the models: {listed(fits)}.")
     method, marginals, how = _marginals(fits, options)
@@ -119,7 +132,7 @@ def ic(state: State, text: str) -> Result:
     return comparison_result(
         "bayesstats ic",
         fits,
-        f"{title}\n\n{grid(table, shown, {})}",
+        f"{title}\n\n{grid(table, shown)}",
         remarks + how * (not only_dic),
         {"ic": table},
         {"bayesfactor": int(as_ratio)},
@@ -142,7 +155,7 @@ def model(state: State, text: str) -> Result:
     main, rest = scan.partition(text, ",")
     options = Options(rest, "bayestest model", ["prior", "MARGLMethod"], ["chains", "sepchains"])
     fits = state.named(main.split())
-    remarks = comparable(fits, "outcome_set_sha256")
+    remarks = comparable(fits)
     priors = _model_priors(options.text("prior"), len(fits))
     method, marginals, how = _marginals(fits, options)
     odds = priors * np.exp(marginals - marginals.max())
@@ -154,7 +167,7 @@ def model(state: State, text: str) -> Result:
     shown = {"lml": Shown("log(ML)", 11, 4), "prior": Shown("P(M)", 11, 4)}
     shown |= {"posterior": Shown("P(M|y)", 11, 4)}
     table = Table(list(fits), list(shown), np.column_stack([marginals, priors, odds / odds.sum()]))
-    text = f"Bayesian model tests\n\n{grid(table, shown, {})}"
+    text = f"Bayesian model tests\n\n{grid(table, shown)}"
     return comparison_result(
         "bayestest model", fits, text, remarks + how, {"test": table}, {}, {"marglmethod": method}
     )

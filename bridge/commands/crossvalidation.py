@@ -1,23 +1,21 @@
 """bayesstats loo and waic: how well fits predict observations that they have not seen."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
 from bridge.arrays import Floats
 from bridge.commands.comparison import comparable, comparison_result
 from bridge.commands.estimates import Estimates
+from bridge.commands.refit import model_of
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed
-from bridge.model.build import Model, build_model
-from bridge.model.variables import Variables
+from bridge.model.build import Model
+from bridge.model.observations import row_numbers
 from bridge.post import loo as criteria
 from bridge.report.posterior import Shown, grid, titled
 from bridge.report.result import Result, Table
 from bridge.syntax import scan
-from bridge.syntax.bayesmh import Bayesmh, parse_bayesmh
-from bridge.syntax.model import ModelStatement
 from bridge.syntax.options import Options
 
 _FEWEST_DRAWS = 100
@@ -26,27 +24,6 @@ _TITLES = {
     "loo": "Leave-one-out cross-validation",
     "waic": "Widely applicable information criterion",
 }
-
-
-def model_of(state: State, fit: Estimates, name: str) -> Model:
-    """A saved fit holds no data, so its model is built again from those in memory."""
-    if fit.macros["route"] != "compiled":
-        raise BridgeError(f"LOO and WAIC are not supported after an evaluator, which {name} used.")
-    if fit.model:
-        return fit.model
-    command = parse_bayesmh(fit.macros["cmdline"].removeprefix("bayesmh").strip())
-    assert isinstance(command, Bayesmh) and isinstance(command.model, ModelStatement)
-    lacking = f"The data that {name} was fitted to are needed"
-    try:
-        given = state.host.data_for(command.model.qualifiers, command.text)
-        qualifiers, data = given or (command.model.qualifiers, state.dataset())
-        statement = replace(command.model, qualifiers=qualifiers)
-        model = build_model(statement, Variables(data, state.host))
-    except BridgeError as error:
-        raise BridgeError(f"{lacking}. {error}", error.code) from None
-    if model.data_hash() != fit.chains.metadata.get("data_sha256"):
-        raise BridgeError(f"{lacking}, in the same order. Those in memory differ.")
-    return model
 
 
 def _doubts(kind: str, name: str, table: Table, draws: int) -> list[str]:
@@ -62,14 +39,24 @@ def _doubts(kind: str, name: str, table: Table, draws: int) -> list[str]:
     ] * bool(rows)
 
 
-def _pointwise(kind: str, fit: Estimates, model: Model) -> Table:
+def _pointwise(kind: str, name: str, fit: Estimates, model: Model) -> tuple[Table, Floats]:
+    """With the frequency of each row."""
     if fit.chains.log_likelihood.size < _FEWEST_DRAWS:
         raise BridgeError(f"bayesstats {kind} needs {_FEWEST_DRAWS} draws or more.")
-    values = criteria.pointwise(
-        model, fit.chains, criteria.psis_loo if kind == "loo" else criteria.waic
-    )
-    rows = [str(row + 1) for row in model.declared.sample.scope.rows.tolist()]
-    return Table(rows, [f"elpd_{kind}", f"p_{kind}", "pareto_k"][: values.shape[1]], values)
+    if fit.macros["route"] == "callback":
+        raise BridgeError(f"LOO and WAIC are not supported for {name}, which was called back.")
+    if (own := criteria.row_values(model, fit.chains)) is None:
+        cause = "its data or scalars have changed"
+        if model.evaluator:
+            cause = (
+                f"its evaluator must return a value for each row, or their plain sum, or {cause}"
+            )
+        raise BridgeError(f"The rows of {name} do not add up to its log likelihood: {cause}.")
+    criterion = criteria.psis_loo if kind == "loo" else criteria.waic
+    values = criteria.pointwise(model, own, fit.chains, criterion)
+    numbers = row_numbers(model) if model.declared.outcomes else np.arange(len(values)) + 1
+    columns = [f"elpd_{kind}", f"p_{kind}", "pareto_k"][: values.shape[1]]
+    return Table(list(map(str, numbers.tolist())), columns, values), own.frequencies
 
 
 def _totals(kind: str, table: Table, weights: Floats) -> dict[str, float]:
@@ -93,10 +80,11 @@ def _run(kind: str, state: State, text: str) -> Result:
     main, rest = scan.partition(text, ",")
     keeps_rows = Options(rest, f"bayesstats {kind}", ["POINTwise"]).flag("pointwise")
     fits = state.named(main.split())
-    remarks = comparable(fits, "outcome_sha256")
-    models = {name: model_of(state, fit, name) for name, fit in fits.items()}
-    rows = {name: _pointwise(kind, fit, models[name]) for name, fit in fits.items()}
-    weights = criteria.frequencies(next(iter(models.values())))
+    remarks = comparable(fits, pairs_rows=True)
+    found = {k: _pointwise(kind, k, fit, model_of(state, fit, k)) for k, fit in fits.items()}
+    rows, weights = {k: table for k, (table, _) in found.items()}, next(iter(found.values()))[1]
+    if len({len(table.rows) for table in rows.values()}) > 1:
+        raise BridgeError(f"{listed(fits)} have different numbers of rows, and cannot be compared.")
     totals = [_totals(kind, table, weights) for table in rows.values()]
     columns, values = list(totals[0]), np.array([list(own.values()) for own in totals])
     for name, fit in fits.items():
@@ -116,7 +104,7 @@ def _run(kind: str, state: State, text: str) -> Result:
         shown.append(more | {"weight": Shown("Stacking weight", 18, 4)})
         columns, values = [*columns, *shown[1]], np.hstack([values, _differences(rows, weights)])
     tables = {kind: Table(list(fits), columns, values)}
-    texts = [titled(_TITLES[kind], figures), *(grid(tables[kind], own, {}) for own in shown)]
+    texts = [titled(_TITLES[kind], figures), *(grid(tables[kind], own) for own in shown)]
     if keeps_rows:
         suffixes = [f"_{number}" * (len(fits) > 1) for number in range(1, len(fits) + 1)]
         tables |= {f"pointwise{end}": own for end, own in zip(suffixes, rows.values(), strict=True)}

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.arrays import Floats, Ints
+from bridge.commands.refit import command_of
 from bridge.commands.state import State
 from bridge.errors import BridgeError
 from bridge.formats.dataset import Dataset
@@ -12,7 +13,6 @@ from bridge.model.outlook import Outlook, coded_as_fitted
 from bridge.model.sample import select_sample
 from bridge.model.variables import Variables
 from bridge.post.prediction import Simulator
-from bridge.syntax.bayesmh import Bayesmh, parse_bayesmh
 from bridge.syntax.model import ModelStatement, Qualifiers
 from bridge.syntax.options import Options
 
@@ -35,9 +35,9 @@ class Forecast:
             )
         if qualifiers.weight:
             raise BridgeError("Weights are not allowed here: those of the fit are used.")
-        command = parse_bayesmh(self.fit.macros["cmdline"].removeprefix("bayesmh").strip())
-        assert isinstance(command, Bayesmh) and isinstance(command.model, ModelStatement)
-        self._statement = statement = command.model
+        statement = command_of(self.fit).model
+        assert isinstance(statement, ModelStatement)
+        self._statement = statement
         if as_fitted:
             own = qualifiers if qualifiers.condition or qualifiers.rows else statement.qualifiers
             qualifiers = replace(own, weight=statement.qualifiers.weight)

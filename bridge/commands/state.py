@@ -69,7 +69,8 @@ class State:
             if name == ".":
                 if self.estimates is None:
                     raise BridgeError("There is no fit. Fit a model first.", Code.NO_ESTIMATES)
-                found["active"] = self.estimates
+                is_taken = "active" in [*names, *self.stored]
+                found["_active" if is_taken and len(names) > 1 else "active"] = self.estimates
             elif name in ("_all", "*"):
                 if not (everything := [*self.stored, *self.host.stored_names()]):
                     raise BridgeError("No results are stored.", Code.NO_ESTIMATES)

@@ -1,6 +1,7 @@
 """What the choice of route needs from an evaluator, in whatever language it is written."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ class Translation:
     literal: list[Node]
     strict: list[Node]
     """The same, but missing wherever `summarize` or `na.rm` would drop a row that has failed."""
+    summed: Sequence[Node] = ()
+    """The vectors that it sums."""
 
 
 def outputs_of(value: Node, negate: bool) -> list[Node]:

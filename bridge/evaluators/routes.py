@@ -1,6 +1,7 @@
 """Choose between translating an evaluator and calling it back, and check one against the other."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from bridge.evaluators.contract import Contract
 from bridge.evaluators.host import Host
 from bridge.evaluators.loading import load_program
 from bridge.evaluators.programs import RefusalError, Translation
+from bridge.evaluators.vectors import recording_sums
 from bridge.graph.evaluate import evaluate
 from bridge.graph.nodes import Graph, Node, constant
 from bridge.model.build import Callback, Model
@@ -25,7 +27,7 @@ from bridge.sampling.streams import Purpose, stream
 from bridge.syntax.evaluator import EvaluatorStatement
 
 _CHECKED_DISTANCES = np.array([0.0, 1, 2, 3, 4, 6, 10, 20])
-_CHECKED_DRAWS = 8
+_CHECKED_DRAWS, _MOST_SUMS = 8, 12
 _NEIGHBOURHOOD, _FAR_AWAY = 6.0, 30.0
 _ROWS_LEFT_OUT = (
     "the evaluator's sum leaves out rows whose arithmetic fails, which raises its value. If "
@@ -67,7 +69,10 @@ class Routes:
                 )
             return
         try:
-            self._translation = self.program.translate()
+            with recording_sums() as summed:
+                translation = self.program.translate()
+            own = [x.node for x in summed[-_MOST_SUMS:] if not x.is_known and x.node.axis]
+            self._translation = replace(translation, summed=translation.summed or own)
         except RefusalError:
             raise
         except BridgeError as error:
@@ -115,7 +120,9 @@ class Routes:
         return f"Evaluator {name} was translated{checked}."
 
     def _graph(self, outputs: list[Node]) -> Model:
-        return evaluated_model(self._statement, self._declared, outputs)
+        assert self._translation is not None
+        model = evaluated_model(self._statement, self._declared, outputs)
+        return replace(model, summed=self._translation.summed)
 
     def _called(self, strict: bool = True) -> Model:
         assert self._live is not None

@@ -7,7 +7,9 @@ keeps each parameter in sight. Where a loop runs all its turns at once, a cell h
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
 
@@ -137,6 +139,7 @@ class Vector:
         return Vector(self.size, ops.select(data(source >= 0, axis), value, self.node))
 
     def total(self) -> Node:
+        note_summed(self)
         if self.whole is None or not self.size:
             return reduce(operator.add, self.cells, constant(0))
         if self.is_known:
@@ -151,6 +154,24 @@ class Vector:
             pairs = elementwise(combine, *(vector.take(np.arange(half) + k) for k in (0, half)))
             vector = joined([pairs, vector.take(np.arange(2 * half, vector.size))])
         return vector.cell(0)
+
+
+_summed: ContextVar[list[Vector] | None] = ContextVar("summed", default=None)
+
+
+def note_summed(vector: Vector) -> None:
+    if (found := _summed.get()) is not None and vector.size > 1 and not vector.has_lanes:
+        found.append(vector)
+
+
+@contextmanager
+def recording_sums() -> Iterator[list[Vector]]:
+    """Gives each vector that is summed meanwhile."""
+    token = _summed.set(found := list[Vector]())
+    try:
+        yield found
+    finally:
+        _summed.reset(token)
 
 
 def elementwise(function: Callable[..., Node], *vectors: Vector) -> Vector:

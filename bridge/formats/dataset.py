@@ -52,11 +52,13 @@ class Dataset:
     time: TimeSettings | None = None
     row_order: object = field(default_factory=object)
     """It stays the same object for as long as no row moves, comes or goes."""
+    origin: tuple[Ints, int] | None = None
+    """Where a host has chosen these rows: their numbers in its own data, and how many it has."""
 
     def reordered(self, order: Ints) -> Dataset:
         """The rows that `order` lists, which need not be all."""
         moved = {name: replace(c, values=c.values[order]) for name, c in self.columns.items()}
-        return replace(self, columns=moved, row_count=len(order), row_order=object())
+        return replace(self, columns=moved, row_count=len(order), row_order=object(), origin=None)
 
 
 def text_column(words: Iterable[str | None]) -> Column:

@@ -15,10 +15,11 @@ from bridge.arrays import Floats
 from bridge.chains.chains import Chains
 from bridge.chains.diagnostics import Diagnostics, diagnose
 from bridge.commands import bayesmargins, bayesmh
-from bridge.commands.crossvalidation import model_of
 from bridge.commands.estimates import Estimates
 from bridge.commands.keywords import as_command, as_limits, as_options, as_spec, quoted
+from bridge.commands.refit import model_of
 from bridge.commands.session import Session
+from bridge.commands.state import State
 from bridge.errors import BridgeError
 from bridge.evaluators.contract import Contract
 from bridge.evaluators.host import Host
@@ -153,24 +154,32 @@ def _do(host: _LiveR, given: Request) -> Any:
     return RVector("list", [item for item in found if item["scalars"]])
 
 
+def _with_model(host: _LiveR, fit: Estimates, name: str, setup: RVector, place: int) -> Estimates:
+    state = State(data=_data_of(setup.members(), Spellings())[0], host=host)
+    host.has_function = plain(host.ask("select", {"place": place}))
+    return replace(fit, model=model_of(state, fit, name))
+
+
 def _afterwards(host: _LiveR, given: Request) -> Any:
     """A command of postestimation, in a session that holds only the fits that came with it."""
     session, spellings = Session(), Spellings()
     command, state = plain(given["command"]), session.state
     state.host, options = host, plain(given["options"]) or {}
     if given.get("fits"):
-        for name, fit in zip(given["fits"].strings("names"), given["fits"].values, strict=True):
+        for place, (name, fit) in enumerate(given["fits"].members().items(), 1):
             estimates = Estimates.of(_chains_from(fit), name)
             if setup := fit.members().get("setup"):
-                state.data = _data_of(setup.members(), Spellings())[0]
-                estimates = replace(estimates, model=model_of(state, estimates, name))
+                estimates = _with_model(host, estimates, name, setup, place)
             state.stored[name] = estimates, Result("bayesmh")
         main = "_all"
     else:
         state.loaded, stored = _chains_from(given["chains"]), given["chains"].members()
         for name, label in zip(stored["names"].values, stored["labels"].values, strict=True):
-            spellings.add(name, label)
+            equation, colon, _ = name.rpartition(":")
+            spellings.add(name, label, *[f"{equation}:{label}"] * bool(colon))
         main, host.labels = _subjects(command, given["specs"], spellings), spellings.shown
+        if setup := given.get("setup"):
+            state.estimates = _with_model(host, Estimates.of(state.loaded, "x"), "x", setup, 1)
         if command == "bayesreport":
             main = f"using {quoted(options.pop('using'))}"
             state.estimates = Estimates.of(state.loaded, "x") if state.loaded.metadata else None

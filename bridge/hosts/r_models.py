@@ -112,7 +112,8 @@ class Layout:
         written = [
             self._equation(equation, spellings, len(equations) > 1) for equation in equations
         ]
-        self.data = Dataset(self._columns, self._rows)
+        origin = model["rows"].values.astype(np.int64), plain(model["all_rows"])
+        self.data = Dataset(self._columns, self._rows, origin=origin)
         self.text = " ".join(f"({text})" for text in written) if len(written) > 1 else written[0]
 
     def _added(self, shown: str, values: Floats) -> str:

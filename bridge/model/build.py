@@ -2,7 +2,7 @@
 
 import hashlib
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import NamedTuple
@@ -60,6 +60,11 @@ class Model:
     evaluator: str = ""
     """The name of the user's program, if one computes the likelihood."""
     callback: Callback | None = None
+    summed: Sequence[Node] = ()
+    """The vectors that a translated evaluator sums. Its values for each row may be among them."""
+    power: Node = field(default_factory=lambda: constant(1))
+    """What multiplies each row's log likelihood, apart from frequencies."""
+    is_discrete: bool | None = None
 
     @property
     def parameters(self) -> Parameters:
@@ -76,18 +81,6 @@ class Model:
             digest.update(sample.scope.within(sample.scope.variables.codes(atom)).tobytes())
         digest.update(sample.weight.value.tobytes() if sample.weight else b"")
         return digest.hexdigest()
-
-    def outcome_hash(self, in_order: bool) -> str:
-        """SHA-256 of the first outcome and the frequencies. It is empty if there is no outcome."""
-        if not self.declared.outcomes:
-            return ""
-        sample, atom = self.declared.sample, next(iter(self.declared.outcomes.values()))
-        values = np.asarray(sample.scope.within(sample.scope.variables.codes(atom)), float) + 0.0
-        counts = np.broadcast_to(sample.weight.value if sample.weight else 1.0, len(values))
-        if not in_order:
-            values, places = np.unique(values, return_inverse=True)
-            counts = np.bincount(places, counts)
-        return hashlib.sha256(values.tobytes() + counts.astype(float).tobytes()).hexdigest()
 
 
 def build_model(statement: ModelStatement, variables: Variables) -> Model:
@@ -140,6 +133,8 @@ def build_model(statement: ModelStatement, variables: Variables) -> Model:
         and all(p.distribution and p.distribution.log_concave and p.is_fixed for p in priors),
         endless=endless_degrees(arguments[-1:] if likelihood.name == "t" else [], priors),
         notes=notes + prior_notes,
+        power=power,
+        is_discrete=likelihood.is_discrete,
     )
 
 

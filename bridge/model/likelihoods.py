@@ -39,6 +39,10 @@ class Likelihood:
     def name(self) -> str:
         return self.spellings[0].lower()
 
+    @property
+    def is_discrete(self) -> bool | None:
+        return (self.binary or self.outcome in (COUNT, _ZERO_OR_ONE)) if self.simulate else None
+
 
 def _sign(outcome: Node) -> Node:
     return select(outcome, 1.0, -1.0)

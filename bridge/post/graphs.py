@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 
 import numpy as np
 
@@ -27,6 +28,7 @@ class Settings:
     halves: tuple[bool, bool] = (False, False)
     level: float = 95.0
     hpd: bool = False
+    normal: bool = False
 
     def line(self, place: int, x: Floats, y: Floats, size: float = 1.0) -> Layer:
         label = f"Chain {self.numbers[place]}" * (len(self.numbers) > 1)
@@ -86,7 +88,11 @@ def histogram(x: Floats, settings: Settings) -> Panel:
         low, high, bins = low - 0.5, high + 0.5, round(high - low) + 1
     counts, edges = np.histogram(x, bins, (low, high))
     heights = np.concatenate([[0], np.repeat(counts / x.size / np.diff(edges), 2), [0]])
-    return Panel([Layer("area", np.repeat(edges, 2), heights)], up="Density")
+    layers = [Layer("area", np.repeat(edges, 2), heights)]
+    if settings.normal and varies(x):
+        grid, bell = np.linspace(low, high, 200), NormalDist(float(x.mean()), float(x.std()))
+        layers.append(Layer("line", grid, np.array([bell.pdf(at) for at in grid]), COLOURS[6]))
+    return Panel(layers, up="Density")
 
 
 def _density(x: Floats) -> tuple[Floats, Floats]:
@@ -135,7 +141,10 @@ Named = Sequence[tuple[str, Floats]]
 
 def side_by_side(kind: str, draws: Named, settings: Settings) -> list[Page]:
     title, draw = PANELS[kind]
-    panels = [replace(draw(x, settings), title=name) for name, x in draws]
+    return paged(title, [replace(draw(x, settings), title=name) for name, x in draws])
+
+
+def paged(title: str, panels: Sequence[Panel]) -> list[Page]:
     columns = 1 if len(panels) == 1 else 2 if len(panels) <= 6 else 3
     starts = range(0, len(panels), _PANELS_A_PAGE)
     return [Page(title, panels[start : start + _PANELS_A_PAGE], columns) for start in starts]

@@ -5,16 +5,18 @@ cross-validation and WAIC", Statistics and Computing 27, 1413-1432.
 """
 
 import math
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterator
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from bridge.arrays import Floats
 from bridge.chains.chains import Chains
 from bridge.chains.pareto import SHORTEST_TAIL, fit_tails, tail_length
-from bridge.errors import BridgeError
 from bridge.graph.evaluate import evaluate
-from bridge.graph.nodes import Axis, Graph
+from bridge.graph.nodes import Axis, Graph, Node, ordered
 from bridge.graph.sums import restrict
 from bridge.model.build import Model
 from bridge.threads import parallel_map
@@ -59,31 +61,57 @@ def reliable_shape(draws: int) -> float:
     return min(1 - 1 / math.log10(draws), 0.7)
 
 
-def frequencies(model: Model) -> Floats:
-    sample = model.declared.sample
-    return np.broadcast_to(sample.weight.value if sample.weight else 1.0, len(sample.scope.rows))
+class RowValues(NamedTuple):
+    """The log likelihood of each row, and how many observations the row stands for."""
+
+    node: Node
+    axis: Axis
+    frequencies: Floats
 
 
-def pointwise(model: Model, chains: Chains, criterion: Callable[[Floats], Floats]) -> Floats:
+def _candidates(model: Model) -> Iterator[Node]:
+    if not model.evaluator:
+        yield model.row_log_likelihood
+        return
+    whole = [
+        x for x in dict.fromkeys(model.summed) if not any(n.op == "pending" for n in ordered([x]))
+    ]
+    groups = [[x for x in whole if x.axis is axis] for axis in dict.fromkeys(x.axis for x in whole)]
+    for node in [*whole[::-1], *(reduce(operator.add, own) for own in groups)]:
+        yield from (node, -node)
+
+
+def row_values(model: Model, chains: Chains) -> RowValues | None:
+    """Whatever adds up to the log likelihood that the fit recorded, if anything does."""
+    sample, places = model.declared.sample, np.linspace(0, chains.log_likelihood.size - 1, 4)
+    points = chains.draws.reshape(-1, len(chains.names))[places.astype(int)]
+    recorded = chains.log_likelihood.ravel()[places.astype(int)]
+    for node in _candidates(model):
+        axis = node.axis or sample.scope.axis
+        if model.declared.outcomes and axis.size != sample.scope.axis.size:
+            continue
+        weights = np.broadcast_to(sample.weight.value if sample.weight else 1.0, axis.size)
+        (values,) = evaluate(Graph(model.parameters.point, (node,)), points)
+        if np.allclose((values.reshape(4, -1) * weights).sum(axis=1), recorded, 1e-7, 1e-6):
+            return RowValues(node, axis, weights)
+    return None
+
+
+def pointwise(
+    model: Model, own: RowValues, chains: Chains, criterion: Callable[[Floats], Floats]
+) -> Floats:
     """A few rows at a time, so that the whole matrix of log likelihoods never exists."""
-    points = chains.draws.reshape(-1, len(chains.names))
-    rows, weights = model.declared.sample.scope.axis, frequencies(model)
+    points, rows = chains.draws.reshape(-1, len(chains.names)), own.axis
     step = max(1, _CELLS_AT_ONCE // len(points))
 
-    def block(start: int) -> tuple[Floats, Floats]:
+    def block(start: int) -> Floats:
         chosen = np.arange(start, min(start + step, rows.size))
-        node = restrict(model.row_log_likelihood, rows, chosen, Axis("block", len(chosen)))
+        node = restrict(own.node, rows, chosen, Axis("block", len(chosen)))
         (values,) = evaluate(Graph(model.parameters.point, (node,)), points)
         logs = np.ascontiguousarray(np.broadcast_to(values.T, (len(chosen), len(points))))
-        return criterion(logs), weights[chosen] @ logs[:, [0, -1]]
+        return criterion(logs)
 
-    found, totals = zip(*parallel_map(block, range(0, rows.size, step)), strict=True)
-    if not np.allclose(np.sum(totals, axis=0), chains.log_likelihood.ravel()[[0, -1]], 1e-7, 1e-6):
-        raise BridgeError(
-            "The model no longer gives the log likelihood that it gave when it was fitted: "
-            "its data or scalars have changed."
-        )
-    return np.concatenate(found)
+    return np.concatenate(parallel_map(block, range(0, rows.size, step)))
 
 
 def total(values: Floats, weights: Floats) -> tuple[float, float]:

@@ -1,9 +1,11 @@
 """The draws of what a command asks about. No model is needed: names alone find the parameters."""
 
 import fnmatch
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -20,6 +22,7 @@ from bridge.syntax.expression import Variable, parse_expression, parts
 from bridge.syntax.options import number_list
 from bridge.syntax.references import Reference
 from bridge.syntax.specs import Condition, Derived
+from bridge.syntax.varlist import Atom, Term, parse_varlist
 
 _DENSITIES = {"_ll": "_loglikelihood", "_lp": "_logposterior"}
 
@@ -40,15 +43,40 @@ def subset(chains: Chains, numbers: Sequence[int], skip: int = 0) -> Chains:
     )
 
 
-def _bare(term: str) -> str:
-    """Without the marks of a base, an omitted term or a continuous variable."""
-    return re.sub(r"(^|#)(?:c?o?\.|(\d+)(?:bn?|o)(?=\w*\.))", r"\1\2", term)
+@lru_cache(maxsize=2 * limits.PARAMETERS)
+def _terms(text: str) -> list[Term]:
+    try:
+        return parse_varlist(text)
+    except BridgeError:
+        return [(Atom(text),)]
 
 
-def _is_meant(word: str, term: str) -> bool:
-    wanted, own = (_bare(text).split("#") for text in (word, term))
-    patterns = [re.sub(r"^i(?:b\w+?)?\.", "[0-9]*.", re.sub(r"^i(?=\d)", "", x)) for x in wanted]
-    return len(own) == len(patterns) and all(map(fnmatch.fnmatchcase, own, patterns))
+def _is_meant(wanted: Term, own: Term) -> bool:
+    """In an interaction a variable is taken for a factor, so there it may mean either."""
+
+    def fits(atom: Atom, part: Atom) -> bool:
+        if not (fnmatch.fnmatchcase(part.name, atom.name) and atom.shift == part.shift):
+            return False
+        if atom.levels:
+            return bool(part.levels) and part.levels[0] in atom.levels
+        return atom.kind == "i" if part.levels else atom.kind != "i" or len(own) > 1
+
+    orders = itertools.permutations(own) if len(own) == len(wanted) else ()
+    return any(all(map(fits, wanted, order)) for order in orders)
+
+
+def _matching(word: str, terms: dict[str, str]) -> list[str]:
+    """The names whose terms a word means, however it spells their operators."""
+    if exact := [name for name, term in terms.items() if term == word]:
+        return exact
+    own = {name: _terms(term)[0] for name, term in terms.items()}
+    for atom in (atom for term in _terms(word) for atom in term if atom.base.isdigit()):
+        if not any(x.name == atom.name and x.base == atom.base for t in own.values() for x in t):
+            raise BridgeError(f"In the fit, {atom.base} is not the base level of {atom.name}.")
+    found = (
+        name for wanted in _terms(word) for name, term in own.items() if _is_meant(wanted, term)
+    )
+    return list(dict.fromkeys(found))
 
 
 class Quantities:
@@ -76,7 +104,7 @@ class Quantities:
             elif word == "_all" or not reference.members:
                 matches = list(members)
             else:
-                matches = [name for name, term in members.items() if _is_meant(word, term)]
+                matches = _matching(word, members)
             if not matches:
                 asked = str(Reference(equation, word if reference.members else ""))
                 hint = suggestion(asked, (f"{{{name}}}" for name in self._chains.names))
@@ -142,7 +170,7 @@ class Quantities:
             size = len(columns) * self._chains.log_posterior.size
             limits.refuse_past(limits.CELLS, size, "numbers to summarise")
         for spec in specs:
-            if isinstance(spec, Derived) and spec.label in self._place:
+            if isinstance(spec, Derived) and spec.label in {*self._place, *self._own, *_DENSITIES}:
                 raise BridgeError(f"The label {spec.label} is the name of a parameter.")
         return self.with_columns(columns)
 

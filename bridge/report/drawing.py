@@ -62,11 +62,12 @@ def figure(page: Page) -> Figure:
     return drawn
 
 
-def write(pages: Sequence[Page], file: BinaryIO, kind: str) -> None:
+def write(pages: Sequence[Page], file: BinaryIO, kind: str, pixels: int | None = None) -> None:
     """Only a PDF holds more than one page."""
     if kind != "pdf":
-        (page,) = pages
-        figure(page).savefig(file, format=kind, dpi=_DOTS_AN_INCH)
+        (drawn,) = map(figure, pages)
+        dots = pixels / drawn.get_figwidth() if pixels else _DOTS_AN_INCH
+        drawn.savefig(file, format=kind, dpi=dots)
         return
     from matplotlib.backends.backend_pdf import PdfPages
 

@@ -124,13 +124,16 @@ def parameter_table(
     cells: Mapping[str, str],
     headings: Sequence[str],
     layout: Sequence[str],
-    level_labels: Mapping[str, str],
+    level_labels: Mapping[str, str] | None,
 ) -> str:
     """Rows under their equations and factors, with a rule between equations."""
     body: list[tuple[str, str | None] | None] = []
     equation: str | None = None
     heading = ""
     for name in layout:
+        if level_labels is None:
+            body += [*[None] * (not body), (name, cells[name])]
+            continue
         own_equation, _, term = name.rpartition(":")
         own_heading, label = _heading_and_label(term, level_labels)
         label = level_labels.get(f"{own_equation}:{label}", label)

@@ -23,7 +23,10 @@ class Shown(NamedTuple):
         )
 
 
-def grid(table: Table, columns: Mapping[str, Shown], labels: Mapping[str, str]) -> str:
+def grid(
+    table: Table, columns: Mapping[str, Shown], labels: Mapping[str, str] | None = None
+) -> str:
+    """With `labels`, the rows are parameters."""
     values = {name: table.column(name) for name in columns}
     cells = {
         row: "".join(shown.cell(values[name][place]) for name, shown in columns.items())

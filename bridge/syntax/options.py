@@ -53,6 +53,10 @@ class Options:
     def __iter__(self) -> Iterator[str]:
         return iter(self._given)
 
+    def absorb(self, other: "Options") -> None:
+        for name, arguments in other._given.items():
+            self._given.setdefault(name, []).extend(arguments)
+
     def flag(self, name: str) -> bool:
         if any(argument is not None for argument in self._given.get(name, [])):
             raise BridgeError(f"Option {name} takes no argument.")

@@ -57,7 +57,8 @@ def items_of(text: str) -> list[str]:
 
 
 def labelled(text: str) -> tuple[str, str]:
-    match = re.fullmatch(rf"({NAME}) ?:(.*)", text.strip())
+    """`y:x` is a parameter, and has no label."""
+    match = re.fullmatch(rf"({NAME}) ?:(?![\w.#]*[^\W\d][\w.#]*$)(.*)", text.strip())
     return (match[1], match[2].strip()) if match else ("", text.strip())
 
 

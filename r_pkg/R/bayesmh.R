@@ -93,6 +93,9 @@ bayesmh <- function(
     model = layout$model,
     data = if (is.character(formula) && !is.null(data)) plain_frame(data)
   )
+  evaluator <- if (!is.null(fun)) {
+    list(fun = fun, arguments = arguments, data = layout$data, names = own_names)
+  }
   result <- request(
     "fit",
     list(
@@ -110,6 +113,7 @@ bayesmh <- function(
     list(
       call = call,
       setup = setup,
+      evaluator = evaluator,
       like = layout$like,
       formula = layout$formula,
       na.action = layout$na.action

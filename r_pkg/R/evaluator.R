@@ -376,6 +376,11 @@ answers <- list(
   prepare = answer_prepare,
   evaluate = answer_evaluate,
   compute = answer_compute,
+  select = function(job, question) {
+    own <- as.list(job$evaluators[[question$place]])
+    list2env(own, job)
+    length(own) > 0
+  },
   statistic = function(job, question) {
     own <- job$statistics[[question$name]]
     vapply(seq_len(ncol(question$values)), function(j) as.numeric(own(question$values[, j])), 1)

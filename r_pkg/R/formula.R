@@ -143,7 +143,9 @@ formula_model <- function(formulas, call, data, options, contrasts, envir, like 
     equations = Map(laid_out, all_terms, labels, list(frame), list(kept), list(contrasts)),
     variables = plain_frame(frame[kept, joint$named, drop = FALSE]),
     weights = numeric_or_none(stats::model.weights(frame)),
-    offset = numeric_or_none(stats::model.offset(frame))
+    offset = numeric_or_none(stats::model.offset(frame)),
+    rows = frame[["(row_number)"]][kept],
+    all_rows = joint$all_rows
   )
   if (anyDuplicated(lapply(model$equations, `[[`, "outcome"))) {
     fail("Two formulas have one response. Name them: list(mean = y ~ x, spread = ~ z).")

@@ -15,7 +15,12 @@ about_draws <- function(command, x, specs, options) {
   }
   specs <- stats::setNames(enc2utf8(specs), names(specs))
   given <- list(command = command, chains = chains, specs = specs, options = plain_options(options))
-  as_result(request("afterwards", given))
+  job <- new_job()
+  if (command == "bayesgraph prior") {
+    given$setup <- x$setup
+    job$evaluators <- list(x$evaluator)
+  }
+  as_result(request("afterwards", given, job))
 }
 
 # Fits are named by their arguments, and whatever is no fit is an option.
@@ -27,11 +32,16 @@ about_fits <- function(command, call, given, needs_data = FALSE) {
   }
   written <- vapply(as.list(call)[-1], function(x) if (is.name(x)) as.character(x) else "", "")
   usual <- ifelse(grepl("^[[:alpha:]]", written), written, paste0("model", seq_along(given)))
-  names <- make.unique(gsub("[^[:alnum:]_]", "_", ifelse(names == "", usual, names)), "_")
+  names <- ifelse(names == "", usual, names)
+  if (anyDuplicated(names)) {
+    fail("Two fits or options are named ", names[anyDuplicated(names)], ".")
+  }
   fits <- lapply(given[is_fit], function(x) c(for_engine(x), if (needs_data) x["setup"]))
   fits <- stats::setNames(fits, enc2utf8(names[is_fit]))
   options <- plain_options(given[!is_fit])
-  as_result(request("afterwards", list(command = command, fits = fits, options = options)))
+  job <- new_job()
+  job$evaluators <- lapply(given[is_fit], `[[`, "evaluator")
+  as_result(request("afterwards", list(command = command, fits = fits, options = options), job))
 }
 
 bayesstats_summary <- function(x, specs = NULL, ...) {

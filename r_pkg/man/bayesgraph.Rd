@@ -13,7 +13,7 @@ bayesreport(x, file, ...)
 }
 \arguments{
   \item{x}{a fit, or chains.}
-  \item{kind}{\code{"diagnostics"}, \code{"trace"}, \code{"ac"}, \code{"histogram"}, \code{"kdensity"}, \code{"cusum"}, \code{"matrix"}, \code{"rank"}, \code{"interval"} or \code{"ppcheck"}.}
+  \item{kind}{\code{"diagnostics"}, \code{"trace"}, \code{"ac"}, \code{"histogram"}, \code{"kdensity"}, \code{"cusum"}, \code{"matrix"}, \code{"rank"}, \code{"interval"}, \code{"prior"} or \code{"ppcheck"}.}
   \item{specs}{parameters and expressions, as for \code{\link{bayesstats_summary}}.}
   \item{file}{the name of the page.}
   \item{\dots}{for a graph: \code{skip}, \code{chains}, \code{lags}, \code{ci}, \code{show}, \code{clevel}, \code{hpd}; and \code{saving}, a .png, .svg or .pdf file for the engine to draw, with \code{replace}. For a report: \code{replace}, \code{title}, \code{clevel}, \code{hpd}.}

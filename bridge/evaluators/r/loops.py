@@ -13,7 +13,7 @@ from bridge.errors import BridgeError
 from bridge.evaluators.r import subscripts
 from bridge.evaluators.r.code import targets
 from bridge.evaluators.r.values import Frame, Numbers, Unreadable, Value, numbers, scalar
-from bridge.evaluators.vectors import Vector, axis_of
+from bridge.evaluators.vectors import Vector, axis_of, note_summed
 from bridge.formats.r_objects import Language
 from bridge.graph import sums
 from bridge.graph.nodes import Axis, Node, constant, ordered
@@ -94,6 +94,7 @@ def run_at_once(
             raise BridgeError(_CARRIED)
         if read:
             step = _increment(numbers(value).vector.cell(0), marks[name])
+            note_summed(across_turns(step, axis))
             value = scalar(numbers(before[name]).vector.cell(0) + sums.sum_rows(step, axis))
         elif isinstance(value, Filling):
             value = value.finished(axis)

@@ -42,6 +42,11 @@ class Total:
             return structure.total(self._weight * term, self._rows)
         return sum_rows(term, self._rows, self._weight)
 
+    @property
+    def by_row(self) -> Node:
+        """Zero in the rows that it leaves out."""
+        return ops.select(self._possible, ops.select(self._chosen, self._value, 0.0), 0.0)
+
     def is_read_by(self, outputs: Sequence[Node]) -> bool:
         return bool({self._count, self._sum}.intersection(ordered(outputs)))
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -19,7 +20,7 @@ from bridge.evaluators.stata.totals import Total
 from bridge.formats.dataset import Dataset
 from bridge.graph import nodes, ops, structure
 from bridge.graph.nodes import Node, columns_of, constant, data
-from bridge.graph.sums import sum_rows
+from bridge.graph.sums import restrict, sum_rows
 from bridge.model.expressions import Matrix
 
 STYLES = ("total", "rows", "made")
@@ -173,7 +174,13 @@ class _Translator(Interpreter):
         outputs = [self._total_of(result), self.number(f"scalar({prior})")]
         if outputs[0].is_known and np.isnan(outputs[0].value):
             raise BridgeError(f"{program.program_name} never sets its first argument to a number.")
-        return self._settled(outputs)
+        summed = [total.by_row for total in self._totals]
+        summed += [self.rows(result)] if result in self.memory.variables else []
+        sample = self._contract.declared.sample.scope
+        own = [
+            restrict(x, self.scope.axis, sample.rows, sample.axis) for x in summed[-12:] if x.axis
+        ]
+        return replace(self._settled(outputs), summed=own)
 
     def _total_of(self, result: str) -> Node:
         if result not in self.memory.variables:

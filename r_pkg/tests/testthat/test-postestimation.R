@@ -64,7 +64,7 @@ test_that("parameters go by R's names, and fits by those of their arguments", {
   same(bayesstats_ess(read_chains(file), "{y:x}")$table$ess, summary(fit)["x", "ess"])
   plain.fit <- linear(y ~ x) # nolint: object_name_linter.
   compared <- as.data.frame(bayesstats_ic(plain.fit, fit))
-  expect_equal(rownames(compared), c("plain_fit", "fit"))
+  expect_equal(rownames(compared), c("plain.fit", "fit"))
   same(compared$lbf[2], fit$scalars$lml - plain.fit$scalars$lml)
   expect_error(bayesstats_loo(fit, linear(y ~ x, people[-1, ])), "different rows")
 })
@@ -74,13 +74,14 @@ test_that("every graph is drawn on R's device, which is left as it was", {
   dir.create(folder <- tempfile())
   grDevices::pdf(file.path(folder, "%02d.pdf"), onefile = FALSE)
   before <- par("mfrow", "mar", "oma")
-  for (kind in c("trace", "ac", "histogram", "kdensity", "cusum", "matrix", "rank", "interval")) {
+  kinds <- c("trace", "ac", "histogram", "kdensity", "cusum", "matrix", "rank", "interval", "prior")
+  for (kind in kinds) {
     plot(fit, kind)
   }
   pages <- plot(fit)$pages
   expect_identical(par("mfrow", "mar", "oma"), before)
   grDevices::dev.off()
-  expect_length(list.files(folder), 11)
+  expect_length(list.files(folder), 12)
   expect_equal(vapply(pages, `[[`, "", "title"), c("(Intercept)", "x", "v"))
   same(pages[[2]]$panels[[1]]$layers[[2]]$y, fit$draws[, 2, "x"])
   same(pages[[3]]$panels[[3]]$layers[[1]]$y, acf(fit$draws[, 1, "v"], 40, plot = FALSE)$acf[-1])
@@ -108,4 +109,45 @@ test_that("new data are laid out as the fit's were", {
   checks <- bayesstats_ppvalues(fit, list("max", own = max), rseed = 1)$table
   same(checks["max", ], checks["own", ])
   expect_length(bayesgraph(fit, "ppcheck")$pages, 1)
+})
+
+test_that("R's own names and row numbers are the ones that count", {
+  people <- transform(people, a.b = x, a_b = w)
+  people$x[1:5] <- NA
+  fit <- linear(y ~ a.b + a_b, people)
+  same(summary(fit, c(r = "{y:a_b}"))$mean, coef(fit)[["a_b"]])
+  rows <- bayesstats_waic(linear(y ~ x, people), pointwise = TRUE)$tables$pointwise
+  expect_equal(rownames(rows), as.character(6:300))
+})
+
+test_that("LOO follows functions of either style to their rows", {
+  vague <- "normal(0,100)"
+  by_vector <- function(b, d) {
+    total <- 0
+    for (i in seq_len(nrow(d))) {
+      total <- total + dpois(d$visits[i], exp(b[1] + b[2] * d$x[i]), TRUE)
+    }
+    total
+  }
+  by_predictor <- function(xb, visits) -sum(dpois(visits, exp(xb), log = TRUE))
+  prior <- c("{visits:}" = vague)
+  found <- bayesstats_loo(
+    bayesmh(visits ~ x, people, likelihood = "poisson", prior = prior, rseed = 1),
+    bayesmh(
+      visits ~ x,
+      people,
+      llevaluator = by_predictor,
+      negate = TRUE,
+      prior = prior,
+      rseed = 2
+    ),
+    bayesmh(
+      llevaluator = by_vector,
+      init = c(a = 0, b = 0),
+      d = people,
+      prior = c("{a b}" = vague),
+      rseed = 3
+    )
+  )
+  expect_lt(max(abs(found$table$elpd_diff)), 0.2)
 })
