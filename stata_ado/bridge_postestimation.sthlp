@@ -28,8 +28,9 @@
 {p 8 16 2}{cmd:bridge bayesmargins} {ifin} [{cmd:,} {opt at(var=(values) ...)} {opt atmeans} {opt pred:icted} {opt diff:erence} {opt clevel(#)} {opt hpd}]{p_end}
 
 {pstd}
-These take {opt rseed(#)}, work on the data in memory, which may be new, and need a built-in
-likelihood. A statistic is {cmd:@mean}, {cmd:@sum}, {cmd:@variance}, {cmd:@sd}, {cmd:@min}, {cmd:@max},
+These take {opt rseed(#)}, and work on the data in memory, which may be new. After {cmd:llf()} or an
+evaluator, give {opt sim:ulate(expression)}, such as {cmd:rpoisson(exp({c -(}y:{c )-}))}, and for the
+outcome's mean {opt expected(expression)}. A statistic is {cmd:@mean}, {cmd:@sum}, {cmd:@variance}, {cmd:@sd}, {cmd:@min}, {cmd:@max},
 {cmd:@median}, {cmd:@skewness}, {cmd:@kurtosis} or {cmd:@zeros}, or in full
 {cmd:(top: @max({c -(}_resid{c )-}))}. {cmd:bayesmargins} gives expected values, averaged over the
 rows or at the means, and their differences from the first setting.{p_end}

@@ -170,3 +170,24 @@ def test_a_likelihood_without_a_simulator_is_refused(frame):
     )
     with pytest.raises(bridge.BridgeError, match="way to simulate"):
         fit.predict()
+
+
+def test_the_users_own_simulator_serves_llf_and_evaluators(frame):
+    def own(xb, visits, days):
+        return visits * xb - days * np.exp(xb)
+
+    usual = {"data": frame, "prior": {"{visits:}": "flat"}, "rseed": 1, "mcmcsize": 2000}
+    mean = "days * exp({visits:})"
+    built_in = bridge.bayesmh("visits x", likelihood="poisson, exposure(days)", **usual)
+    for how in ({"llevaluator": own}, {"likelihood": f"llf(visits * {{visits:}} - {mean})"}):
+        fit = bridge.bayesmh("visits x", **how, **usual)
+        slope, constant = fit.draws[0].T
+        found = fit.margins({"x": 1}, expected=mean).tables["summary"]["mean"].item()
+        assert found == pytest.approx(np.exp(slope + constant).mean() * frame.days.mean())
+        ours, exact = (
+            x.ppvalues("variance", "zeros", rseed=1, **more).tables["summary"]
+            for x, more in ((fit, {"simulate": f"rpoisson({mean})"}), (built_in, {}))
+        )
+        assert (abs(ours["mean"] - exact["mean"]) < 0.15 * exact["sd"]).all()
+        with pytest.raises(bridge.BridgeError, match=r"expected\(\) is needed"):
+            fit.margins(simulate=f"rpoisson({mean})")

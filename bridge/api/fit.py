@@ -200,13 +200,15 @@ class Fit(Chains):
         *names: str,
         data: Data = None,
         rseed: int | None = None,
+        simulate: str | None = None,
+        expected: str | None = None,
         **own: Callable[[Floats], float],
     ) -> Result:
         """Predictive p-values of statistics such as "max", and of functions of the outcomes."""
         statistics = {name: partial(np.apply_along_axis, f, 1) for name, f in own.items()}
         items = " ".join(f"(@{name.removeprefix('@')})" for name in [*names, *own])
-        line = f"bayesstats ppvalues {items}, {as_options({'rseed': rseed})}"
-        return self._on(data, line, statistics)
+        options = as_options({"rseed": rseed, "simulate": simulate, "expected": expected})
+        return self._on(data, f"bayesstats ppvalues {items}, {options}", statistics)
 
     def margins(
         self, at: Mapping[str, Any] | None = None, data: Data = None, **options: Any

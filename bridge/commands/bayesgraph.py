@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bridge import limits
 from bridge.commands.bayespredict import some_replicates
-from bridge.commands.forecast import Forecast
+from bridge.commands.forecast import OPTIONS, Forecast
 from bridge.commands.refit import model_of
 from bridge.commands.request import Request
 from bridge.commands.state import State
@@ -38,7 +38,7 @@ _KINDS = {
     "rank": _TOGETHER,
     "INTerval": ["clevel", "hpd"],
     "prior": _TOGETHER,
-    "ppcheck": ["nreps", "rseed"],
+    "ppcheck": ["nreps", *OPTIONS],
 }
 _HALVES = {"none": (False, False), "first": (True, False), "second": (False, True)}
 _HALVES |= {"both": (True, True)}
@@ -64,7 +64,7 @@ def _predictive_check(request: Request, state: State) -> list[Page]:
         raise BridgeError("ppcheck is not supported with frequency weights. Expand the data first.")
     replicates = some_replicates(forecast, request.options.integer("nreps", 1, 60) or 40)
     observed = forecast.outlook.observed(forecast.rows)
-    return [graphs.ppcheck(forecast.fit.macros["depvars"], observed, replicates)]
+    return [graphs.ppcheck(forecast.fit.macros["depvars"].split()[0], observed, replicates)]
 
 
 def _triplots(request: Request, state: State, titles: dict[str, str]) -> list[Page]:

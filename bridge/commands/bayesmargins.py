@@ -14,11 +14,10 @@ from bridge import limits
 from bridge.arrays import Floats
 from bridge.chains.diagnostics import diagnose
 from bridge.commands.comparison import comparison_result
-from bridge.commands.forecast import Forecast
+from bridge.commands.forecast import OPTIONS, Forecast
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed
 from bridge.formats.dataset import Dataset
-from bridge.model.outlook import coded_as_fitted
 from bridge.post.prediction import Block
 from bridge.post.selection import Quantities
 from bridge.post.summary import summarise
@@ -30,7 +29,7 @@ from bridge.syntax.bayesmh import parse_reporting
 from bridge.syntax.model import split_qualifiers
 from bridge.syntax.options import Options, decimal_list
 
-_OPTIONS = ["at", "ATMEANS", "PREDicted", "DIFFerence", "clevel", "hpd", "rseed"]
+_OPTIONS = ["at", "ATMEANS", "PREDicted", "DIFFerence", "clevel", "hpd", *OPTIONS]
 _MOST_SETTINGS = 500
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)"
 
@@ -91,7 +90,7 @@ def run(state: State, text: str, laid_out: Mapping[str, Dataset] | None = None) 
         raise BridgeError(f"Give the values of {words} in at(), such as at({words}=(0 1)).")
     forecast, reporting = Forecast(state, qualifiers, options, True), parse_reporting(options)
     assert forecast.recipe
-    settings = {k: coded_as_fitted(data, forecast.recipe) for k, data in (laid_out or {}).items()}
+    settings = {k: forecast.coded(data) for k, data in (laid_out or {}).items()}
     settings = settings or _settings(forecast, options.texts("at")) or {"": forecast.data}
     if options.flag("difference") and len(settings) < 2:
         raise BridgeError("Option difference needs two settings or more, as in at(x=(0 1)).")

@@ -34,7 +34,7 @@ from bridge.sampling.methods import Attempt, Methods
 from bridge.sampling.random_walk import ParameterBlock, resolve_blocks
 from bridge.syntax.bayesmh import Bayesmh, Reporting, Saving, parse_bayesmh
 from bridge.syntax.evaluator import EvaluatorStatement
-from bridge.syntax.model import ModelStatement, Qualifiers
+from bridge.syntax.model import Qualifiers
 
 
 def run(state: State, text: str) -> Result:
@@ -184,9 +184,7 @@ class Estimation:
             estimates.description(),
             data_sha256=model.data_hash(),
             observations=signature_of(model),
-            recipe=recipe_of(model, command.model)
-            if isinstance(command.model, ModelStatement)
-            else None,
+            recipe=recipe_of(model, command.model),
             unnormalised=None if hides_prior else marginal.unnormalised,
         )
         scalars["seconds"] = methods.finished - self._started

@@ -9,7 +9,7 @@ from bridge import limits
 from bridge.arrays import Floats
 from bridge.chains.diagnostics import effective_size, sorted_quantiles
 from bridge.commands import replicates
-from bridge.commands.forecast import Forecast
+from bridge.commands.forecast import OPTIONS, Forecast
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed
 from bridge.formats.dataset import Column
@@ -52,7 +52,7 @@ def bayespredict(state: State, text: str) -> Result:
     main, rest = scan.partition(text, ",")
     if re.search(r"[{(@]", split_qualifiers(main)[0]):
         return replicates.saved(state, text)
-    spellings = [*_SUMMARIES, "clevel", "hpd", "mcse", "rseed"]
+    spellings = [*_SUMMARIES, "clevel", "hpd", "mcse", *OPTIONS]
     options = Options(rest, "bayespredict", spellings, ["outcome", "chains", "batch"])
     words, qualifiers = split_qualifiers(main)
     names = words.removeprefix("double ").split()
@@ -95,7 +95,7 @@ def some_replicates(forecast: Forecast, count: int) -> Floats:
 
 def bayesreps(state: State, text: str) -> Result:
     main, rest = scan.partition(text, ",")
-    options = Options(rest, "bayesreps", ["NREPS", "rseed"], ["outcome", "chains"])
+    options = Options(rest, "bayesreps", ["NREPS", *OPTIONS], ["outcome", "chains"])
     words, qualifiers = split_qualifiers(main)
     names = words.removeprefix("double ").split()
     count = options.integer("nreps", 1, _MOST_REPLICATES) or len(names)

@@ -10,7 +10,7 @@ from bridge import limits
 from bridge.arrays import Floats
 from bridge.commands import bayesmh
 from bridge.commands.comparison import comparison_result
-from bridge.commands.forecast import Forecast
+from bridge.commands.forecast import OPTIONS, Forecast
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed
 from bridge.formats import files
@@ -69,7 +69,7 @@ def _of_observations(forecast: Forecast, statistic: Statistic, values: Floats) -
 def saved(state: State, text: str) -> Result:
     """bayespredict with {_ysim} or statistics of it."""
     main, rest = scan.partition(text, ",")
-    options = Options(rest, "bayespredict", ["SAVing", "rseed"], ["chains", "dots"])
+    options = Options(rest, "bayespredict", ["SAVing", *OPTIONS], ["chains", "dots"])
     words, qualifiers = split_qualifiers(main)
     if (target := options.text("saving")) is None:
         raise BridgeError("bayespredict needs saving(FILE) for simulated outcomes.")
@@ -100,6 +100,9 @@ def saved(state: State, text: str) -> Result:
     chains = forecast.fit.chains
     values = forecast.simulator().by_draws(columns, not state.statistics)
     about = {"fit": chains.fingerprint, "seed": forecast.seed, "rows": main[len(words) :]}
+    about["own"] = " ".join(
+        f"{x}({options.text(x)})" for x in ("simulate", "expected") if x in options
+    )
     about["tests"] = {label: str(test) for label, test in tests.items()}
     draws = values.reshape(*chains.log_posterior.shape, -1)
     metadata = {"problems": forecast.fit.problems, "replicates": about}
@@ -117,7 +120,7 @@ def _as_saved(state: State, text: str) -> tuple[list[str], Qualifiers, Options]:
     options = Options(
         rest,
         "bayesstats ppvalues",
-        ["NOLEGend", *["rseed"] * (path is None)],
+        ["NOLEGend", *OPTIONS * (path is None)],
         ["chains", "sepchains"],
     )
     if path is None:
@@ -129,8 +132,8 @@ def _as_saved(state: State, text: str) -> tuple[list[str], Qualifiers, Options]:
         raise BridgeError("With using, the rows are those that bayespredict had.")
     named = {f"{{{label}}}": f"({label}: {test})" for label, test in about["tests"].items()}
     items = [named.get(item, item) for item in items_of(words) or list(named) or _USUAL.split()]
-    again = f"rseed({about['seed']}) {'nolegend' * options.flag('nolegend')}"
-    return items, split_qualifiers(about["rows"])[1], Options(again, "", ["rseed", "nolegend"])
+    again = f"rseed({about['seed']}) {about['own']} {'nolegend' * options.flag('nolegend')}"
+    return items, split_qualifiers(about["rows"])[1], Options(again, "", [*OPTIONS, "nolegend"])
 
 
 def ppvalues(state: State, text: str) -> Result:

@@ -193,7 +193,7 @@ def _outcomes(host: _LiveR, given: Request) -> Any:
     """A command that predicts, from the fit and the data that came with it."""
     state = (session := Session()).state
     state.host, state.estimates = host, Estimates.of(_chains_from(given["chains"]), "x")
-    if given["setup"] is None or state.estimates.macros["route"] != "compiled":
+    if given["setup"] is None:
         state.data = _session().state.data
     else:
         state.data = _data_of(given["setup"].members(), Spellings())[0]

@@ -3,6 +3,8 @@
 The fit's own data are not needed. Its recipe says which columns each coefficient multiplies.
 """
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,19 +19,27 @@ from bridge.graph.ops import log
 from bridge.model.arguments import bind_arguments
 from bridge.model.build import Model, likelihood_named
 from bridge.model.expressions import Scope, atoms_needed, references_in
+from bridge.model.likelihoods import Likelihood
 from bridge.model.variables import Variables, label_of
-from bridge.syntax.model import ModelStatement
+from bridge.syntax.evaluator import EvaluatorStatement
+from bridge.syntax.model import Formula, ModelStatement
 from bridge.syntax.references import Reference
 from bridge.syntax.varlist import Atom
 
 Recipe = dict[str, Any]
 
 
-def recipe_of(model: Model, statement: ModelStatement) -> Recipe:
-    """In types that JSON holds."""
+def _formulas(statement: ModelStatement) -> list[Formula]:
+    return [*filter(None, [statement.nonlinear]), *statement.likelihood.arguments]
+
+
+def recipe_of(model: Model, statement: ModelStatement | EvaluatorStatement) -> Recipe | None:
+    """In types that JSON holds. A function that brings its own data has none."""
     declared, parameters = model.declared, model.parameters
+    if not declared.outcomes:
+        return None
     scope, variables = declared.sample.scope, parameters.variables
-    own = [*filter(None, [statement.nonlinear]), *statement.likelihood.arguments]
+    own = _formulas(statement) if isinstance(statement, ModelStatement) else []
     meanings = {}
     for reference in (r for formula in own for r in references_in(formula.tree)):
         node = scope.parameter(reference)
@@ -44,6 +54,7 @@ def recipe_of(model: Model, statement: ModelStatement) -> Recipe:
     return {
         "equation": declared.equation,
         "outcome": label_of(declared.outcome),
+        "outcomes": list(map(label_of, declared.outcomes.values())),
         "first_code": int(outcome.is_categorical and len(outcome.labels) == 2),
         "variables": list(columns),
         "words": {name: list(c.labels.values()) for name, c in columns.items() if c.is_text},
@@ -64,12 +75,15 @@ def _key(reference: Reference) -> str:
     return f"{reference}{' xb' * reference.linear}"
 
 
-def coded_as_fitted(dataset: Dataset, recipe: Recipe) -> Dataset:
+def coded_as_fitted(dataset: Dataset, recipe: Recipe, more: Sequence[str] = ()) -> Dataset:
     """Only the model's variables, with text numbered as it was. New words get further numbers."""
-    time = (dataset.time.time, dataset.time.panel) if dataset.time else ()
-    columns = {n: c for n, c in dataset.columns.items() if n in recipe["variables"] or n in time}
+    for name in recipe["variables"]:
+        if name not in dataset.columns and name not in recipe["outcomes"]:
+            raise BridgeError(f"The model's variable {name} is not in the data.", Code.NOT_FOUND)
+    also = [*more, *((dataset.time.time, dataset.time.panel) if dataset.time else ())]
+    columns = {n: c for n, c in dataset.columns.items() if n in recipe["variables"] or n in also}
     for name, column in columns.items():
-        if column.is_text != (name in recipe["words"]) and name not in time:
+        if column.is_text != (name in recipe["words"]) and name in recipe["variables"]:
             kind = "text" if name in recipe["words"] else "numbers"
             raise BridgeError(f"Variable {name} held {kind} when the model was fitted.")
         if name in recipe["words"]:
@@ -91,27 +105,26 @@ class _AtMeans(Scope):
         return data(np.full(self.axis.size, mean), self.axis)
 
 
-class Outlook:
+class Outlook(ABC):
     def __init__(
-        self, statement: ModelStatement, recipe: Recipe, size: int, variables: Variables
+        self, likelihood: Likelihood, recipe: Recipe, size: int, variables: Variables
     ) -> None:
-        self._statement, self._recipe, self.variables = statement, recipe, variables
-        self.likelihood, self.point = likelihood_named(statement), nodes.point(Axis("all", size))
-        self._formulas = [*filter(None, [statement.nonlinear]), *statement.likelihood.arguments]
-        for name in recipe["variables"]:
-            if name not in variables.data.columns and name != recipe["outcome"]:
-                raise BridgeError(
-                    f"The model's variable {name} is not in the data.", Code.NOT_FOUND
-                )
+        self.likelihood, self._recipe, self.variables = likelihood, recipe, variables
+        self.point = nodes.point(Axis("all", size))
+
+    @abstractmethod
+    def _own_atoms(self) -> list[Atom]:
+        """Those read outside the linear forms."""
+
+    @abstractmethod
+    def _inputs(self, scope: Scope) -> list[Node]: ...
 
     @property
     def needed(self) -> list[Atom]:
         """What must not be missing in a row for which there is a prediction."""
-        statement = self._statement
         names = [label for *_, parts in self._recipe["coefficients"] for label, _ in parts]
-        names += [*self._recipe["levels"], statement.offset, statement.exposure, statement.weights]
-        atoms = [self.variables.single(name) for name in dict.fromkeys(names) if name]
-        return atoms + [a for f in self._formulas for a in atoms_needed(f.tree, self.variables)]
+        names += self._recipe["levels"]
+        return [*map(self.variables.single, dict.fromkeys(names)), *self._own_atoms()]
 
     @property
     def outcome(self) -> Atom | None:
@@ -155,12 +168,33 @@ class Outlook:
         return structure.matvec(matrix, structure.gather(self.point, places))
 
     def inputs(self, rows: Ints, means_by: Floats | None = None) -> tuple[Axis, list[Node]]:
-        """The predictor and the likelihood's arguments. With `means_by`, at the weighted means."""
-        statement, scope = self._statement, Scope(self.variables, rows)
+        """What `likelihood` simulates from. With `means_by`, at the weighted means."""
+        scope = Scope(self.variables, rows)
         self._refuse_new_levels(scope)
         if means_by is not None:
             scope = _AtMeans(self.variables, rows)
             scope.weights = means_by
+        return scope.axis, self._inputs(scope)
+
+
+class BuiltInOutlook(Outlook):
+    def __init__(
+        self, statement: ModelStatement, recipe: Recipe, size: int, variables: Variables
+    ) -> None:
+        super().__init__(likelihood_named(statement), recipe, size, variables)
+        self._statement = statement
+
+    def _own_atoms(self) -> list[Atom]:
+        statement, variables = self._statement, self.variables
+        names = filter(None, [statement.offset, statement.exposure, statement.weights])
+        trees = [formula.tree for formula in _formulas(statement)]
+        return [
+            *map(variables.single, names),
+            *(a for x in trees for a in atoms_needed(x, variables)),
+        ]
+
+    def _inputs(self, scope: Scope) -> list[Node]:
+        statement = self._statement
 
         def parameter(reference: Reference) -> Node:
             meaning = self._recipe["references"][_key(reference)]
@@ -176,10 +210,10 @@ class Outlook:
         if self.likelihood.response:
             arguments[0] = arguments[0] / column(statement.weights, 1)
         if not self.likelihood.has_predictor:
-            return scope.axis, arguments
+            return arguments
         if statement.nonlinear:
             predictor = scope.translate(statement.nonlinear.tree)
         else:
             predictor = self._form(self._recipe["equation"], scope)
         predictor += column(statement.offset, 0) + log(column(statement.exposure, 1))
-        return scope.axis, [predictor, *arguments]
+        return [predictor, *arguments]

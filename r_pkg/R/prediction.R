@@ -4,6 +4,9 @@ laid_out_like <- function(fit, data) {
   if (is.null(like)) {
     return(list(model = "", data = plain_frame(data)))
   }
+  if (!inherits(fit$formula, "formula")) {
+    fail("newdata and at are not supported with several formulas.")
+  }
   if (!is.data.frame(data)) {
     fail("newdata must be a data frame, not ", class(data)[1], ".")
   }
@@ -93,6 +96,7 @@ bayesmargins <- function(x, at = NULL, newdata = NULL, ...) {
     ))
   }
   data <- if (is.null(newdata)) x$like$data else newdata
+  laid_out_like(x, data)
   unknown <- setdiff(names(at), setdiff(names(x$like$data), all.vars(x$formula[[2]])))
   if (is.null(names(at)) || length(unknown) || anyNA(unlist(at))) {
     fail("at must be a list with values for regressors among the fit's data =. ", toString(unknown))

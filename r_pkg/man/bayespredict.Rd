@@ -5,7 +5,7 @@
 \alias{bayesmargins}
 \title{Predict, Replicate and Check Outcomes}
 \description{
-Summaries of simulated outcomes for each row; replicated data; posterior predictive p-values; and expected values, predicted values and first differences. They need a built-in likelihood other than \code{llf()}.
+Summaries of simulated outcomes for each row; replicated data; posterior predictive p-values; and expected values, predicted values and first differences. After \code{llf()} or an evaluator they need your own simulator.
 }
 \usage{
 bayespredict(x, newdata = NULL, summary = "mean", ...)
@@ -20,7 +20,7 @@ bayesmargins(x, at = NULL, newdata = NULL, ...)
   \item{nreps}{how many replicates to give, each from a draw chosen at random.}
   \item{statistics}{names among \code{"mean"}, \code{"sum"}, \code{"variance"}, \code{"sd"}, \code{"min"}, \code{"max"}, \code{"median"}, \code{"skewness"}, \code{"kurtosis"} and \code{"zeros"}, or functions from the outcomes to one number. \code{"max({_resid})"} is that of the residuals.}
   \item{at}{a list of values for regressors. Every combination is a setting.}
-  \item{\dots}{\code{rseed}; \code{clevel} and \code{hpd} for intervals. For margins: \code{difference} from the first setting; \code{predicted} for simulated outcomes; \code{atmeans} to hold the columns of the model matrix at their means, rather than to average over the rows.}
+  \item{\dots}{\code{rseed}; \code{simulate} and \code{expected}, which are text such as \code{"rpoisson(exp({y:}))"} and \code{"exp({y:})"}; \code{clevel} and \code{hpd} for intervals. For margins: \code{difference} from the first setting; \code{predicted} for simulated outcomes; \code{atmeans} to hold the columns of the model matrix at their means, rather than to average over the rows.}
 }
 \value{
 The first two give a data frame with a line for each row. The others give a result that prints as in Stata, whose \code{table} is a data frame.

@@ -1,4 +1,4 @@
-linear <- function(model, data = people, ...) {
+linear <- function(model, data = people, ...) { # nolint: object_usage_linter.
   prior <- c("{y:}" = "normal(0,100)", v = "igamma(1,1)")
   bayesmh(model, data, likelihood = "normal({v})", prior = prior, rseed = 1, ...)
 }
@@ -150,4 +150,18 @@ test_that("LOO follows functions of either style to their rows", {
     )
   )
   expect_lt(max(abs(found$table$elpd_diff)), 0.2)
+})
+
+test_that("an evaluator predicts with the user's simulator", {
+  own <- function(xb, visits) dpois(visits, exp(xb), log = TRUE)
+  fit <- bayesmh(visits ~ x, people, llevaluator = own, prior = c("{visits:}" = "flat"), rseed = 1)
+  expect_error(bayespredict(fit), "way to simulate")
+  new <- data.frame(x = 0:1)
+  found <- suppressMessages(bayespredict(
+    fit,
+    new,
+    simulate = "rpoisson(exp({visits:}))",
+    rseed = 1
+  ))
+  expect_equal(found$mean, unname(exp(cumsum(coef(fit)))), tolerance = 0.03)
 })
