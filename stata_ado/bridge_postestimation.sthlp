@@ -69,7 +69,7 @@ models do not share is missing. Fits to different rows or outcomes are not compa
 {pstd}
 {cmd:loo} is leave-one-out cross-validation by Pareto-smoothed importance sampling. It and {cmd:waic}
 need the data of the fit in memory, in the same order, and are not available after an evaluator
-that was called back.
+that was called back in Stata.
 For several fits they add the differences, with standard errors, and stacking weights.{p_end}
 
 

@@ -333,7 +333,11 @@ def test_loo_follows_an_evaluator_to_its_rows(frame):
     )
     usual = {"data": frame, "prior": {"{sick:}": "normal(0,9)"}, "rseed": 1}
     exact = bridge.bayesmh("sick x if b", likelihood="logit", **usual).loo(True).tables["pointwise"]
-    for own in ("mine", by_row, lambda xb, data: by_row(xb, data).sum()):
+
+    def called(xb, data):
+        return stats.bernoulli.logpmf(data.sick, 1 / (1 + np.exp(-xb)))
+
+    for own in ("mine", by_row, called, lambda xb, data: by_row(xb, data).sum()):
         fit = bridge.bayesmh("sick x if b", llevaluator=own, **usual)
         rows = fit.loo(True).tables["pointwise"]
         assert list(rows.index) == list(exact.index)

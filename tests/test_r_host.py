@@ -306,6 +306,15 @@ def test_r_data_frames_load_as_r_saves_them():
             read_data(Path(name))
 
 
+def test_loo_calls_a_function_in_a_file_again(frame):
+    Path("model.R").write_text(MODEL_R)
+    session, totals = bridge.Session(frame.assign(name="a")), []
+    for how in ("likelihood(poisson)", "llevaluator(by.row, source(model.R) callback)"):
+        session.run(f"bayesmh visits x if b, {how} prior({{visits:}}, flat) rseed(1)")
+        totals.append(session.run("bayesstats loo").scalars["elpd_loo"])
+    assert totals[0] == pytest.approx(totals[1], abs=0.15)
+
+
 def test_a_function_in_a_file_sees_the_columns_as_r_saved_them():
     in_r(
         """saveRDS(data.frame(y = c(1, 2, 6), is.in = c(TRUE, TRUE, FALSE), s = c("b", "a", NA),

@@ -96,11 +96,11 @@ class Estimation:
         data = data or state.dataset()
         self._started = time.perf_counter()
         statement, variables = replace(statement, qualifiers=qualifiers), Variables(data, host)
-        self._routes: Routes | None = None
+        self.routes: Routes | None = None
         if isinstance(statement, EvaluatorStatement):
-            self._routes = Routes(statement, variables, host, self._progress)
-            cleanup.callback(self._routes.program.close)
-            self.model = self._routes.model
+            self.routes = Routes(statement, variables, host, self._progress)
+            cleanup.callback(self.routes.program.close)
+            self.model = self.routes.model
         else:
             self.model = build_model(statement, variables)
         self._blocks = resolve_blocks(self._settings, self.model.parameters)
@@ -113,7 +113,7 @@ class Estimation:
         text = describe.model_summary(model, command)
         if command.reporting.block_summary:
             text += "\n\n" + describe.block_summary(model, self._blocks)
-        notes = [*model.notes, *([self._routes.plan] if self._routes else [])]
+        notes = [*model.notes, *([self.routes.plan] if self.routes else [])]
         scalars: dict[str, float] = {"N": model.declared.sample.size, "k": len(model.names)}
         return Result("bayesmh", text, notes, scalars, describe.macros(model, command))
 
@@ -131,9 +131,9 @@ class Estimation:
             return Methods(*prepare(model, settings, seed), settings, seed, self._progress)
 
         try:
-            if self._routes:
-                found = self._routes.fit(setup, partial(sample, blocks=self._blocks))
-                self.model = self._routes.model
+            if self.routes:
+                found = self.routes.fit(setup, partial(sample, blocks=self._blocks))
+                self.model = self.routes.model
                 return found
             return (methods := setup(self.model)), sample(methods, self._blocks)
         finally:
@@ -141,7 +141,7 @@ class Estimation:
 
     def fit(self) -> tuple[Estimates, list[str]]:
         methods, attempt = self._sampled()
-        model, command, settings, routes = self.model, self._command, self._settings, self._routes
+        model, command, settings, routes = self.model, self._command, self._settings, self.routes
         notes, blocks, run = model.notes + methods.starts.notes, self._blocks, attempt.run
         notes += routes.notes if routes else []
         if settings.random_walk_options and attempt.method != "rwmh":

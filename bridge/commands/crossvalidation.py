@@ -43,8 +43,6 @@ def _pointwise(kind: str, name: str, fit: Estimates, model: Model) -> tuple[Tabl
     """With the frequency of each row."""
     if fit.chains.log_likelihood.size < _FEWEST_DRAWS:
         raise BridgeError(f"bayesstats {kind} needs {_FEWEST_DRAWS} draws or more.")
-    if fit.macros["route"] == "callback":
-        raise BridgeError(f"LOO and WAIC are not supported for {name}, which was called back.")
     if (own := criteria.row_values(model, fit.chains)) is None:
         cause = "its data or scalars have changed"
         if model.evaluator:
@@ -81,7 +79,10 @@ def _run(kind: str, state: State, text: str) -> Result:
     keeps_rows = Options(rest, f"bayesstats {kind}", ["POINTwise"]).flag("pointwise")
     fits = state.named(main.split())
     remarks = comparable(fits, pairs_rows=True)
-    found = {k: _pointwise(kind, k, fit, model_of(state, fit, k)) for k, fit in fits.items()}
+    found = {
+        k: _pointwise(kind, k, fit, model_of(state, fit, k, with_rows=True))
+        for k, fit in fits.items()
+    }
     rows, weights = {k: table for k, (table, _) in found.items()}, next(iter(found.values()))[1]
     if len({len(table.rows) for table in rows.values()}) > 1:
         raise BridgeError(f"{listed(fits)} have different numbers of rows, and cannot be compared.")

@@ -1,6 +1,7 @@
 """The model of a finished fit, for the commands that need more than its draws."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from bridge.commands.estimates import Estimates
 from bridge.commands.state import State
 from bridge.errors import BridgeError
 from bridge.model.build import Model
+from bridge.post.loo import called_at_draws
 from bridge.syntax.bayesmh import Bayesmh, parse_bayesmh
 
 
@@ -18,20 +20,29 @@ def command_of(fit: Estimates) -> Bayesmh:
     return command
 
 
-def model_of(state: State, fit: Estimates, name: str) -> Model:
-    """A saved fit holds no data, so its model is built again from those in memory."""
+def model_of(state: State, fit: Estimates, name: str, with_rows: bool = False) -> Model:
+    """A saved fit holds no data, so its model is built again from those in memory.
+
+    `with_rows`, an evaluator that was called back is called at every draw, while it is at hand.
+    """
     if np.isnan(fit.chains.log_likelihood).all():
         raise BridgeError(
             f"The likelihood of {name} is not known apart from its prior. Use llevaluator()."
         )
-    if fit.model:
+    calls = with_rows and fit.macros["route"] == "callback"
+    if fit.model and (fit.model.row_table is not None or not calls):
         return fit.model
+    if fit.model and fit.model.rows_at:
+        return replace(fit.model, row_table=called_at_draws(fit.model.rows_at, fit.chains))
     lacking = f"The data that {name} was fitted to are needed"
-    try:
-        with ExitStack() as cleanup:
-            model = Estimation(state, command_of(fit), cleanup).model
-    except BridgeError as error:
-        raise BridgeError(f"{lacking}. {error}", error.code) from None
-    if model.data_hash() != fit.chains.metadata.get("data_sha256"):
-        raise BridgeError(f"{lacking}, in the same order. Those in memory differ.")
-    return model
+    with ExitStack() as cleanup:
+        try:
+            estimation = Estimation(state, command_of(fit), cleanup)
+        except BridgeError as error:
+            raise BridgeError(f"{lacking}. {error}", error.code) from None
+        if estimation.model.data_hash() != fit.chains.metadata.get("data_sha256"):
+            raise BridgeError(f"{lacking}, in the same order. Those in memory differ.")
+        if not (calls and estimation.routes):
+            return estimation.model
+        table = called_at_draws(estimation.routes.program.by_row, fit.chains)
+    return replace(estimation.model, row_table=table)

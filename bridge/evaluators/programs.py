@@ -57,6 +57,8 @@ class Program:
 
     language: str
     is_callable, batch = True, 1000
+    outlives_fit = False
+    """Whether it can still be called once it is closed."""
 
     def __init__(self, contract: Contract) -> None:
         self.contract, self.name = contract, contract.statement.program
@@ -73,6 +75,10 @@ class Program:
     def evaluate(self, values: Floats) -> Evaluated:
         """At values[point, parameter]."""
         raise NotImplementedError
+
+    def by_row(self, values: Floats) -> Floats:
+        """What it returns, unsummed, as [point, row]."""
+        raise BridgeError(f"LOO and WAIC are not supported after a callback to {self.language}.")
 
     def failure(self, point: Floats) -> BridgeError:
         """What went wrong at a point where it failed."""

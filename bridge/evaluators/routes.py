@@ -127,7 +127,8 @@ class Routes:
     def _called(self, strict: bool = True) -> Model:
         assert self._live is not None
         callback = Callback(self._live.strict if strict else self._live.literal, self.program.batch)
-        return evaluated_model(self._statement, self._declared, [constant(0)] * 2, callback)
+        model = evaluated_model(self._statement, self._declared, [constant(0)] * 2, callback)
+        return replace(model, rows_at=self.program.by_row if self.program.outlives_fit else None)
 
     def fit(self, setup: Setup, sample: Callable[[Methods], Attempt]) -> tuple[Methods, Attempt]:
         methods, attempt = self._fit(setup, sample)

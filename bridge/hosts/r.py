@@ -154,10 +154,12 @@ def _do(host: _LiveR, given: Request) -> Any:
     return RVector("list", [item for item in found if item["scalars"]])
 
 
-def _with_model(host: _LiveR, fit: Estimates, name: str, setup: RVector, place: int) -> Estimates:
+def _with_model(
+    host: _LiveR, fit: Estimates, name: str, setup: RVector, place: int, with_rows: bool
+) -> Estimates:
     state = State(data=_data_of(setup.members(), Spellings())[0], host=host)
     host.has_function = plain(host.ask("select", {"place": place}))
-    return replace(fit, model=model_of(state, fit, name))
+    return replace(fit, model=model_of(state, fit, name, with_rows))
 
 
 def _afterwards(host: _LiveR, given: Request) -> Any:
@@ -169,7 +171,7 @@ def _afterwards(host: _LiveR, given: Request) -> Any:
         for place, (name, fit) in enumerate(given["fits"].members().items(), 1):
             estimates = Estimates.of(_chains_from(fit), name)
             if setup := fit.members().get("setup"):
-                estimates = _with_model(host, estimates, name, setup, place)
+                estimates = _with_model(host, estimates, name, setup, place, True)
             state.stored[name] = estimates, Result("bayesmh")
         main = "_all"
     else:
@@ -179,7 +181,9 @@ def _afterwards(host: _LiveR, given: Request) -> Any:
             spellings.add(name, label, *[f"{equation}:{label}"] * bool(colon))
         main, host.labels = _subjects(command, given["specs"], spellings), spellings.shown
         if setup := given.get("setup"):
-            state.estimates = _with_model(host, Estimates.of(state.loaded, "x"), "x", setup, 1)
+            state.estimates = _with_model(
+                host, Estimates.of(state.loaded, "x"), "x", setup, 1, False
+            )
         if command == "bayesreport":
             main = f"using {quoted(options.pop('using'))}"
             state.estimates = Estimates.of(state.loaded, "x") if state.loaded.metadata else None

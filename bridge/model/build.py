@@ -62,6 +62,10 @@ class Model:
     callback: Callback | None = None
     summed: Sequence[Node] = ()
     """The vectors that a translated evaluator sums. Its values for each row may be among them."""
+    rows_at: Callable[[Floats], Floats] | None = None
+    """What an evaluator that is called back returns at some points, as [point, row]."""
+    row_table: Floats | None = None
+    """That at every draw, once it is needed."""
     power: Node = field(default_factory=lambda: constant(1))
     """What multiplies each row's log likelihood, apart from frequencies."""
     is_discrete: bool | None = None

@@ -12,9 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bridge import limits
 from bridge.arrays import Floats
 from bridge.chains.chains import Chains
 from bridge.chains.pareto import SHORTEST_TAIL, fit_tails, tail_length
+from bridge.errors import BridgeError
 from bridge.graph.evaluate import evaluate
 from bridge.graph.nodes import Axis, Graph, Node, ordered
 from bridge.graph.sums import restrict
@@ -64,9 +66,23 @@ def reliable_shape(draws: int) -> float:
 class RowValues(NamedTuple):
     """The log likelihood of each row, and how many observations the row stands for."""
 
-    node: Node
+    node: Node | Floats
     axis: Axis
     frequencies: Floats
+
+
+def called_at_draws(rows_at: Callable[[Floats], Floats], chains: Chains) -> Floats:
+    """[draw, row]. A callback gives all the rows of a draw at once, so the whole is kept."""
+    points = chains.draws.reshape(-1, len(chains.names))
+    size = rows_at(points[:1]).shape[1]
+    remedy = " Write the function so that it can be translated, or keep fewer draws."
+    limits.refuse_past(limits.CELLS // 10, size * len(points), "log likelihoods to keep", remedy)
+    if size == 1:
+        raise BridgeError("LOO and WAIC need the evaluator to return a value for each row.")
+    table, step = np.empty((len(points), size)), max(1, _CELLS_AT_ONCE // size)
+    for start in range(0, len(points), step):
+        table[start : start + step] = rows_at(points[start : start + step])
+    return table
 
 
 def _candidates(model: Model) -> Iterator[Node]:
@@ -86,6 +102,10 @@ def row_values(model: Model, chains: Chains) -> RowValues | None:
     sample, places = model.declared.sample, np.linspace(0, chains.log_likelihood.size - 1, 4)
     points = chains.draws.reshape(-1, len(chains.names))[places.astype(int)]
     recorded = chains.log_likelihood.ravel()[places.astype(int)]
+    if (table := model.row_table) is not None:
+        adds_up = np.allclose(table.sum(axis=1), chains.log_likelihood.ravel(), 1e-7, 1e-6)
+        size = table.shape[1]
+        return RowValues(table, Axis("rows", size), np.ones(size)) if adds_up else None
     for node in _candidates(model):
         axis = node.axis or sample.scope.axis
         if model.declared.outcomes and axis.size != sample.scope.axis.size:
@@ -106,6 +126,8 @@ def pointwise(
 
     def block(start: int) -> Floats:
         chosen = np.arange(start, min(start + step, rows.size))
+        if not isinstance(own.node, Node):
+            return criterion(np.ascontiguousarray(own.node[:, chosen].T))
         node = restrict(own.node, rows, chosen, Axis("block", len(chosen)))
         (values,) = evaluate(Graph(model.parameters.point, (node,)), points)
         logs = np.ascontiguousarray(np.broadcast_to(values.T, (len(chosen), len(points))))

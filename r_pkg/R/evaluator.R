@@ -265,6 +265,16 @@ answer_evaluate <- function(job, question) {
   )
 }
 
+answer_rows <- function(job, question) {
+  points <- question$points
+  rownames(points) <- job$labels
+  at <- function(place) {
+    value <- suppressWarnings(job$call(points[, place]))
+    job$sign * as.numeric(if (is.list(value)) value[["LP"]] else value)
+  }
+  with_seed(1, hushed(job, unlist(lapply(seq_len(ncol(points)), at))))
+}
+
 standard_function <- function(name) {
   for (package in c("base", "stats", "utils")) {
     if (exists(name, asNamespace(package), mode = "function", inherits = FALSE)) {
@@ -375,6 +385,7 @@ answers <- list(
   bundle = answer_bundle,
   prepare = answer_prepare,
   evaluate = answer_evaluate,
+  rows = answer_rows,
   compute = answer_compute,
   select = function(job, question) {
     own <- as.list(job$evaluators[[question$place]])

@@ -17,7 +17,7 @@ bayesstats_waic(...)
   \item{\dots}{fits, which may be named, and options. For \code{bayesstats_ic}: \code{basemodel}, \code{bayesfactor}, \code{diconly}, \code{marglmethod}. For \code{bayestest_model}: \code{prior}, \code{marglmethod}. For the others: \code{pointwise}.}
 }
 \details{
-A Bayes factor that rests on an improper prior which the models do not share is missing, and a note says why. For several fits, LOO and WAIC add the differences, with standard errors, and stacking weights. An evaluator must have been translated, and give a value for each row or their sum.
+A Bayes factor that rests on an improper prior which the models do not share is missing, and a note says why. For several fits, LOO and WAIC add the differences, with standard errors, and stacking weights. An evaluator must give a value for each row, or if it is translated their sum.
 }
 \value{
 A result that prints as in Stata. Its \code{table} is a data frame with a row for each fit, and \code{tables} also has any pointwise values.

@@ -67,7 +67,7 @@ def _own_random_numbers(seed: int) -> Iterator[None]:
 
 
 class PythonProgram(Program):
-    language = "Python"
+    language, outlives_fit = "Python", True
 
     def __init__(
         self,
@@ -110,19 +110,25 @@ class PythonProgram(Program):
         except Exception as error:
             raise BridgeError(_described(error, self._file)) from None
 
+    def _at(self, point: Floats) -> Any:
+        vector = point[self.contract.scalar_positions].view(_Named)
+        vector.names = self._names
+        return self._call(vector, [matrix @ point[own] for matrix, own in self.contract.designs])
+
+    def by_row(self, values: Floats) -> Floats:
+        sign = -1 if self.contract.statement.negate else 1
+        with _own_random_numbers(0):
+            return np.array([sign * np.asarray(self._at(x), float).ravel() for x in values])
+
     def evaluate(self, values: Floats) -> Evaluated:
-        designs, places = self.contract.designs, self.contract.scalar_positions
         totals, failed = np.full(len(values), np.nan), np.zeros(len(values), bool)
         self.evaluations, self.round_trips = self.evaluations + len(values), self.round_trips + 1
         with _own_random_numbers(zlib.crc32(values.tobytes())):
             for number, point in enumerate(values):
-                vector = point[places].view(_Named)
-                vector.names = self._names
                 if self.is_surveying:
                     np.random.seed(1)  # noqa: NPY002
                 try:
-                    result = self._call(vector, [matrix @ point[own] for matrix, own in designs])
-                    totals[number] = self._total(result)
+                    totals[number] = self._total(self._at(point))
                 except Exception as error:
                     failed[number], self._errors[point.tobytes()] = True, error
         return Evaluated(totals, np.zeros(len(values)), np.zeros(len(values)), failed)

@@ -112,6 +112,9 @@ class RProgram(Program):
         failed = np.array([text is not None for text in messages])
         return Evaluated(totals, np.zeros(len(values)), whole, failed)
 
+    def by_row(self, values: Floats) -> Floats:
+        return np.asarray(self._ask("rows", {"points": values.T}).values).reshape(len(values), -1)
+
     def failure(self, point: Floats) -> BridgeError:
         reason = self._messages[point.tobytes()]
         return BridgeError(f"Evaluator {self.name} failed at {self.shown(point)}: {reason}")

@@ -131,7 +131,9 @@ test_that("LOO follows functions of either style to their rows", {
   }
   by_predictor <- function(xb, visits) -sum(dpois(visits, exp(xb), log = TRUE))
   prior <- c("{visits:}" = vague)
+  by_row <- function(xb, visits) dpois(visits, exp(xb), log = TRUE)
   found <- bayesstats_loo(
+    bayesmh(visits ~ x, people, llevaluator = by_row, callback = TRUE, prior = prior, rseed = 4),
     bayesmh(visits ~ x, people, likelihood = "poisson", prior = prior, rseed = 1),
     bayesmh(
       visits ~ x,
