@@ -1,6 +1,7 @@
 """mcmcbridge: a fast Bayesian MCMC engine that speaks the language of Stata's bayesmh."""
 
-from bridge.api.fit import Chains, ConvergenceWarning, Fit, bayesmh, compare, do, read_chains
+from bridge.api.fit import ConvergenceWarning, bayesmh, compare, do, read_chains
+from bridge.api.results import Chains, Fit
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
 from bridge.report.result import Result

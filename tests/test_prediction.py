@@ -1,5 +1,6 @@
 """bayespredict, bayesreps, bayesstats ppvalues and bayesmargins."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -191,3 +192,25 @@ def test_the_users_own_simulator_serves_llf_and_evaluators(frame):
         assert (abs(ours["mean"] - exact["mean"]) < 0.15 * exact["sd"]).all()
         with pytest.raises(bridge.BridgeError, match=r"expected\(\) is needed"):
             fit.margins(simulate=f"rpoisson({mean})")
+
+
+def test_margins_keep_to_the_fits_rows_and_scalars(frame):
+    frame.to_stata("d.dta", write_index=False)
+    Path("a.do").write_text(
+        """use d
+        scalar k = 2
+        bayesmh hits = ({m} * x / k) if a > 1, likelihood(binomial(tries)) prior({m}, flat) rseed(1)
+        bayesmargins if b, atmeans
+        bayespredict {_ysim[1/150]}, saving(sim)
+        scalar k = 4
+        bayesmargins if b, atmeans
+        replace x = 2 * x
+        bayesstats ppvalues using sim
+        """
+    )
+    with pytest.raises(bridge.BridgeError, match="not those that bayespredict had"):
+        bridge.do("a.do")
+    Path("b.do").write_text(re.sub("(bayespredict|bayesstats).*", "", Path("a.do").read_text()))
+    _, before, after = bridge.do("b.do")
+    assert before.scalars["N"] == ((frame.a > 1) & (frame.b == 1)).sum()
+    assert before.tables["summary"].equals(after.tables["summary"])

@@ -1,4 +1,4 @@
-"""Fits and loaded chains, which offer the same methods."""
+"""The functions that give fits and chains."""
 
 from __future__ import annotations
 
@@ -9,21 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from bridge.arrays import Floats
-from bridge.chains.chains import Chains as StoredChains
-from bridge.commands import bayesmh as bayesmh_command
-from bridge.commands.bayesstats import ALL_SUMMARY_OPTIONS
-from bridge.commands.estimates import Estimates
+from bridge.api.results import Chains, FileName, Fit
 from bridge.commands.keywords import (
-    Specs,
     as_command,
-    as_limits,
     as_options,
-    as_specs,
-    check_names,
-    quoted,
 )
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
@@ -33,207 +22,11 @@ from bridge.evaluators.programs import Program
 from bridge.formats import files
 from bridge.formats.simulation import read_simulation
 from bridge.hosts.dofile import DoFile
-from bridge.post.prediction import Statistic
 from bridge.report.result import Result
-from bridge.syntax.bayesmh import Saving
 from bridge.threads import numerical_work
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    Data = pd.DataFrame | str | os.PathLike[str] | None
-
-FileName = str | os.PathLike[str]
-
-
-class Chains:
-    """MCMC draws: `draws[chain, draw, parameter]`, with the parameters in the order of `names`."""
-
-    def __init__(self, stored: StoredChains, data_file: Path | None = None) -> None:
-        self._stored, self._data_file = stored, data_file
-        self.names: list[str] = list(stored.names)
-        self.draws: Floats = stored.draws
-        self.log_likelihood: Floats = stored.log_likelihood
-        self.log_posterior: Floats = stored.log_posterior
-        self.metadata: dict[str, Any] = stored.metadata
-        self._interval: dict[str, Any] = {}
-        self._batch: dict[str, Any] = {}
-
-    def __repr__(self) -> str:
-        chains, draws, parameters = self.draws.shape
-        return f"<Chains: {chains} x {draws:,} draws x {parameters} parameters>"
-
-    def _session(self) -> Session:
-        session = Session()
-        session.state.loaded = self._stored
-        return session
-
-    def run(self, command: str) -> Result:
-        """Run any command of postestimation on these draws."""
-        return self._session().run(command)
-
-    def _table(self, command: str, main: str, options: Mapping[str, Any]) -> pd.DataFrame:
-        import pandas as pd
-
-        result = self.run(f"{command} {main}, {as_options(options)}")
-        tables = result.tables
-        table = pd.concat(tables) if options.get("sepchains") else next(iter(tables.values()))
-        table.attrs.update({"notes": result.notes, **result.scalars}.items())
-        return table
-
-    def summary(self, specs: Specs = None, **options: Any) -> pd.DataFrame:
-        """A row for each parameter, or each of `specs`: "{y:}", or {"odds": "exp({y:x})"}.
-
-        Options: clevel, hpd, batch, corrlag, corrtol, mode, percentiles, skip, chains, sepchains.
-        """
-        check_names(options, "summary()", ALL_SUMMARY_OPTIONS)
-        usual = {} if {"corrlag", "corrtol"} & set(options) else self._batch
-        return self._table("bayesstats summary", as_specs(specs), self._interval | usual | options)
-
-    def ess(self, specs: Specs = None, **options: Any) -> pd.DataFrame:
-        """Effective sample sizes, correlation times and efficiencies."""
-        return self._table("bayesstats ess", as_specs(specs), options)
-
-    def grubin(self, specs: Specs = None, **options: Any) -> pd.DataFrame:
-        """Gelman-Rubin's Rc and split R-hat. `attrs["mpsrf"]` is the multivariate factor."""
-        return self._table("bayesstats grubin", as_specs(specs), options)
-
-    def geweke(self, specs: Specs = None, **options: Any) -> pd.DataFrame:
-        """Geweke's z for each chain."""
-        return self._table("bayesstats geweke", as_specs(specs), options)
-
-    def interval(
-        self,
-        subject: str,
-        lower: float | None = None,
-        upper: float | None = None,
-        inclusive: bool = False,
-        **options: Any,
-    ) -> pd.DataFrame:
-        """The probability that `subject` lies between the limits, or with none that it is true."""
-        limits = as_limits(lower, upper, inclusive)
-        return self._table("bayestest interval", subject, limits | options)
-
-    def graph(self, kind: str = "diagnostics", specs: Specs = None, **options: Any) -> Result:
-        """A graph, which a notebook shows. `saving=` writes it, and `figures()` gives matplotlib's.
-
-        Kinds: diagnostics, trace, ac, histogram, kdensity, cusum, matrix, rank, interval; and for
-        a fit, prior and ppcheck.
-        """
-        session = self._session()
-        session.state.host.shows_graphs = True
-        return session.run(f"bayesgraph {kind} {as_specs(specs)}, {as_options(options)}")
-
-    def report(self, path: FileName, **options: Any) -> Result:
-        """Write one HTML page about the fit. Options: replace, title, clevel and hpd."""
-        written = as_options(options, saves_by_option=False)
-        return self.run(f"bayesreport using {quoted(os.fspath(path))}, {written}")
-
-    def save(self, path: FileName, replace: bool = False) -> Path:
-        """Write Stata's simulation dataset, and return its name."""
-        saving = Saving(Path(path).expanduser(), replace)
-        bayesmh_command.check_saving(saving, self._data_file)
-        return bayesmh_command.save(self._stored, saving)
-
-
-class Fit(Chains):
-    """A fitted model. Printing it shows Stata's output."""
-
-    def __init__(
-        self,
-        estimates: Estimates,
-        result: Result,
-        data_file: Path | None,
-        index: pd.Index[Any] | None,
-    ) -> None:
-        super().__init__(estimates.chains, data_file)
-        self._index = index
-        self._estimates = estimates
-        self.result = result
-        self.scalars, self.macros, self.notes = result.scalars, result.macros, result.notes
-        self.converged = bool(result.scalars["converged"])
-        self._interval = {"clevel": self.scalars["clevel"], "hpd": bool(self.scalars["hpd"])}
-        self._batch = {"batch": self.scalars["batch"]}
-
-    def _session(self) -> Session:
-        session = Session()
-        session.state.estimates, session.state.posted = self._estimates, self.result
-        assert self._estimates.model
-        session.state.data = self._estimates.model.parameters.variables.data
-        session.state.data_file = self._data_file
-        return session
-
-    def _on(
-        self, data: Data, line: str, statistics: Mapping[str, Statistic] | None = None
-    ) -> Result:
-        session = self._session()
-        if data is not None:
-            session.state.data = Session(data).state.data
-        session.state.statistics = dict(statistics or {})
-        return session.run(line)
-
-    def _new_variables(self, data: Data, line: str) -> pd.DataFrame:
-        table = self._on(data, line).tables["variables"].reset_index(drop=True)
-        given = (
-            self._index
-            if data is None
-            else None
-            if isinstance(data, str | os.PathLike)
-            else data.index
-        )
-        table.index = table.index if given is None else given
-        return table.rename(columns=lambda name: name.removeprefix("_new_"))
-
-    def predict(self, data: Data = None, summary: str = "mean", **options: Any) -> pd.DataFrame:
-        """The "mean", "median", "std" or "cri" of each row's simulated outcomes."""
-        names = "_new_lower _new_upper" if summary == "cri" else f"_new_{summary}"
-        return self._new_variables(data, f"bayespredict {names}, {summary} {as_options(options)}")
-
-    def reps(self, nreps: int, data: Data = None, **options: Any) -> pd.DataFrame:
-        """Replicated outcomes, each from a draw chosen at random."""
-        return self._new_variables(
-            data, f"bayesreps _new_rep*, nreps({nreps}) {as_options(options)}"
-        )
-
-    def ppvalues(
-        self,
-        *names: str,
-        data: Data = None,
-        rseed: int | None = None,
-        simulate: str | None = None,
-        expected: str | None = None,
-        **own: Callable[[Floats], float],
-    ) -> Result:
-        """Predictive p-values of statistics such as "max", and of functions of the outcomes."""
-        statistics = {name: partial(np.apply_along_axis, f, 1) for name, f in own.items()}
-        items = " ".join(f"(@{name.removeprefix('@')})" for name in [*names, *own])
-        options = as_options({"rseed": rseed, "simulate": simulate, "expected": expected})
-        return self._on(data, f"bayesstats ppvalues {items}, {options}", statistics)
-
-    def margins(
-        self, at: Mapping[str, Any] | None = None, data: Data = None, **options: Any
-    ) -> Result:
-        """Expected values at each combination of `at`. Options: difference, atmeans, predicted."""
-        return self._on(data, f"bayesmargins, {as_options({'at': at, **options})}")
-
-    def ic(self, **options: Any) -> Result:
-        """DIC and the log marginal likelihood. `bridge.compare` takes several fits."""
-        return self.run(f"bayesstats ic, {as_options(options)}")
-
-    def loo(self, pointwise: bool = False) -> Result:
-        """Leave-one-out cross-validation, by Pareto-smoothed importance sampling."""
-        return self.run("bayesstats loo" + ", pointwise" * pointwise)
-
-    def waic(self, pointwise: bool = False) -> Result:
-        """The widely applicable information criterion."""
-        return self.run("bayesstats waic" + ", pointwise" * pointwise)
-
-    @property
-    def tables(self) -> dict[str, pd.DataFrame]:
-        return self.result.tables
-
-    def __repr__(self) -> str:
-        return repr(self.result)
 
 
 class ConvergenceWarning(UserWarning):

@@ -63,7 +63,7 @@ def _predictive_check(request: Request, state: State) -> list[Page]:
     if (forecast.weights != 1).any():
         raise BridgeError("ppcheck is not supported with frequency weights. Expand the data first.")
     replicates = some_replicates(forecast, request.options.integer("nreps", 1, 60) or 40)
-    observed = forecast.outlook.observed(forecast.rows)
+    observed = forecast.observed
     return [graphs.ppcheck(forecast.fit.macros["depvars"].split()[0], observed, replicates)]
 
 

@@ -38,7 +38,9 @@ def _values(forecast: Forecast, name: str, text: str) -> list[tuple[str, float]]
     """Each as it is shown, and as a number. A level may be given by its label."""
     column, found = forecast.data.columns[name], []
     codes = {word: code for code, word in column.labels.items()}
-    for item in re.findall(r'"[^"]*"|[^\s,]+', text):
+    for item in re.findall(
+        r'"[^"]*"|[^\s,]+', re.sub(r" ?(\([\d.-]+\)|/) ?(?=[\d.-])", r"\1", text)
+    ):
         run = re.fullmatch(rf"({_NUMBER})(?:/|\(({_NUMBER})\))({_NUMBER})", item)
         if (word := scan.unquote(item)) in codes and (column.is_text or word != item):
             found.append((word, float(codes[word])))
@@ -76,6 +78,8 @@ def _settings(forecast: Forecast, texts: list[str]) -> dict[str, Dataset]:
                 for name, (_, number) in pairs.items()
             }
             description = ", ".join(f"{name} = {word}" for name, (word, _) in pairs.items())
+            if description in found:
+                raise BridgeError(f"at() gives the setting {description} twice.")
             found[description] = replace(data, columns=data.columns | new)
             limits.refuse_past(_MOST_SETTINGS, len(found), "settings in at()")
     return found
@@ -129,7 +133,7 @@ def run(state: State, text: str, laid_out: Mapping[str, Dataset] | None = None) 
         "bayesmargins",
         {"active": forecast.fit},
         "\n\n".join(filter(None, [titled(title, figures), legend(meanings), shown])),
-        [how],
+        [how, *forecast.remarks, *forecast.other_rows],
         {"summary": table},
         {"N": count, "clevel": reporting.level},
         {"names": " ".join(columns), **meanings},

@@ -42,7 +42,7 @@ def _added(command: str, state: State, forecast: Forecast, names: list[str], own
         new = {name: Column(column) for name, column in zip(names, values.T.copy(), strict=True)}
         state.data = replace(state.data, columns=state.data.columns | new)
     lacking = f", with {count - len(own):,} missing values each" * (count > len(own))
-    notes = [*forecast.fit.verdict, f"Generated {listed(names)}{lacking}."]
+    notes = [*forecast.fit.verdict, *forecast.remarks, f"Generated {listed(names)}{lacking}."]
     table = Table([str(row) for row in range(1, count + 1)], names, values)
     scalars: dict[str, float] = {"N": len(own), "seed": forecast.seed}
     return Result(command, "", notes, scalars, {}, {"variables": table})
@@ -55,7 +55,7 @@ def bayespredict(state: State, text: str) -> Result:
     spellings = [*_SUMMARIES, "clevel", "hpd", "mcse", *OPTIONS]
     options = Options(rest, "bayespredict", spellings, ["outcome", "chains", "batch"])
     words, qualifiers = split_qualifiers(main)
-    names = words.removeprefix("double ").split()
+    names = re.sub(r"^(double|float) ", "", words).split()
     kinds = [kind for kind in _SUMMARIES if options.flag(kind)]
     if len(kinds) != 1 or len(names) != 1 + (kinds == ["cri"]):
         raise BridgeError(
@@ -97,7 +97,7 @@ def bayesreps(state: State, text: str) -> Result:
     main, rest = scan.partition(text, ",")
     options = Options(rest, "bayesreps", ["NREPS", *OPTIONS], ["outcome", "chains"])
     words, qualifiers = split_qualifiers(main)
-    names = words.removeprefix("double ").split()
+    names = re.sub(r"^(double|float) ", "", words).split()
     count = options.integer("nreps", 1, _MOST_REPLICATES) or len(names)
     if len(names) == 1 and words.endswith("*"):
         names = [f"{names[0][:-1]}{number}" for number in range(1, count + 1)]

@@ -100,6 +100,7 @@ def saved(state: State, text: str) -> Result:
     chains = forecast.fit.chains
     values = forecast.simulator().by_draws(columns, not state.statistics)
     about = {"fit": chains.fingerprint, "seed": forecast.seed, "rows": main[len(words) :]}
+    about["data"] = forecast.fingerprint
     about["own"] = " ".join(
         f"{x}({options.text(x)})" for x in ("simulate", "expected") if x in options
     )
@@ -112,7 +113,7 @@ def saved(state: State, text: str) -> Result:
     return Result("bayespredict", notes=[*forecast.fit.verdict, f"File {path} saved."])
 
 
-def _as_saved(state: State, text: str) -> tuple[list[str], Qualifiers, Options]:
+def _as_saved(state: State, text: str) -> tuple[list[str], Qualifiers, Options, str | None]:
     """With using, the replicates of that file are made again, from its seed."""
     main, rest = scan.partition(text, ",")
     main, path = split_using(main)
@@ -124,7 +125,7 @@ def _as_saved(state: State, text: str) -> tuple[list[str], Qualifiers, Options]:
         ["chains", "sepchains"],
     )
     if path is None:
-        return items_of(words or _USUAL), qualifiers, options
+        return items_of(words or _USUAL), qualifiers, options, None
     about = read_simulation(files.existing(simulation_path(path))).metadata.get("replicates")
     if not about or about["fit"] != state.draws().fingerprint:
         raise BridgeError(f"{path} does not hold what bayespredict saved for the active fit.")
@@ -133,14 +134,23 @@ def _as_saved(state: State, text: str) -> tuple[list[str], Qualifiers, Options]:
     named = {f"{{{label}}}": f"({label}: {test})" for label, test in about["tests"].items()}
     items = [named.get(item, item) for item in items_of(words) or list(named) or _USUAL.split()]
     again = f"rseed({about['seed']}) {about['own']} {'nolegend' * options.flag('nolegend')}"
-    return items, split_qualifiers(about["rows"])[1], Options(again, "", [*OPTIONS, "nolegend"])
+    return (
+        items,
+        split_qualifiers(about["rows"])[1],
+        Options(again, "", [*OPTIONS, "nolegend"]),
+        about["data"],
+    )
 
 
 def ppvalues(state: State, text: str) -> Result:
     """Gelman, Meng and Stern (1996). Ties count as at least as large."""
-    items, qualifiers, options = _as_saved(state, text)
+    items, qualifiers, options, fingerprint = _as_saved(state, text)
     tests, forecast = _tests(state, items), Forecast(state, qualifiers, options, as_fitted=True)
-    outcome = forecast.outlook.observed(forecast.rows)[None]
+    if fingerprint not in (None, forecast.fingerprint):
+        raise BridgeError(
+            "The data in memory are not those that bayespredict had. Leave out using."
+        )
+    outcome = forecast.observed[None]
 
     def pairs(block: Block) -> Floats:
         found = []
@@ -172,7 +182,7 @@ def ppvalues(state: State, text: str) -> Result:
         "bayesstats ppvalues",
         {"active": forecast.fit},
         "\n\n".join(filter(None, [*parts, grid(table, _SHOWN, {})])),
-        ["P(T>=T_obs) close to 0 or 1 shows a lack of fit."],
+        [*forecast.other_rows, "P(T>=T_obs) close to 0 or 1 shows a lack of fit."],
         {"summary": table},
         dict(scalars),
         {"names": " ".join(tests)},

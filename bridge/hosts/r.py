@@ -1,6 +1,5 @@
 """Run one request of a live R session."""
 
-import json
 import os
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stderr
@@ -12,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from bridge.arrays import Floats
-from bridge.chains.chains import Chains
-from bridge.chains.diagnostics import Diagnostics, diagnose
+from bridge.chains.diagnostics import diagnose
 from bridge.commands import bayesmargins, bayesmh
 from bridge.commands.estimates import Estimates
 from bridge.commands.keywords import as_command, as_limits, as_options, as_spec, quoted
@@ -35,9 +33,8 @@ from bridge.hosts.dofile import DoFile
 from bridge.hosts.progress import HostConsole
 from bridge.hosts.protocol import Channel
 from bridge.hosts.r_models import Layout, Spellings
-from bridge.post.summary import covariance, summarise
-from bridge.report.graph import Page
-from bridge.report.result import Result, Table
+from bridge.hosts.r_results import chains_for_r, chains_from_r, result_for_r
+from bridge.report.result import Result
 from bridge.syntax.bayesmh import Reporting, Saving
 from bridge.threads import numerical_work
 
@@ -113,7 +110,7 @@ def _fit(host: _LiveR, given: Request) -> Any:
     state = _session().state
     if session.state.estimates:
         state.estimates, state.posted = session.state.active()
-    return _result(result, session.state.estimates, spellings.shown)
+    return result_for_r(result, session.state.estimates, spellings.shown)
 
 
 def _respelt(name: str, value: Any, spellings: Spellings) -> Any:
@@ -133,11 +130,11 @@ def _command(host: _LiveR, given: Request) -> Any:
     if given.get("data"):
         state.data, state.data_file = from_r_frame(given["data"]), None
     if given.get("chains"):
-        state.loaded = chains = _chains_from(given["chains"])
+        state.loaded = chains = chains_from_r(given["chains"])
         state.estimates = Estimates.of(chains, "The object") if chains.metadata else None
         state.posted = state.estimates.result(Reporting(), []) if state.estimates else None
     result = _session().run(plain(given["line"]))
-    return _result(result, state.estimates if result.is_fit else None, {})
+    return result_for_r(result, state.estimates if result.is_fit else None, {})
 
 
 def _do(host: _LiveR, given: Request) -> Any:
@@ -145,7 +142,7 @@ def _do(host: _LiveR, given: Request) -> Any:
 
     def report(result: Result) -> None:
         fitted = do.state.estimates if result.is_fit else None
-        found.append(_result(result, fitted, {}))
+        found.append(result_for_r(result, fitted, {}))
         if shown := repr(result):
             show(host.channel, "output", f"\n{shown}")
 
@@ -169,13 +166,13 @@ def _afterwards(host: _LiveR, given: Request) -> Any:
     state.host, options = host, plain(given["options"]) or {}
     if given.get("fits"):
         for place, (name, fit) in enumerate(given["fits"].members().items(), 1):
-            estimates = Estimates.of(_chains_from(fit), name)
+            estimates = Estimates.of(chains_from_r(fit), name)
             if setup := fit.members().get("setup"):
                 estimates = _with_model(host, estimates, name, setup, place, True)
             state.stored[name] = estimates, Result("bayesmh")
         main = "_all"
     else:
-        state.loaded, stored = _chains_from(given["chains"]), given["chains"].members()
+        state.loaded, stored = chains_from_r(given["chains"]), given["chains"].members()
         for name, label in zip(stored["names"].values, stored["labels"].values, strict=True):
             equation, colon, _ = name.rpartition(":")
             spellings.add(name, label, *[f"{equation}:{label}"] * bool(colon))
@@ -190,13 +187,13 @@ def _afterwards(host: _LiveR, given: Request) -> Any:
         limits = [options.pop(name, None) for name in ("lower", "upper", "inclusive")]
         options |= as_limits(limits[0], limits[1], bool(limits[2]))
     result = session.run(f"{command} {main}, {as_options(options, saves_by_option=False)}")
-    return _result(result, None, spellings.shown)
+    return result_for_r(result, None, spellings.shown)
 
 
 def _outcomes(host: _LiveR, given: Request) -> Any:
     """A command that predicts, from the fit and the data that came with it."""
     state = (session := Session()).state
-    state.host, state.estimates = host, Estimates.of(_chains_from(given["chains"]), "x")
+    state.host, state.estimates = host, Estimates.of(chains_from_r(given["chains"]), "x")
     if given["setup"] is None:
         state.data = _session().state.data
     else:
@@ -209,12 +206,12 @@ def _outcomes(host: _LiveR, given: Request) -> Any:
     state.statistics = {name: partial(statistic, name) for name in names}
     text = f"{plain(given['main'])}, {as_options(plain(given['options']) or {})}"
     if "settings" not in given:
-        return _result(session.run(f"{plain(given['command'])} {text}"), None, {})
+        return result_for_r(session.run(f"{plain(given['command'])} {text}"), None, {})
     settings = {
         description: Layout(own.members()["model"].members(), Spellings()).data
         for description, own in given["settings"].members().items()
     }
-    return _result(bayesmargins.run(state, text, settings), None, {})
+    return result_for_r(bayesmargins.run(state, text, settings), None, {})
 
 
 def _subjects(command: str, specs: RVector, spellings: Spellings) -> str:
@@ -228,12 +225,12 @@ def _subjects(command: str, specs: RVector, spellings: Spellings) -> str:
 
 def _read(host: _LiveR, given: Request) -> Any:
     chains = read_simulation(files.existing(Path(plain(given["file"]))))
-    return _chains(chains, diagnose(chains.draws), {})
+    return chains_for_r(chains, diagnose(chains.draws), {})
 
 
 def _write(host: _LiveR, given: Request) -> Any:
     saving = Saving(Path(plain(given["file"])), plain(given["replace"]))
-    return str(bayesmh.save(_chains_from(given["chains"]), saving))
+    return str(bayesmh.save(chains_from_r(given["chains"]), saving))
 
 
 _ACTIONS: dict[str, Callable[[_LiveR, Request], Any]] = {
@@ -245,85 +242,3 @@ _ACTIONS: dict[str, Callable[[_LiveR, Request], Any]] = {
     "read": _read,
     "write": _write,
 }
-
-
-def _table(table: Table, shown: Mapping[str, str] | None = None) -> Any:
-    rows = [(shown or {}).get(row, row) for row in table.rows]
-    rows = rows if len(set(rows)) == len(rows) else list(table.rows)
-    return {"rows": rows, "columns": list(table.columns), "values": table.values}
-
-
-def _page(page: Page) -> Any:
-    panels = [
-        vars(panel)
-        | {
-            "layers": list(map(vars, panel.layers)),
-            "ticks": None,
-            "places": np.array(list(panel.ticks), float),
-            "names": list(panel.ticks.values()),
-        }
-        for panel in page.panels
-    ]
-    legend = [{key: getattr(x, key) for key in ("label", "colour", "dashed")} for x in page.legend]
-    return vars(page) | {"panels": panels, "rows": page.rows, "legend": legend}
-
-
-def _result(result: Result, estimates: Estimates | None, shown: dict[str, str]) -> dict[str, Any]:
-    found = {
-        "text": result.text,
-        "notes": result.notes,
-        "beside": result.notes_beside_text,
-        "scalars": result.scalars,
-        "macros": result.macros,
-    }
-    if estimates is None:
-        return found | {
-            "tables": {k: _table(x, shown) for k, x in result.raw_tables.items()},
-            "pages": RVector("list", list(map(_page, result.pages))),
-        }
-    chains = _chains(estimates.chains, None, shown)
-    return (
-        found
-        | chains
-        | {"verdict": estimates.verdict, "table": _table(result.raw_tables["summary"])}
-    )
-
-
-def _chains(
-    chains: Chains, diagnostics: Diagnostics | None, shown: dict[str, str]
-) -> dict[str, Any]:
-    """In R's order and with R's names, where it has its own."""
-    names = [name for name in dict.fromkeys([*shown, *chains.names]) if name in chains.names]
-    places = [chains.names.index(name) for name in names]
-    labels = [shown.get(name, name) for name in names]
-    found = {
-        "draws": chains.draws[:, :, places].transpose(1, 0, 2),
-        "labels": [
-            name if labels.count(x) > 1 else x for name, x in zip(names, labels, strict=True)
-        ],
-        "covariance": covariance(chains)[np.ix_(places, places)],
-        "stored": {
-            "names": names,
-            "layout": chains.layout,
-            "log_likelihood": chains.log_likelihood.T,
-            "log_posterior": chains.log_posterior.T,
-            "metadata": json.dumps(chains.metadata),
-            **{
-                k: chains.metadata.get("scalars", {}).get(k, usual)
-                for k, usual in (("burnin", 0), ("thinning", 1))
-            },
-        },
-    }
-    return found | (
-        {"table": _table(summarise(chains, diagnostics, Reporting()))} if diagnostics else {}
-    )
-
-
-def _chains_from(value: RVector) -> Chains:
-    stored = value.members()
-    given, layout = list(stored["names"].values), list(stored["layout"].values)
-    names = [name for name in layout if name in given]
-    draws = plain(stored["draws"]).transpose(1, 0, 2)[:, :, [given.index(name) for name in names]]
-    likelihood, posterior = (plain(stored[key]).T for key in ("log_likelihood", "log_posterior"))
-    metadata = json.loads(plain(stored["metadata"]))
-    return Chains(names, np.ascontiguousarray(draws), likelihood, posterior, layout, metadata)

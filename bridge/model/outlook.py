@@ -18,10 +18,12 @@ from bridge.graph.nodes import Axis, Node, constant, data
 from bridge.graph.ops import log
 from bridge.model.arguments import bind_arguments
 from bridge.model.build import Model, likelihood_named
+from bridge.model.distributions import Argument
 from bridge.model.expressions import Scope, atoms_needed, references_in
 from bridge.model.likelihoods import Likelihood
-from bridge.model.variables import Variables, label_of
+from bridge.model.variables import Constants, Variables, label_of
 from bridge.syntax.evaluator import EvaluatorStatement
+from bridge.syntax.expression import Stored, Variable, parts
 from bridge.syntax.model import Formula, ModelStatement
 from bridge.syntax.references import Reference
 from bridge.syntax.varlist import Atom
@@ -31,6 +33,34 @@ Recipe = dict[str, Any]
 
 def _formulas(statement: ModelStatement) -> list[Formula]:
     return [*filter(None, [statement.nonlinear]), *statement.likelihood.arguments]
+
+
+def _constants_in(formulas: list[Formula], variables: Variables) -> dict[str, Any]:
+    """The host's scalars and matrices, as they were."""
+    found: dict[str, Any] = {}
+    for part in (part for formula in formulas for part in parts(formula.tree)):
+        if isinstance(part, Variable):
+            found[part.name] = variables.scalar(part.name)
+        elif isinstance(part, Stored):
+            matrix = variables.constants.matrix(part.name)
+            found[part.name] = variables.constants.scalar(part.name) if matrix is None else matrix
+    known = {name: np.asarray(value, float) for name, value in found.items() if value is not None}
+    return {name: value.tolist() for name, value in known.items() if np.isfinite(value).all()}
+
+
+class KeptConstants(Constants):
+    """Those of the fit come before the host's."""
+
+    def __init__(self, recipe: Recipe, host: Constants) -> None:
+        self._kept, self._host = recipe["constants"], host
+
+    def scalar(self, name: str) -> float | None:
+        value = self._kept.get(name)
+        return value if isinstance(value, float) else self._host.scalar(name)
+
+    def matrix(self, name: str) -> Floats | None:
+        value = self._kept.get(name)
+        return np.array(value) if isinstance(value, list) else self._host.matrix(name)
 
 
 def recipe_of(model: Model, statement: ModelStatement | EvaluatorStatement) -> Recipe | None:
@@ -47,8 +77,10 @@ def recipe_of(model: Model, statement: ModelStatement | EvaluatorStatement) -> R
         place = None if forms or node.is_known else node.detail
         meanings[_key(reference)] = forms[0] if forms else place
     members = [p for p in parameters.positions if p.coefficient]
-    parts = [part for p in parameters.declared if p.coefficient for part in p.coefficient.parts]
-    factors = {label_of(p.atom): p.atom for p in parts if p.level is not None and not p.atom.levels}
+    pieces = [part for p in parameters.declared if p.coefficient for part in p.coefficient.parts]
+    factors = {
+        label_of(p.atom): p.atom for p in pieces if p.level is not None and not p.atom.levels
+    }
     columns = {atom.name: variables.column(atom.name) for atom in declared.used}
     outcome = columns[declared.outcome.name]
     return {
@@ -63,6 +95,7 @@ def recipe_of(model: Model, statement: ModelStatement | EvaluatorStatement) -> R
             for name, atom in factors.items()
         },
         "references": meanings,
+        "constants": _constants_in(own, variables),
         "coefficients": [
             [p.equation, parameters.positions[p], [[label_of(x.atom), x.level] for x in term.parts]]
             for p in members
@@ -206,7 +239,11 @@ class BuiltInOutlook(Outlook):
             return scope.column(self.variables.single(name)) if name else constant(usual)
 
         scope.parameter = parameter
-        arguments = bind_arguments(statement.likelihood, self.likelihood.arguments, scope)
+        expected = self.likelihood.arguments
+        if isinstance(scope, _AtMeans):
+            # The mean number of trials need not be whole.
+            expected = tuple(Argument(argument.name) for argument in expected)
+        arguments = bind_arguments(statement.likelihood, expected, scope)
         if self.likelihood.response:
             arguments[0] = arguments[0] / column(statement.weights, 1)
         if not self.likelihood.has_predictor:

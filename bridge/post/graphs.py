@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
+from typing import Literal
 
 import numpy as np
 
@@ -200,12 +201,13 @@ def ppcheck(name: str, observed: Floats, replicates: Floats) -> Page:
     top = np.quantile(everything, 0.999, method="higher")
     is_count = (everything == np.abs(np.round(everything))).all() and max(top, observed.max()) < 60
     values = np.arange(max(top, observed.max()) + 1) if is_count else np.empty(0)
+    kind: Literal["points", "line"] = "points" if 0 < len(values) <= 2 else "line"
     layers = []
     for place, x in enumerate(everything, 1):
         across, up = (values, (x[:, None] == values).mean(axis=0)) if is_count else _density(x)
         if place < len(everything):
-            layers.append(Layer("line", across, up, COLOURS[5], "Replicated" * (place == 1), 0.35))
+            layers.append(Layer(kind, across, up, COLOURS[5], "Replicated" * (place == 1), 0.35))
         else:
-            layers.append(Layer("line", across, up, COLOURS[6], "Observed", 1.5))
+            layers.append(Layer(kind, across, up, COLOURS[6], "Observed", 1.5))
     panel = Panel(layers, across=name, up="Share" if is_count else "Density")
     return Page("Posterior predictive check", [panel], 1)

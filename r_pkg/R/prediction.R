@@ -18,24 +18,58 @@ laid_out_like <- function(fit, data) {
   for (name in setdiff(names(like$data), names(data))) {
     fail("newdata has no variable ", name, ".")
   }
-  data[] <- lapply(data, `attr<-`, "contrasts", NULL)
-  call <- fit$call[names(fit$call) != "subset"]
-  call$na.action <- quote(stats::na.pass)
-  envir <- environment(fit$formula)
-  model <- formula_model(
-    list(fit$formula),
-    call,
-    data,
-    like$options,
-    like$contrasts,
-    envir,
-    like
-  )$model
+  for (name in names(like$data)[vapply(like$data, is.numeric, NA)]) {
+    if (!is.numeric(data[[name]]) && !all(is.na(data[[name]]))) {
+      fail(name, " was numeric when the model was fitted.")
+    }
+  }
+  model <- model_for(fit, data)
+  check_rows_apart(fit, data)
   if (isFALSE(like$has_outcome)) {
     model$equations[[1]]$response[] <- NA
   }
   list(model = model)
 }
+
+model_for <- function(fit, data) {
+  data[] <- lapply(data, `attr<-`, "contrasts", NULL)
+  call <- fit$call[names(fit$call) != "subset"]
+  call$na.action <- quote(stats::na.pass)
+  like <- fit$like
+  envir <- environment(fit$formula)
+  formula_model(list(fit$formula), call, data, like$options, like$contrasts, envir, like)$model
+}
+
+# A term such as I(x - mean(x)) would be worked out anew, and mean something else.
+check_rows_apart <- function(fit, data) {
+  fitted <- fit$setup$model$equations[[1]]$matrix
+  both <- tryCatch(
+    model_for(fit, rbind(fit$like$data, data[names(fit$like$data)]))$equations[[1]]$matrix,
+    error = function(e) NULL
+  )
+  is_whole <- NROW(both) == nrow(fitted) + nrow(data)
+  if (!is_whole || !isTRUE(all.equal(both[seq_len(nrow(fitted)), , drop = FALSE], fitted))) {
+    fail(
+      "The formula cannot be used on other data: a term reads other rows, as mean(x) does, or ",
+      "a variable from outside data =. Make it a column first, or use scale()."
+    )
+  }
+}
+
+# Variables, not the columns made of them: the mean of x^2 is not the square of the mean.
+at_means <- function(fit, data) {
+  in_factors <- unlist(lapply(names(fit$like$levels), function(x) c(x, all.vars(parse_or_null(x)))))
+  regressors <- setdiff(all.vars(fit$formula[[3]]), in_factors)
+  used <- stats::complete.cases(data[intersect(all.vars(fit$formula[[3]]), names(data))])
+  for (name in intersect(regressors, names(data))) {
+    if (is.numeric(data[[name]]) && is.null(dim(data[[name]]))) {
+      data[[name]][used] <- mean(data[[name]][used])
+    }
+  }
+  data
+}
+
+parse_or_null <- function(text) tryCatch(str2lang(text), error = function(e) NULL)
 
 about_outcomes <- function(command, x, newdata, main, options, more = list(), statistics = NULL) {
   check_named(options)
@@ -85,14 +119,18 @@ bayesstats_ppvalues <- function(x, statistics = NULL, newdata = NULL, ...) {
   about_outcomes("bayesstats ppvalues", x, newdata, main, list(...), statistics = own)
 }
 
-bayesmargins <- function(x, at = NULL, newdata = NULL, ...) {
+bayesmargins <- function(x, at = NULL, newdata = NULL, atmeans = FALSE, ...) {
+  options <- list(atmeans = atmeans, ...)
+  if (isTRUE(atmeans) && inherits(x$formula, "formula")) {
+    newdata <- at_means(x, if (is.null(newdata)) x$like$data else newdata)
+  }
   if (is.null(x$like) || is.null(at)) {
     return(about_outcomes(
       "bayesmargins",
       x,
       newdata,
       "",
-      list(at = if (!is.null(at)) as.list(at), ...)
+      c(options, if (!is.null(at)) list(at = as.list(at)))
     ))
   }
   data <- if (is.null(newdata)) x$like$data else newdata
@@ -110,5 +148,5 @@ bayesmargins <- function(x, at = NULL, newdata = NULL, ...) {
     paste,
     c(Map(paste, names(grid), "=", grid, USE.NAMES = FALSE), sep = ", ")
   )
-  about_outcomes("bayesmargins", x, data, "", list(...), list(settings = settings))
+  about_outcomes("bayesmargins", x, data, "", options, list(settings = settings))
 }

@@ -11,7 +11,7 @@ Summaries of simulated outcomes for each row; replicated data; posterior predict
 bayespredict(x, newdata = NULL, summary = "mean", ...)
 bayesreps(x, nreps, newdata = NULL, ...)
 bayesstats_ppvalues(x, statistics = NULL, newdata = NULL, ...)
-bayesmargins(x, at = NULL, newdata = NULL, ...)
+bayesmargins(x, at = NULL, newdata = NULL, atmeans = FALSE, ...)
 }
 \arguments{
   \item{x}{a fit from \code{\link{bayesmh}}.}
@@ -20,10 +20,11 @@ bayesmargins(x, at = NULL, newdata = NULL, ...)
   \item{nreps}{how many replicates to give, each from a draw chosen at random.}
   \item{statistics}{names among \code{"mean"}, \code{"sum"}, \code{"variance"}, \code{"sd"}, \code{"min"}, \code{"max"}, \code{"median"}, \code{"skewness"}, \code{"kurtosis"} and \code{"zeros"}, or functions from the outcomes to one number. \code{"max({_resid})"} is that of the residuals.}
   \item{at}{a list of values for regressors. Every combination is a setting.}
-  \item{\dots}{\code{rseed}; \code{simulate} and \code{expected}, which are text such as \code{"rpoisson(exp({y:}))"} and \code{"exp({y:})"}; \code{clevel} and \code{hpd} for intervals. For margins: \code{difference} from the first setting; \code{predicted} for simulated outcomes; \code{atmeans} to hold the columns of the model matrix at their means, rather than to average over the rows.}
+  \item{\dots}{\code{rseed}; \code{simulate} and \code{expected}, which are text such as \code{"rpoisson(exp({y:}))"} and \code{"exp({y:})"}; \code{clevel} and \code{hpd} for intervals. For margins: \code{difference} from the first setting; \code{predicted} for simulated outcomes.}
+  \item{atmeans}{whether to hold variables at their means, and factor levels at their shares, rather than to average over the rows.}
 }
 \value{
-The first two give a data frame with a line for each row. The others give a result that prints as in Stata, whose \code{table} is a data frame.
+A binomial outcome is the number of successes, so new data must give the trials. The first two give a data frame with a line for each row. The others give a result that prints as in Stata, whose \code{table} is a data frame.
 }
 \examples{
 fit <- bayesmh(carb ~ wt + factor(am), data = mtcars, likelihood = "poisson", mcmcsize = 2000,

@@ -167,3 +167,13 @@ test_that("an evaluator predicts with the user's simulator", {
   ))
   expect_equal(found$mean, unname(exp(cumsum(coef(fit)))), tolerance = 0.03)
 })
+
+test_that("margins hold variables, not columns, at their means, and never centre anew", {
+  fit <- linear(y ~ x + I(x^2))
+  centre <- mean(people$x)
+  same(bayesmargins(fit, atmeans = TRUE)$table$mean, sum(coef(fit)[1:3] * centre^(0:2)))
+  found <- bayesmargins(fit, newdata = data.frame(x = 1:2))$table$mean
+  same(found, sum(coef(fit)[1:3] * c(1, 1.5, 2.5)))
+  expect_error(bayesmargins(linear(y ~ I(x - mean(x))), list(x = 0:1)), "reads other rows")
+  expect_error(bayespredict(fit, data.frame(x = "1")), "was numeric")
+})
