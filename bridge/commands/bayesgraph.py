@@ -12,7 +12,7 @@ from bridge.commands.forecast import OPTIONS, Forecast
 from bridge.commands.refit import model_of
 from bridge.commands.request import Request
 from bridge.commands.state import State
-from bridge.errors import BridgeError, listed, suggestion
+from bridge.errors import BridgeError, listed
 from bridge.formats import files
 from bridge.post import graphs
 from bridge.post.triplot import triplot
@@ -46,21 +46,12 @@ _UNSUPPORTED = ["bychain", "sepchains", "sleep", "wait", "close", "noclose", "gr
 _MOST_PARAMETERS, _MOST_IN_A_MATRIX = 200, 10
 
 
-def _kind(word: str) -> tuple[str, list[str]]:
-    for spelling, options in _KINDS.items():
-        if kind := scan.spelt(word, [spelling]):
-            return kind, options
-    names = [spelling.lower() for spelling in _KINDS]
-    hint = suggestion(word, names) or f" There are {listed(names, len(names))}."
-    raise BridgeError(f"{word or 'Nothing'} is not a kind of graph.{hint}")
-
-
 def _predictive_check(request: Request, state: State) -> list[Page]:
     words, qualifiers = split_qualifiers(request.main)
     if words or "chains" in request.options or request.skip:
         raise BridgeError("bayesgraph ppcheck takes no parameters, chains() or skip().")
     forecast = Forecast(state, qualifiers, request.options, as_fitted=True)
-    if (forecast.weights != 1).any():
+    if forecast.is_weighted:
         raise BridgeError("ppcheck is not supported with frequency weights. Expand the data first.")
     replicates = some_replicates(forecast, request.options.integer("nreps", 1, 60) or 40)
     observed = forecast.observed
@@ -70,7 +61,7 @@ def _predictive_check(request: Request, state: State) -> list[Page]:
 def _triplots(request: Request, state: State, titles: dict[str, str]) -> list[Page]:
     if request.is_from_file or "chains" in request.options or request.skip:
         raise BridgeError("bayesgraph prior is of the whole active fit: no using, chains or skip.")
-    fit = state.named([])["active"]
+    fit = state.fit()
     model = model_of(state, fit, "the fit")
     found = {title: triplot(model, fit.chains, name) for name, title in titles.items()}
     panels = [replace(panel, title=title) for title, panel in found.items() if panel]
@@ -149,7 +140,8 @@ def export(pages: Sequence[Page], saving: Saving, pixels: int | None = None) -> 
 
 def run(state: State, text: str) -> Result:
     word, rest = scan.first_word(text)
-    kind, own = _kind(word)
+    spelling = scan.spelling_of(word, _KINDS, "a kind of graph")
+    kind, own = spelling.lower(), _KINDS[spelling]
     spellings = [*own, "SAVing", "name", "TItle", "CHAINSLEGend"]
     request = Request(state, f"bayesgraph {kind}", rest, spellings, _UNSUPPORTED)
     name, more = scan.partition(request.options.text("name") or "Graph", ",")

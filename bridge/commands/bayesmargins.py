@@ -99,7 +99,7 @@ def run(state: State, text: str, laid_out: Mapping[str, Dataset] | None = None) 
     if options.flag("difference") and len(settings) < 2:
         raise BridgeError("Option difference needs two settings or more, as in at(x=(0 1)).")
     at_means, predicted = options.flag("atmeans"), options.flag("predicted")
-    if predicted and not at_means and (forecast.weights != 1).any():
+    if predicted and not at_means and forecast.is_weighted:
         raise BridgeError("With frequency weights, predicted needs atmeans.")
     shares = np.ones(1) if at_means else forecast.weights / forecast.weights.sum()
 

@@ -14,7 +14,7 @@ from bridge.commands.state import State
 from bridge.errors import BridgeError, listed
 from bridge.formats.dataset import Column
 from bridge.post.prediction import Block
-from bridge.post.summary import shortest_interval
+from bridge.post.summary import credible_interval
 from bridge.report.result import Result, Table
 from bridge.sampling.streams import Purpose, stream
 from bridge.syntax import scan
@@ -77,10 +77,9 @@ def bayespredict(state: State, text: str) -> Result:
         if kinds[0] in ("mean", "std"):
             return np.asarray((x.mean(axis=0) if kinds == ["mean"] else x.std(0, ddof=1))[:, None])
         rows = np.sort(x.T, axis=1)
-        if reporting.hpd:
-            return np.array([shortest_interval(own, mass) for own in rows])
-        wanted = [0.5] if kinds == ["median"] else [0.5 - mass / 2, 0.5 + mass / 2]
-        return np.array([sorted_quantiles(own, wanted) for own in rows])
+        if kinds == ["median"]:
+            return np.array([sorted_quantiles(own, [0.5]) for own in rows])
+        return np.array([credible_interval(own, mass, reporting.hpd) for own in rows])
 
     return _added("bayespredict", state, forecast, names, forecast.simulator().by_rows(summary))
 

@@ -1,5 +1,6 @@
 """bayesreport: one page about a fit, which needs no other file and runs no script."""
 
+import math
 from html import escape
 
 from bridge.commands import bayesgraph, bayesstats
@@ -8,10 +9,9 @@ from bridge.commands.state import State
 from bridge.errors import BridgeError
 from bridge.formats import files
 from bridge.report.drawing import image_tag
-from bridge.report.numbers import significant
 from bridge.report.result import Result, Table
 from bridge.syntax import scan
-from bridge.syntax.bayesmh import Reporting
+from bridge.syntax.bayesmh import Reporting, parse_reporting
 from bridge.syntax.options import Options
 from bridge.syntax.specs import split_using
 
@@ -35,7 +35,7 @@ _HEADINGS = {
 
 
 def _cell(column: str, value: float) -> str:
-    if significant(value) == ".":
+    if not math.isfinite(value):
         return "&ndash;"
     forms = {"ess_bulk": ",.0f", "ess_tail": ",.0f", "rhat": ".3f", "mcse": ".2g"}
     return format(value, forms.get(column, ",.0f" if 1e4 <= abs(value) < 1e12 else "#.4g"))
@@ -68,13 +68,12 @@ def run(state: State, text: str) -> Result:
     files.check_writable(
         path := path if path.suffix else path.with_suffix(".html"), options.flag("replace")
     )
-    level = options.number("clevel", 10, 99.99, closed=True) or 95.0
+    reporting = parse_reporting(options)
+    level = reporting.level
     interval = f"clevel({level}) {'hpd' * options.flag('hpd')}"
     summary = bayesstats.summary(state, f", {interval}")
     table, fit = summary.raw_tables["summary"], state.estimates
-    title = scan.unquote(options.text("title") or "") or (
-        fit.macros["title"] if fit else "MCMC draws"
-    )
+    title = reporting.title or (fit.macros["title"] if fit else "MCMC draws")
     verdict = fit.verdict if fit else []
     parts = [f"<h1>{escape(title)}</h1>", *(f'<p class="warning">{escape(x)}</p>' for x in verdict)]
     notes = [

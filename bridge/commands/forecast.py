@@ -38,7 +38,7 @@ class Forecast:
     def __init__(
         self, state: State, qualifiers: Qualifiers, options: Options, as_fitted: bool
     ) -> None:
-        self.fit = state.named([])["active"]
+        self.fit = state.fit()
         self.recipe = self.fit.chains.metadata.get("recipe")
         if not self.recipe:
             raise BridgeError(
@@ -83,6 +83,10 @@ class Forecast:
         """Of the values that are read."""
         columns = [self.outlook.variables.codes(atom)[self.rows] for atom in self._read]
         return hashlib.sha256(np.array([self.rows, *columns]).tobytes()).hexdigest()[:16]
+
+    @property
+    def is_weighted(self) -> bool:
+        return bool((self.weights != 1).any())
 
     @property
     def observed(self) -> Floats:

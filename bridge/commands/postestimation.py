@@ -15,7 +15,6 @@ from bridge.commands import (
     replicates,
 )
 from bridge.commands.state import State
-from bridge.errors import BridgeError, listed, suggestion
 from bridge.report.result import Result
 from bridge.syntax import scan
 
@@ -37,12 +36,8 @@ _SUBCOMMANDS: dict[str, dict[str, Command]] = {
 
 def _run(command: str, state: State, text: str) -> Result:
     word, rest = scan.first_word(text)
-    for spelling, run in _SUBCOMMANDS[command].items():
-        if scan.spelt(word, [spelling]):
-            return run(state, rest)
-    names = [spelling.lower() for spelling in _SUBCOMMANDS[command]]
-    hint = suggestion(word, names) or f" There are {listed(names, len(names))}."
-    raise BridgeError(f"{word or 'Nothing'} is not a subcommand of {command}.{hint}")
+    own = _SUBCOMMANDS[command]
+    return own[scan.spelling_of(word, own, f"a subcommand of {command}")](state, rest)
 
 
 COMMANDS: dict[str, Command] = {name: partial(_run, name) for name in _SUBCOMMANDS}

@@ -58,12 +58,11 @@ def _tests(state: State, items: list[str]) -> dict[str, _Test]:
     return dict(found)
 
 
-def _of_observations(forecast: Forecast, statistic: Statistic, values: Floats) -> Floats:
-    if (forecast.weights != 1).any():
+def _refuse_weights(forecast: Forecast) -> None:
+    if forecast.is_weighted:
         raise BridgeError(
             "Test statistics are not supported with frequency weights. Expand the data first."
         )
-    return statistic(values)
 
 
 def saved(state: State, text: str) -> Result:
@@ -88,13 +87,12 @@ def saved(state: State, text: str) -> Result:
     remedy = " Choose rows, as in {_ysim[1/100]}, or save statistics such as (@mean({_ysim}))."
     limits.refuse_past(limits.PARAMETERS, len(names), "variables to save", remedy)
     limits.refuse_past(limits.CELLS // 10, len(names) * len(forecast.points), "values", remedy)
+    if tests:
+        _refuse_weights(forecast)
 
     def columns(block: Block) -> Floats:
         chosen = [getattr(block, kind)[:, places] for kind, places in picks]
-        own = [
-            _of_observations(forecast, t.statistic, getattr(block, t.series))
-            for t in tests.values()
-        ]
+        own = [test.statistic(getattr(block, test.series)) for test in tests.values()]
         return np.column_stack([*chosen, *own])
 
     chains = forecast.fit.chains
@@ -151,16 +149,14 @@ def ppvalues(state: State, text: str) -> Result:
             "The data in memory are not those that bayespredict had. Leave out using."
         )
     outcome = forecast.observed[None]
+    _refuse_weights(forecast)
 
     def pairs(block: Block) -> Floats:
         found = []
         for test in tests.values():
             seen = outcome if test.series == "ysim" else block.mu
             seen = outcome - seen if test.series == "resid" else seen
-            both = (
-                _of_observations(forecast, test.statistic, x)
-                for x in (getattr(block, test.series), seen)
-            )
+            both = map(test.statistic, (getattr(block, test.series), seen))
             found.append(np.broadcast_arrays(*both))
         return np.array(found).transpose(2, 1, 0)
 

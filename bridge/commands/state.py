@@ -54,7 +54,19 @@ class State:
             )
         return self.estimates, self.posted
 
+    def _recall(self) -> None:
+        """A host's own active results are read only by a command that needs them."""
+        if self.estimates is None and (chains := self.host.active_chains()):
+            self.estimates = Estimates.of(chains, "The file of the active results")
+
+    def fit(self) -> Estimates:
+        self._recall()
+        if self.estimates is None:
+            raise BridgeError("There is no fit. Fit a model first.", Code.NO_ESTIMATES)
+        return self.estimates
+
     def draws(self) -> Chains:
+        self._recall()
         if chains := self.estimates.chains if self.estimates else self.loaded:
             return chains
         raise BridgeError(
@@ -67,10 +79,8 @@ class State:
         found: dict[str, Estimates] = {}
         for name in names or ["."]:
             if name == ".":
-                if self.estimates is None:
-                    raise BridgeError("There is no fit. Fit a model first.", Code.NO_ESTIMATES)
                 is_taken = "active" in [*names, *self.stored]
-                found["_active" if is_taken and len(names) > 1 else "active"] = self.estimates
+                found["_active" if is_taken and len(names) > 1 else "active"] = self.fit()
             elif name in ("_all", "*"):
                 if not (everything := [*self.stored, *self.host.stored_names()]):
                     raise BridgeError("No results are stored.", Code.NO_ESTIMATES)

@@ -55,6 +55,9 @@ class Host(Constants):
     def seed(self) -> int | None:
         return None
 
+    def active_chains(self) -> Chains | None:
+        return None
+
     def stored_names(self) -> list[str]:
         """Of the results that the host itself has stored."""
         return []

@@ -50,7 +50,7 @@ def matrix_fields(name: str, table: Table) -> Iterator[tuple[str, str]]:
     yield from (("row", " ".join(map(number_for, row))) for row in table.values.tolist())
 
 
-def kept_chains(e: dict[str, str]) -> Chains:
+def _kept_chains(e: dict[str, str]) -> Chains:
     """Stata's e() holds only the name of the file with the draws, and their fingerprint."""
     path = Path(e["e_draws"])
     if not path.is_file():
@@ -145,6 +145,9 @@ class LiveStata(Host):
     def seed(self) -> int:
         return int(number_from(dict(self.channel.ask("seed"))["uniform"]) * 2**31)
 
+    def active_chains(self) -> Chains | None:
+        return _kept_chains(self.request) if "e_draws" in self.request else None
+
     def stored_names(self) -> list[str]:
         return dict(self.channel.ask("stored", [("name", "_all")]))["names"].split()
 
@@ -154,7 +157,7 @@ class LiveStata(Host):
         found = dict(self.channel.ask("stored", [("name", name)]))
         if found and "e_draws" not in found:
             raise BridgeError(f"The results {name} were not fitted by bridge.", Code.NO_ESTIMATES)
-        return kept_chains(found) if found else None
+        return _kept_chains(found) if found else None
 
     def begin_fit(self, sample: Sample) -> None:
         reply = self.channel.ask("sample", [("required", " ".join(sample.required))])

@@ -18,7 +18,7 @@ from bridge.errors import BridgeError, Code
 from bridge.formats import files
 from bridge.formats.dta_bytes import write_columns
 from bridge.formats.simulation import write_simulation
-from bridge.hosts.live_stata import DAYS_KEPT, LiveStata, kept_chains, matrix_fields, number_for
+from bridge.hosts.live_stata import DAYS_KEPT, LiveStata, matrix_fields, number_for
 from bridge.hosts.progress import HostConsole
 from bridge.hosts.protocol import Channel
 from bridge.hosts.stata_graphs import graph_commands
@@ -45,19 +45,8 @@ def run_command(channel: Channel, request: dict[str, str]) -> None:
     state.data_file = Path(request["filename"]) if request["filename"] else None
     main = scan.partition(line, ",")[0].removeprefix("bridge").split()
     is_afterwards = bool(main) and main[0] in postestimation.COMMANDS
-    if is_afterwards:
-        names = main[2:]
-        compares = main[1:2] in (["ic"], ["model"], ["loo"], ["waic"])
-        is_active = (
-            (not names or "." in names)
-            if compares
-            else "using" not in names
-            or main[0] == "bayesreport"
-            or "ppval" in line.partition("(")[0]
-        )
-        if is_active and "e_draws" in request:
-            _recall(state, request)
-    elif main and main[0] != "bayesmh" and scan.spelt(main[0], [*session.COMMANDS, "ESTimates"]):
+    is_ours = not main or is_afterwards or main[0] == "bayesmh"
+    if not is_ours and scan.spelt(main[0], [*session.COMMANDS, "ESTimates"]):
         raise BridgeError(f"{main[0]} is Stata's own command: type it without bridge.")
     if main in ([], ["bayesmh"]) and not re.search(r"eval\w* ?\(", scan.outline(line)):
         _recall(state, request)
@@ -108,8 +97,7 @@ def _recall(state: State, request: dict[str, str]) -> None:
             "There are no results of bridge to replay. Fit a model first: bridge bayesmh y x, ...",
             Code.NO_ESTIMATES,
         )
-    chains = kept_chains(request)
-    state.estimates, state.posted = Estimates.of(chains, request["e_draws"]), Result("bayesmh")
+    state.estimates, state.posted = state.fit(), Result("bayesmh")
 
 
 def _places(filename: str) -> dict[str, str]:
@@ -119,6 +107,11 @@ def _places(filename: str) -> dict[str, str]:
 def _macro_fields(macros: dict[str, str]) -> Iterator[tuple[str, str]]:
     for name, text in macros.items():
         yield from (("name", name), ("macro", text))
+
+
+def _scalar_fields(scalars: dict[str, float]) -> Iterator[tuple[str, str]]:
+    for name, value in scalars.items():
+        yield from (("name", name), ("scalar", number_for(value)))
 
 
 def _post(channel: Channel, request: dict[str, str], state: State) -> None:
@@ -137,8 +130,7 @@ def _post(channel: Channel, request: dict[str, str], state: State) -> None:
     first = {name: matrices.pop(name) for name in ("b", "V") if name in matrices}
     fields = [field for name, table in first.items() for field in matrix_fields(name, table)]
     fields.append(("post", f"{np.nan_to_num(e.scalars['N']):.0f}"))
-    for name, value in e.scalars.items():
-        fields += [("name", name), ("scalar", number_for(value))]
+    fields += _scalar_fields(e.scalars)
     fields += [field for name, table in matrices.items() for field in matrix_fields(name, table)]
     macros = {name: text for name, text in e.macros.items() if name != "cmd"}
     macros |= _places(filename) | {"run": estimates.chains.fingerprint, "cmdname": e.macros["cmd"]}
@@ -153,9 +145,7 @@ def _return_table(channel: Channel, request: dict[str, str], e: Returned) -> Non
 
 
 def _return_all(channel: Channel, request: dict[str, str], result: Result) -> None:
-    fields = list(_macro_fields(result.macros))
-    for name, value in result.scalars.items():
-        fields += [("name", name), ("scalar", number_for(value))]
+    fields = [*_macro_fields(result.macros), *_scalar_fields(result.scalars)]
     for name, table in r_matrices(result).items():
         if max(table.values.shape) <= float(request["matsize"]):
             fields += matrix_fields(name, table)

@@ -9,9 +9,9 @@ from typing import Literal
 import numpy as np
 
 from bridge.arrays import Floats
-from bridge.chains.diagnostics import autocovariance, sorted_quantiles
+from bridge.chains.diagnostics import autocovariance
 from bridge.post.density import kernel_density, usual_range, varies
-from bridge.post.summary import shortest_interval
+from bridge.post.summary import credible_interval
 from bridge.report.graph import COLOURS, GREY, Layer, Page, Panel
 
 _LONGEST_LINE, _MOST_POINTS, _RANK_BINS = 10_000, 1500, 20
@@ -172,20 +172,14 @@ def matrix(draws: Named, settings: Settings) -> list[Page]:
     return [Page("Joint draws", panels, len(draws))]
 
 
-def _ends(x: Floats, mass: float, hpd: bool) -> Sequence[float]:
-    ascending = np.sort(x, axis=None)
-    if hpd:
-        return shortest_interval(ascending, mass)
-    return list(sorted_quantiles(ascending, [0.5 - mass / 2, 0.5 + mass / 2]))
-
-
 def interval(draws: Named, settings: Settings) -> list[Page]:
     kind, pages = "HPD" if settings.hpd else "equal-tailed", []
     for start in range(0, len(draws), _INTERVALS_A_PAGE):
         own = draws[start : start + _INTERVALS_A_PAGE]
         places, layers = np.arange(len(own), 0.0, -1), []
+        ascending = [np.sort(x, axis=None) for _, x in own]
         for mass, size in ((settings.level / 100, 1), (0.5, 3)):
-            ends = np.array([_ends(x, mass, settings.hpd) for _, x in own]).T
+            ends = np.array([credible_interval(x, mass, settings.hpd) for x in ascending]).T
             layers.append(Layer("line", _strokes(*ends), _strokes(places, places), size=size))
         medians = np.array([np.median(x) for _, x in own])
         layers.append(Layer("points", medians, places, COLOURS[6], size=1.5))

@@ -40,16 +40,23 @@ def summarise(chains: Chains, diagnostics: Diagnostics, reporting: Reporting) ->
 
 
 def _summary(x: Floats, ess: float, reporting: Reporting) -> list[float]:
-    ascending, tail = np.sort(x, axis=None), (1 - reporting.level / 100) / 2
-    median, lower, upper = diagnostic.sorted_quantiles(ascending, [0.5, tail, 1 - tail])
-    if reporting.hpd:
-        lower, upper = shortest_interval(ascending, reporting.level / 100)
+    ascending = np.sort(x, axis=None)
+    (median,) = diagnostic.sorted_quantiles(ascending, [0.5])
+    lower, upper = credible_interval(ascending, reporting.level / 100, reporting.hpd)
     sd = float(x.std(ddof=1)) if x.size > 1 else math.nan
     if reporting.batch:
         ess = np.divide(sd, diagnostic.batch_means_error(x, reporting.batch)) ** 2
     elif reporting.corrlag or reporting.corrtol:
         ess = diagnostic.stata_ess(x, reporting.corrlag, reporting.corrtol)
     return [float(x.mean()), sd, sd / np.sqrt(ess), median, lower, upper, ess]
+
+
+def credible_interval(ascending: Floats, mass: float, hpd: bool) -> tuple[float, float]:
+    if hpd:
+        return shortest_interval(ascending, mass)
+    tail = (1 - mass) / 2
+    lower, upper = diagnostic.sorted_quantiles(ascending, [tail, 1 - tail])
+    return lower, upper
 
 
 def shortest_interval(ascending: Floats, mass: float) -> tuple[float, float]:

@@ -1,10 +1,10 @@
 """Cut a command into parts, never inside brackets or quotes."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from bridge import limits
-from bridge.errors import BridgeError
+from bridge.errors import BridgeError, listed, suggestion
 
 _STRING = r'`"(?:.*?)"\'|"[^"]*"'
 _COMMENT = re.compile(rf"({_STRING})|/\*.*?\*/|(?:^|(?<=\s))//[^\n]*", re.DOTALL)
@@ -95,3 +95,13 @@ def spelt(word: str, spellings: Iterable[str]) -> str | None:
         if len(word) >= shortest and name.startswith(word):
             return name
     return None
+
+
+def spelling_of(word: str, spellings: Collection[str], what: str) -> str:
+    """The one that a word abbreviates. Any other word is refused."""
+    for spelling in spellings:
+        if spelt(word, [spelling]):
+            return spelling
+    names = [spelling.lower() for spelling in spellings]
+    hint = suggestion(word, names) or f" There are {listed(names, len(names))}."
+    raise BridgeError(f"{word or 'Nothing'} is not {what}.{hint}")

@@ -1,15 +1,19 @@
-# New data are laid out as the fit's were, with its levels, contrasts and bases such as poly().
-laid_out_like <- function(fit, data) {
-  like <- fit$like
-  if (is.null(like)) {
-    return(list(model = "", data = plain_frame(data)))
-  }
+check_newdata <- function(fit, data) {
   if (!inherits(fit$formula, "formula")) {
     fail("newdata and at are not supported with several formulas.")
   }
   if (!is.data.frame(data)) {
     fail("newdata must be a data frame, not ", class(data)[1], ".")
   }
+}
+
+# New data are laid out as the fit's were, with its levels, contrasts and bases such as poly().
+laid_out_like <- function(fit, data) {
+  like <- fit$like
+  if (is.null(like)) {
+    return(list(model = "", data = plain_frame(data)))
+  }
+  check_newdata(fit, data)
   lacking <- setdiff(intersect(all.vars(fit$formula[[2]]), names(like$data)), names(data))
   if (is.null(fit$setup$model$trials) && length(lacking)) {
     data[lacking] <- like$data[rep(1, nrow(data)), lacking, drop = FALSE]
@@ -134,7 +138,7 @@ bayesmargins <- function(x, at = NULL, newdata = NULL, atmeans = FALSE, ...) {
     ))
   }
   data <- if (is.null(newdata)) x$like$data else newdata
-  laid_out_like(x, data)
+  check_newdata(x, data)
   unknown <- setdiff(names(at), setdiff(names(x$like$data), all.vars(x$formula[[2]])))
   if (is.null(names(at)) || length(unknown) || anyNA(unlist(at))) {
     fail("at must be a list with values for regressors among the fit's data =. ", toString(unknown))
