@@ -202,9 +202,15 @@ end
 
 program Sample
     Field names
-    global BRIDGE_fitting 1
+    Field fitting
+    global BRIDGE_fitting `fitting'
     markout $BRIDGE_touse `names' $BRIDGE_weight, strok
     quietly replace $BRIDGE_touse = 0 if $BRIDGE_weight == 0
+    Field rows
+    while "`key'" != "end" {
+        quietly replace $BRIDGE_touse = 0 in `rows'
+        Field rows
+    }
     quietly count if $BRIDGE_touse
     file write $BRIDGE_out "rows" _n %21x (r(N)) _n
 end
@@ -303,6 +309,12 @@ program Evaluate, sortpreserve
         Field value
     }
     if "`errors'" == "shown" local noise noisily
+    if "`keeps'" == "1" {
+        tempname active
+        _estimates hold `active', restore nullok
+        tempvar kept
+        quietly generate long `kept' = _n
+    }
     while "`key'" == "point" {
         SetPoint "`value'" "`predictors'" "`parameters'"
         scalar `prior' = 0
@@ -311,6 +323,11 @@ program Evaluate, sortpreserve
         capture `noise' quietly version $BRIDGE_caller: `program' `arguments'
         local code = _rc
         if `code' == 1 exit 1
+        if "`keeps'" == "1" & !`code' {
+            tempvar copy
+            quietly generate double `copy' = `result'
+            local kept `kept' `copy'
+        }
         local form
         Total `result' `total'
         if `code' file write $BRIDGE_out "failed" _n "`code'" _n
@@ -320,6 +337,13 @@ program Evaluate, sortpreserve
         Field value
     }
     capture scalar drop `result'
+    if "`keeps'" == "1" {
+        preserve
+        quietly keep if $BRIDGE_touse
+        keep `kept'
+        quietly save "$BRIDGE_folder/rows.dta"
+        restore
+    }
 end
 
 program SetPoint

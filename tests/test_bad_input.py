@@ -40,9 +40,9 @@ CASES = [
     (f"y x, {N} {P} initrandom", "initrandom cannot draw from the prior flat"),
     (f"y x, {N} {P} block({{var}}) block({{var}})", "{var} is in two blocks"),
     (f"y x, {N} {P} reffects(a)", "Option reffects of bayesmh is not supported"),
-    (f"y x, {N} {P} block({{var}}, gibbs) method(rwmh)", "gibbs) is not supported"),
+    (f"y x, {N} {P} block({{y:}}, reffects) method(rwmh)", "reffects) is not supported"),
     (f"y x U[a], {N} {P}", "Random effects such as U[a] are not supported"),
-    ("a x, likelihood(ologit) prior({a:}, flat)", "likelihood(ologit) is not supported"),
+    ("y x, likelihood(ologit) prior({y:}, flat)", "Too many levels of the outcome y"),
     (f"y x [aweight=w], {N} {P}", "only frequency weights"),
     (f"y x [fweight=days], {N} {P}", "Frequency weights must be whole numbers"),
     (f"y x, {N} prior({{y:}}, flat", "This ( is never closed"),
@@ -103,7 +103,7 @@ def test_bad_command(refused, command, message):
 
 def test_other_commands(refused):
     assert "Did you mean bayesmh?" in refused("baysmh y x")
-    assert "Command bayes is not supported" in refused("bayes: regress y x")
+    assert "bayes: sureg is not supported" in refused("bayes: sureg y x")
     assert "no results to replay" in refused("bayesmh, hpd")
     assert "repeats the value" in refused("tsset a")
     assert "no folder" in refused(f"bayesmh y x, {N} {P} saving(absent/out)")

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ONE_ZERO, assert_gradient_matches, densities_at, model_of
+from helpers import ONE_ZERO, assert_gradient_matches, assert_kernels_match, densities_at, model_of
+from regressions import LIKELIHOODS_OF_COMMANDS
 from scipy import special, stats
 
 from bridge.graph import nodes, structure
@@ -27,6 +28,9 @@ REFERENCES = {
     "laplace": ((1, 2), stats.laplace(1, 2)),
     "cauchy": ((1, 2), stats.cauchy(1, 2)),
     "halfcauchy": ((1, 2), stats.halfcauchy(1, 2)),
+    "halfnormal": ((1, 4), stats.halfnorm(1, 2)),
+    "halft": ((1, 4, 1), stats.halfcauchy(1, 2)),
+    "geometric": ((0.3,), stats.geom(0.3, -1)),
     "pareto": ((3, 2), stats.pareto(3, scale=2)),
     "rayleigh": ((2,), stats.rayleigh(scale=2)),
     "bernoulli": ((0.3,), stats.bernoulli(0.3)),
@@ -116,6 +120,22 @@ CASES = {
     ),
     "t": ("y x", "t({v},{df})", [1.7, 4], lambda d: stats.t.logpdf(d.y, 4, eta(d), 1.7**0.5)),
     "t fixed": ("y x", "t(days,3)", [], lambda d: stats.t.logpdf(d.y, 3, eta(d), d.days**0.5)),
+    "stgamma": (
+        "wait x",
+        "stgamma({v}), failure(sick) ltruncated(wait/3)",
+        [-0.4],
+        lambda d: (
+            lambda life: (
+                np.where(d.sick, life.logpdf(d.wait), life.logsf(d.wait)) - life.logsf(d.wait / 3)
+            )
+        )(stats.gamma(np.exp(0.8), scale=np.exp(eta(d) - 0.8))),
+    ),
+    "stweibull": (
+        "wait x",
+        "stweibull({v}), aft nologparam",
+        [1.7],
+        lambda d: stats.weibull_min.logpdf(d.wait, 1.7, scale=np.exp(eta(d))),
+    ),
     "exponential": (
         "wait x",
         "exp",
@@ -184,7 +204,7 @@ CASES = {
 
 
 def test_every_likelihood_has_a_case():
-    assert {likelihood.name for likelihood in LIKELIHOODS} <= set(CASES)
+    assert set(LIKELIHOODS) <= {*CASES, *LIKELIHOODS_OF_COMMANDS}
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -202,8 +222,11 @@ def test_likelihood_equals_scipy(frame, case, weighted):
     values = [0.4, -0.2] * len(regressors) + others
     total = (expected(frame) * (frame.w if weighted else 1)).sum()
     assert densities_at(model, values)[0] == pytest.approx(total, rel=1e-12)
-    graph = Target(model).graph
-    assert_gradient_matches(sum(graph.outputs), graph.point, np.full((1, len(values)), 0.3))
+    graph, points = Target(model).graph, np.full((1, len(values)), 0.3)
+    if case == "stgamma":  # The incomplete gamma function has no derivative in its shape.
+        assert_kernels_match(graph, points)
+    else:
+        assert_gradient_matches(sum(graph.outputs), graph.point, points)
 
 
 def test_limits_that_are_parameters_give_the_right_jacobian():

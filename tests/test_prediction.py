@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from regressions import LIKELIHOODS_OF_COMMANDS
 from scipy import special, stats
 from standin import Stata
 
@@ -19,6 +20,7 @@ HELD = {
     "lognormal": ("wait", "lognormal(sd=.5)", stats.lognorm(0.5, scale=np.exp(0.3))),
     "t": ("y", "t(2, 9)", stats.t(9, 0.3, 2**0.5)),
     "exponential": ("wait", "exponential", stats.expon(scale=np.exp(0.3))),
+    "stgamma": ("wait", "stgamma(ln(.5))", stats.gamma(4, scale=np.exp(0.3) / 4)),
     "logit": ("sick", "logit", stats.bernoulli(special.expit(0.3))),
     "probit": ("sick", "probit", stats.bernoulli(special.ndtr(0.3))),
     "binomial": ("hits", "binomial(9)", stats.binom(9, special.expit(0.3))),
@@ -32,7 +34,7 @@ HELD = {
 
 
 def test_every_likelihood_that_can_be_simulated_has_a_case():
-    assert {likelihood.name for likelihood in LIKELIHOODS} - set(HELD) == {"llf"}
+    assert set(LIKELIHOODS) - set(HELD) - LIKELIHOODS_OF_COMMANDS == {"llf"}
 
 
 @pytest.mark.parametrize("name", HELD)

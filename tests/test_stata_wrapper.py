@@ -237,7 +237,7 @@ def test_a_users_text_stays_text(new_stata):
         ),
         (f"bayesmh y = ({{{'a' * 33}}}), likelihood(logit)", 198, "characters in the name"),
         ("use other", 198, "without bridge"),
-        ("bayes: regress y x", 198, "not supported"),
+        ("bayes: sureg y x", 198, "not supported"),
     ],
 )
 def test_an_error_gives_a_message_and_a_code_even_quietly(new_stata, line, code, message):

@@ -26,7 +26,7 @@ from bridge.commands.keywords import (
 from bridge.commands.session import Session
 from bridge.post.prediction import Statistic
 from bridge.report.result import Result
-from bridge.syntax.bayesmh import Saving
+from bridge.syntax.reporting import Saving
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -20,11 +20,12 @@ from bridge.report import drawing
 from bridge.report.graph import COLOURS, Page
 from bridge.report.result import Result
 from bridge.syntax import scan
-from bridge.syntax.bayesmh import Saving, parse_reporting, parse_saving
 from bridge.syntax.model import split_qualifiers
 from bridge.syntax.options import Options, file_name
 from bridge.syntax.references import NAME
+from bridge.syntax.reporting import Saving, parse_reporting, parse_saving
 
+_APART = ["BYCHAIN", "SEPCHAINS"]
 _TOGETHER = ["BYPARM", "combine"]
 _GROUPS = {"ACopts": ["lags", "ci"], "HISTopts": ["NORMal"], "KDENSopts": ["show"]}
 _KINDS = {
@@ -42,7 +43,7 @@ _KINDS = {
 }
 _HALVES = {"none": (False, False), "first": (True, False), "second": (False, True)}
 _HALVES |= {"both": (True, True)}
-_UNSUPPORTED = ["bychain", "sepchains", "sleep", "wait", "close", "noclose", "graphopts"]
+_UNSUPPORTED = ["sleep", "wait", "close", "noclose", "graphopts"]
 _MOST_PARAMETERS, _MOST_IN_A_MATRIX = 200, 10
 
 
@@ -51,11 +52,9 @@ def _predictive_check(request: Request, state: State) -> list[Page]:
     if words or "chains" in request.options or request.skip:
         raise BridgeError("bayesgraph ppcheck takes no parameters, chains() or skip().")
     forecast = Forecast(state, qualifiers, request.options, as_fitted=True)
-    if forecast.is_weighted:
-        raise BridgeError("ppcheck is not supported with frequency weights. Expand the data first.")
     replicates = some_replicates(forecast, request.options.integer("nreps", 1, 60) or 40)
     observed = forecast.observed
-    return [graphs.ppcheck(forecast.fit.macros["depvars"].split()[0], observed, replicates)]
+    return [graphs.ppcheck(forecast.name, observed, replicates)]
 
 
 def _triplots(request: Request, state: State, titles: dict[str, str]) -> list[Page]:
@@ -112,13 +111,21 @@ def pages_of(kind: str, request: Request, state: State) -> list[Page]:
     names = [state.host.labels.get(name, name) for name in chains.names]
     if kind == "prior":
         return _triplots(request, state, dict(zip(chains.names, names, strict=True)))
-    named = list(zip(names, draws.transpose(2, 0, 1), strict=True))
     whole: dict[str, Callable[[graphs.Named, graphs.Settings], list[Page]]] = {
         "diagnostics": graphs.diagnostics,
         "matrix": graphs.matrix,
         "interval": graphs.interval,
     }
-    return whole.get(kind, partial(graphs.side_by_side, kind))(named, settings)
+    draw = whole.get(kind, partial(graphs.side_by_side, kind))
+    if not (options.flag("bychain") or options.flag("sepchains")):
+        return draw(list(zip(names, draws.transpose(2, 0, 1), strict=True)), settings)
+    return [
+        replace(page, title=f"{page.title}, chain {number}")
+        for number, own in zip(numbers, draws, strict=False)
+        for page in draw(
+            list(zip(names, own.T[:, None], strict=True)), replace(settings, numbers=[number])
+        )
+    ]
 
 
 def export(pages: Sequence[Page], saving: Saving, pixels: int | None = None) -> list[str]:
@@ -143,6 +150,7 @@ def run(state: State, text: str) -> Result:
     spelling = scan.spelling_of(word, _KINDS, "a kind of graph")
     kind, own = spelling.lower(), _KINDS[spelling]
     spellings = [*own, "SAVing", "name", "TItle", "CHAINSLEGend"]
+    spellings += _APART * (kind not in ("rank", "prior", "ppcheck"))
     request = Request(state, f"bayesgraph {kind}", rest, spellings, _UNSUPPORTED)
     name, more = scan.partition(request.options.text("name") or "Graph", ",")
     Options(more, "name()", ["replace"])

@@ -25,9 +25,9 @@ from bridge.report.estimates import summary_table
 from bridge.report.posterior import legend, titled
 from bridge.report.result import Result
 from bridge.syntax import scan
-from bridge.syntax.bayesmh import parse_reporting
 from bridge.syntax.model import split_qualifiers
 from bridge.syntax.options import Options, decimal_list
+from bridge.syntax.reporting import parse_reporting
 
 _OPTIONS = ["at", "ATMEANS", "PREDicted", "DIFFerence", "clevel", "hpd", *OPTIONS]
 _MOST_SETTINGS = 500
@@ -85,6 +85,15 @@ def _settings(forecast: Forecast, texts: list[str]) -> dict[str, Dataset]:
     return found
 
 
+def _categories(forecast: Forecast, options: Options) -> dict[float | None, str]:
+    """Unless one is chosen, each level of a categorical outcome has an equation in the table."""
+    if not forecast.levels or {"category", "simulate", "expected"} & {*options}:
+        return {forecast.level: ""}
+    words = [re.sub(r"\W", "_", word) for word in forecast.levels.values()]
+    words = words if len({*words}) == len(words) else [f"{x:g}" for x in forecast.levels]
+    return {level: f"{word}:" for level, word in zip(forecast.levels, words, strict=True)}
+
+
 def run(state: State, text: str, laid_out: Mapping[str, Dataset] | None = None) -> Result:
     """R lays out its own settings, since only it knows what its formulas mean."""
     main, rest = scan.partition(text, ",")
@@ -93,32 +102,34 @@ def run(state: State, text: str, laid_out: Mapping[str, Dataset] | None = None) 
     if words:
         raise BridgeError(f"Give the values of {words} in at(), such as at({words}=(0 1)).")
     forecast, reporting = Forecast(state, qualifiers, options, True), parse_reporting(options)
-    assert forecast.recipe
     settings = {k: forecast.coded(data) for k, data in (laid_out or {}).items()}
     settings = settings or _settings(forecast, options.texts("at")) or {"": forecast.data}
     if options.flag("difference") and len(settings) < 2:
         raise BridgeError("Option difference needs two settings or more, as in at(x=(0 1)).")
     at_means, predicted = options.flag("atmeans"), options.flag("predicted")
-    if predicted and not at_means and forecast.is_weighted:
-        raise BridgeError("With frequency weights, predicted needs atmeans.")
     shares = np.ones(1) if at_means else forecast.weights / forecast.weights.sum()
 
     def average(block: Block) -> Floats:
-        return (block.ysim if predicted else block.mu) @ shares
+        return block.ysim.mean(axis=1) if predicted else block.mu @ shares
 
     chains, columns, meanings = forecast.fit.chains, {}, dict[str, str]()
-    for number, (description, data) in enumerate(settings.items(), 1):
-        simulator = replace(forecast.simulator(data, at_means), seed=forecast.seed + number)
-        label = f"at{number}" if description else "margin"
-        columns[label] = simulator.by_draws(average).reshape(chains.log_posterior.shape)
-        meanings |= {label: description} if description else {}
-    for number in range(2, len(settings) + 1) if options.flag("difference") else ():
-        columns[f"diff{number}"] = columns[f"at{number}"] - columns["at1"]
-        meanings[f"diff{number}"] = f"at{number} - at1"
+    for level, stub in _categories(forecast, options).items():
+        forecast.level = level
+        for number, (description, data) in enumerate(settings.items(), 1):
+            is_each = predicted and not at_means
+            simulator = forecast.replicator(data) if is_each else forecast.simulator(data, at_means)
+            values = replace(simulator, seed=forecast.seed + number).by_draws(average)
+            label = f"at{number}" if description else "margin"
+            columns[stub + label] = values.reshape(chains.log_posterior.shape)
+            meanings |= {label: description} if description else {}
+        for number in range(2, len(settings) + 1) if options.flag("difference") else ():
+            columns[f"{stub}diff{number}"] = columns[f"{stub}at{number}"] - columns[f"{stub}at1"]
+            meanings[f"diff{number}"] = f"at{number} - at1"
     own = Quantities(chains).with_columns(columns)
     table = summarise(own, diagnose(own.draws), reporting)
     count = float(forecast.weights.sum())
-    title = f"{'Predicted' if predicted else 'Expected'} values of {forecast.recipe['outcome']}"
+    kind = "values" if forecast.level is None else "shares" if predicted else "probabilities"
+    title = f"{'Predicted' if predicted else 'Expected'} {kind} of {forecast.name}"
     figures = [
         ("MCMC sample size", f"{len(forecast.points):,}"),
         ("Number of obs", f"{count:,.0f}"),

@@ -1,4 +1,4 @@
-"""bayesmh: fit a model, or show the last one again."""
+"""bayesmh and the bayes prefix: fit a model, or show the last one again."""
 
 import time
 from contextlib import ExitStack
@@ -9,9 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from bridge import limits
+from bridge.arrays import Floats
 from bridge.chains.chains import Chains
+from bridge.chains.diagnostics import diagnose
 from bridge.commands import describe
+from bridge.commands.display import Display, named, without
 from bridge.commands.estimates import Estimates
+from bridge.commands.estimators import estimator_named, lowered
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed
 from bridge.evaluators.routes import Routes
@@ -20,8 +24,9 @@ from bridge.formats.dataset import Dataset
 from bridge.formats.simulation import simulation_path, write_simulation
 from bridge.model.build import Model, build_model
 from bridge.model.observations import signature_of
-from bridge.model.outlook import recipe_of
-from bridge.model.variables import Variables
+from bridge.model.priors.defaults import influential_defaults
+from bridge.model.recipe import recipe_of
+from bridge.model.variables import Remembered, Variables
 from bridge.post import criteria
 from bridge.post.marginal import Marginal, log_marginal_likelihood
 from bridge.post.summary import check_batch
@@ -32,23 +37,33 @@ from bridge.sampling.driver import sample
 from bridge.sampling.geometry import prepare
 from bridge.sampling.methods import Attempt, Methods
 from bridge.sampling.random_walk import ParameterBlock, resolve_blocks
-from bridge.syntax.bayesmh import Bayesmh, Reporting, Saving, parse_bayesmh
+from bridge.syntax.bayesmh import Bayesmh, parse_bayesmh
 from bridge.syntax.evaluator import EvaluatorStatement
 from bridge.syntax.model import Qualifiers
+from bridge.syntax.prefix import Prefixed, parse_prefix
+from bridge.syntax.reporting import Reporting, Saving
 
 
 def run(state: State, text: str) -> Result:
-    command = parse_bayesmh(text)
-    reporting = command if isinstance(command, Reporting) else command.reporting
-    if reporting.saving:
-        check_saving(reporting.saving, state.data_file)
+    return _run(state, parse_bayesmh(text))
+
+
+def run_prefix(state: State, text: str) -> Result:
+    return _run(state, parse_prefix(text))
+
+
+def _run(state: State, command: Bayesmh | Prefixed | Reporting) -> Result:
     if isinstance(command, Reporting):
-        estimates = state.active()[0]
+        reporting, estimates = command, state.active()[0]
+        if reporting.saving:
+            check_saving(reporting.saving, state.data_file)
         result = estimates.result(reporting, [])
     else:
         with ExitStack() as cleanup:
             estimation = Estimation(state, command, cleanup)
-            if command.dry_run:
+            if (reporting := estimation.command.reporting).saving:
+                check_saving(reporting.saving, state.data_file)
+            if estimation.command.dry_run:
                 return estimation.dry_run()
             estimates, notes = estimation.fit()
         result = estimates.result(reporting, notes)
@@ -76,46 +91,73 @@ def save(chains: Chains, saving: Saving) -> Path:
     return path
 
 
+def _data_for(state: State, command: Bayesmh | Prefixed) -> tuple[Qualifiers, Dataset]:
+    """A live host evaluates if, in and the weights itself."""
+    if isinstance(command, Prefixed):
+        statement, words = None, f"{command.text} {estimator_named(command.name).reads}"
+        qualifiers = command.qualifiers
+    else:
+        statement, words, qualifiers = command.model, command.text, command.model.qualifiers
+    is_evaluated = isinstance(statement, EvaluatorStatement)
+    given = state.host.data_for(qualifiers, None if is_evaluated else words)
+    qualifiers, data = given or (qualifiers, state.data)
+    if isinstance(statement, EvaluatorStatement) and not (
+        statement.equations or (data and data.columns)
+    ):
+        # A function of the parameters alone brings its own data.
+        return Qualifiers(), Dataset({}, 1)
+    return qualifiers, data or state.dataset()
+
+
 class Estimation:
     """One command, from its data to its estimates."""
 
-    def __init__(self, state: State, command: Bayesmh, cleanup: ExitStack) -> None:
-        self._state, self._command, self._settings = state, command, command.simulation
+    def __init__(self, state: State, given: Bayesmh | Prefixed, cleanup: ExitStack) -> None:
+        self._state, self._constants, host = state, Remembered(state.host), state.host
+        qualifiers, data = _data_for(state, given)
+        self._started, variables = time.perf_counter(), Variables(data, self._constants)
+        if isinstance(given, Prefixed):
+            given = lowered(replace(given, qualifiers=qualifiers), variables)
+        self.command, self._settings = given, given.simulation
         self._progress = Dots(*self._settings.dots) if self._settings.dots else TimeLeft()
-        statement, host = command.model, state.host
-        evaluated = isinstance(statement, EvaluatorStatement)
-        given = host.data_for(statement.qualifiers, None if evaluated else command.text)
-        qualifiers, data = given or (statement.qualifiers, state.data)
-        if (
-            isinstance(statement, EvaluatorStatement)
-            and not statement.equations
-            and not (data and data.columns)
-        ):
-            # A function of the parameters alone brings its own data.
-            qualifiers, data = Qualifiers(), Dataset({}, 1)
-        data = data or state.dataset()
-        self._started = time.perf_counter()
-        statement, variables = replace(statement, qualifiers=qualifiers), Variables(data, host)
+        statement = replace(given.model, qualifiers=qualifiers)
         self.routes: Routes | None = None
         if isinstance(statement, EvaluatorStatement):
             self.routes = Routes(statement, variables, host, self._progress)
             cleanup.callback(self.routes.program.close)
             self.model = self.routes.model
         else:
-            self.model = build_model(statement, variables)
-        self._blocks = resolve_blocks(self._settings, self.model.parameters)
+            asked = given.wrapped.defaults if given.wrapped else None
+            self.model = build_model(statement, variables, asked)
+        self._blocks = resolve_blocks(self._settings, self.model, given.wrapped is not None)
         for assignments in self._settings.initials.by_chain.values():
             for subjects, _ in assignments:
                 self.model.parameters.positions_of(subjects, "has an initial value")
+        self._display = Display.of(self.model, given)
+        # Whatever is wrong with the reporting options shows now, and not after the run.
+        nothing = np.empty((0, 0))
+        self._kept = self._chains(np.empty((0, 0, len(self.model.names))), nothing, nothing)
+        self._excluded = {*named(self._kept, given.excluded)}
+        self._kept = without(self._kept, self._excluded)
+        self._display.shown(self._kept, given.reporting)
+
+    def _chains(self, draws: Floats, likelihood: Floats, posterior: Floats) -> Chains:
+        parameters = self.model.parameters
+        layout, about = (
+            list(map(str, parameters.declared)),
+            {"aliases": parameters.variables.aliases},
+        )
+        return Chains(self.model.names, draws, likelihood, posterior, layout, about)
 
     def dry_run(self) -> Result:
-        model, command = self.model, self._command
-        text = describe.model_summary(model, command)
+        model, command = self.model, self.command
+        text = describe.model_summary(model, command, command.reporting.expressions)
         if command.reporting.block_summary:
             text += "\n\n" + describe.block_summary(model, self._blocks)
         notes = [*model.notes, *([self.routes.plan] if self.routes else [])]
         scalars: dict[str, float] = {"N": model.declared.sample.size, "k": len(model.names)}
-        return Result("bayesmh", text, notes, scalars, describe.macros(model, command))
+        macros = describe.macros(model, command, self._kept.layout)
+        return Result(macros.get("prefix", "bayesmh"), text, notes, scalars, macros)
 
     def _sampled(self) -> tuple[Methods, Attempt]:
         settings, state = self._settings, self._state
@@ -123,9 +165,9 @@ class Estimation:
         limits.refuse_past(
             limits.CELLS, cells, "numbers to keep", " Lower mcmcsize(), or use thinning()."
         )
-        check_batch(self._command.reporting, settings.draws)
+        check_batch(self.command.reporting, settings.draws)
         seed = state.next_seed() if settings.seed is None else settings.seed
-        state.host.begin_fit(self.model.declared.sample)
+        state.host.mark_sample(self.model.declared.sample, is_fitting=True)
 
         def setup(model: Model) -> Methods:
             return Methods(*prepare(model, settings, seed), settings, seed, self._progress)
@@ -141,39 +183,53 @@ class Estimation:
 
     def fit(self) -> tuple[Estimates, list[str]]:
         methods, attempt = self._sampled()
-        model, command, settings, routes = self.model, self._command, self._settings, self.routes
+        model, command, settings, routes = self.model, self.command, self._settings, self.routes
         notes, blocks, run = model.notes + methods.starts.notes, self._blocks, attempt.run
         notes += routes.notes if routes else []
         if settings.random_walk_options and attempt.method != "rwmh":
             options = listed(f"{name}()" for name in settings.random_walk_options)
             notes.append(f"{options} not needed: only method(rwmh) is tuned that way.")
+        if settings.method != "rwmh":
+            blocks = [replace(own, settings=replace(own.settings, gibbs=False)) for own in blocks]
         if attempt.method != "rwmh":
             blocks = [ParameterBlock(list(range(len(model.names))), settings.block_defaults, None)]
         has_likelihood = routes is None or routes.has_likelihood
         likelihood = run.log_likelihood if has_likelihood else run.log_likelihood * np.nan
-        layout = [str(parameter) for parameter in model.parameters.declared]
-        chains = Chains(model.names, run.draws, likelihood, run.log_posterior, layout)
+        whole = self._chains(run.draws, likelihood, run.log_posterior)
+        chains = without(whole, self._excluded)
         evaluations = methods.target.evaluations
         marginal = log_marginal_likelihood(model, methods, attempt)
-        scalars = _scalars(model, methods, attempt, chains, marginal)
+        dic = criteria.deviance_information(whole, methods.target)
+        by_laplace = criteria.laplace_metropolis(whole, methods.target)
+        own = {
+            "dic": np.where(bool(attempt.improper), np.nan, dic),
+            "lmetropolis": np.where(bool(attempt.improper or self._excluded), np.nan, by_laplace),
+        }
+        scalars = _scalars(model, methods, attempt, marginal) | describe.prefix_scalars(command)
+        scalars |= {"dic": float(own["dic"].mean()), "lml_lm": float(own["lmetropolis"].mean())}
         scalars |= {"evaluations": evaluations} | (routes.work if routes else {})
         by_chain = Table(
             [str(chain + 1) for chain in range(settings.chains)],
-            ["arate", *model.names],
-            np.column_stack([run.acceptance, attempt.starts]),
+            ["arate", *chains.names],
+            np.column_stack(
+                [run.acceptance, attempt.starts[:, np.isin(model.names, chains.names)]]
+            ),
         )
         estimates = Estimates(
             chains,
-            attempt.diagnostics,
+            attempt.diagnostics if chains is whole else diagnose(chains.draws),
             scalars,
-            describe.macros(model, command) | {"method": attempt.method},
+            describe.macros(model, command, chains.layout) | {"method": attempt.method},
             describe.model_summary(model, command),
+            describe.model_summary(model, command, has_expressions=False),
             describe.block_summary(model, blocks),
             by_chain,
             attempt.problems,
-            [] if attempt.improper else _remarks(methods, attempt, scalars, has_likelihood),
+            [] if attempt.improper else _remarks(model, methods, attempt, scalars, has_likelihood),
             describe.level_labels(model) | self._state.host.labels,
             routes.description if routes else "",
+            self._display,
+            own,
             (model.parameters.variables.data.row_order, model.declared.sample.scope.rows),
             model,
         )
@@ -184,7 +240,7 @@ class Estimation:
             estimates.description(),
             data_sha256=model.data_hash(),
             observations=signature_of(model),
-            recipe=recipe_of(model, command.model),
+            recipe=recipe_of(model, command.model.qualifiers, self._constants.kept),
             unnormalised=None if hides_prior else marginal.unnormalised,
         )
         scalars["seconds"] = methods.finished - self._started
@@ -192,12 +248,17 @@ class Estimation:
 
 
 def _remarks(
-    methods: Methods, attempt: Attempt, scalars: dict[str, float], has_likelihood: bool
+    model: Model,
+    methods: Methods,
+    attempt: Attempt,
+    scalars: dict[str, float],
+    has_likelihood: bool,
 ) -> list[str]:
-    remarks = attempt.notes + verdict.doubtful_means(attempt.diagnostics, attempt.names)
+    remarks = attempt.notes + verdict.doubtful_means(attempt.judged, attempt.names)
+    remarks += influential_defaults(model.priors, attempt.run.draws, model.declared.sample.size)
     if attempt.problems:
         return remarks
-    if attempt.method != "conjugate":
+    if attempt.method != "conjugate" and not attempt.discrete:
         remarks += verdict.several_modes(methods.survey.modes)
     if not has_likelihood:
         remarks.append("DIC is missing: evaluator() gives no likelihood apart from the prior.")
@@ -207,15 +268,15 @@ def _remarks(
 
 
 def _scalars(
-    model: Model, methods: Methods, attempt: Attempt, chains: Chains, marginal: Marginal
+    model: Model, methods: Methods, attempt: Attempt, marginal: Marginal
 ) -> dict[str, float]:
-    settings, target = methods.settings, methods.target
+    settings, target, matrices = methods.settings, methods.target, model.parameters.matrices
     scalars: dict[str, float] = {
         "N": model.declared.sample.size if model.declared.outcomes else np.nan,
         "N_dropped": model.declared.sample.dropped,
         "k": target.dimension,
-        "k_sc": target.dimension,
-        "k_mat": 0,
+        "k_sc": target.dimension - sum(len(own.members) for own in matrices.values()),
+        "k_mat": len(matrices),
         "n_eq": len(model.declared.outcomes),
         "mcmcsize": settings.draws,
         "burnin": settings.burnin,
@@ -226,10 +287,8 @@ def _scalars(
         "repeat": methods.starts.tries,
         "converged": int(not attempt.problems),
         "arate": float(attempt.run.acceptance.mean()),
-        "dic": np.nan if attempt.improper else criteria.deviance_information(chains, target),
         "lml": marginal.value,
         "lml_se": marginal.error,
-        "lml_lm": np.nan if attempt.improper else criteria.laplace_metropolis(chains),
     }
     if attempt.divergences is not None:
         scalars["divergences"] = attempt.divergences

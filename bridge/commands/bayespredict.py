@@ -18,9 +18,9 @@ from bridge.post.summary import credible_interval
 from bridge.report.result import Result, Table
 from bridge.sampling.streams import Purpose, stream
 from bridge.syntax import scan
-from bridge.syntax.bayesmh import parse_reporting
 from bridge.syntax.model import split_qualifiers
 from bridge.syntax.options import Options
+from bridge.syntax.reporting import parse_reporting
 
 _SUMMARIES = ["mean", "median", "std", "cri"]
 _MOST_REPLICATES = 5000
@@ -53,7 +53,7 @@ def bayespredict(state: State, text: str) -> Result:
     if re.search(r"[{(@]", split_qualifiers(main)[0]):
         return replicates.saved(state, text)
     spellings = [*_SUMMARIES, "clevel", "hpd", "mcse", *OPTIONS]
-    options = Options(rest, "bayespredict", spellings, ["outcome", "chains", "batch"])
+    options = Options(rest, "bayespredict", spellings, ["chains", "batch"])
     words, qualifiers = split_qualifiers(main)
     names = re.sub(r"^(double|float) ", "", words).split()
     kinds = [kind for kind in _SUMMARIES if options.flag(kind)]
@@ -86,15 +86,16 @@ def bayespredict(state: State, text: str) -> Result:
 
 def some_replicates(forecast: Forecast, count: int) -> Floats:
     """[replicate, row], from draws chosen at random."""
-    limits.refuse_past(limits.CELLS // 10, count * forecast.whole.row_count, "values to simulate")
+    size = max(forecast.whole.row_count, int(forecast.weights.sum()))
+    limits.refuse_past(limits.CELLS // 10, count * size, "values to simulate")
     rng, points = stream(forecast.seed, Purpose.PREDICTION, 1), forecast.points
     chosen = rng.choice(len(points), count, replace=count > len(points))
-    return replace(forecast.simulator(), points=points[chosen]).by_draws(lambda block: block.ysim)
+    return replace(forecast.replicator(), points=points[chosen]).by_draws(lambda block: block.ysim)
 
 
 def bayesreps(state: State, text: str) -> Result:
     main, rest = scan.partition(text, ",")
-    options = Options(rest, "bayesreps", ["NREPS", *OPTIONS], ["outcome", "chains"])
+    options = Options(rest, "bayesreps", ["NREPS", *OPTIONS], ["chains"])
     words, qualifiers = split_qualifiers(main)
     names = re.sub(r"^(double|float) ", "", words).split()
     count = options.integer("nreps", 1, _MOST_REPLICATES) or len(names)

@@ -11,8 +11,8 @@ from bridge.formats import files
 from bridge.report.drawing import image_tag
 from bridge.report.result import Result, Table
 from bridge.syntax import scan
-from bridge.syntax.bayesmh import Reporting, parse_reporting
 from bridge.syntax.options import Options
+from bridge.syntax.reporting import Reporting, parse_reporting
 from bridge.syntax.specs import split_using
 
 _MOST_DIAGNOSED, _MOST_INTERVALS = 20, 200

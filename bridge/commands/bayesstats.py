@@ -18,8 +18,8 @@ from bridge.report.numbers import general, significant
 from bridge.report.posterior import Shown, grid
 from bridge.report.result import Result, Table
 from bridge.sampling.verdict import doubtful_means
-from bridge.syntax.bayesmh import Reporting, parse_reporting
 from bridge.syntax.options import Options, decimal_list
+from bridge.syntax.reporting import Reporting, parse_reporting
 
 ALL_SUMMARY_OPTIONS = [*SUMMARY_OPTIONS, "mode", "PERCentiles", "SEPCHAINS", *SHARED_OPTIONS]
 _EFFICIENCY = {

@@ -11,18 +11,20 @@ from bridge.commands.estimates import Estimates
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed
 from bridge.model.observations import changed_variables, difference
-from bridge.post.criteria import harmonic_mean
+from bridge.post.marginal import SCALED
 from bridge.report.estimates import paragraphs
 from bridge.report.posterior import Shown, grid
 from bridge.report.result import Result, Table
 from bridge.syntax import scan
-from bridge.syntax.options import Options, decimal_list
+from bridge.syntax.options import Options, decimal_list, number_list
+from bridge.syntax.reporting import marginal_method
 
 _METHODS = {
     "default": "by importance or bridge sampling",
     "lmetropolis": "by the Laplace-Metropolis approximation",
     "hmean": "by the harmonic mean, which is unreliable",
 }
+_SHARED = ["MARGLMethod", "chains", "SEPCHAINS"]
 _SAME_SCALE = {"t": "normal", "nbinomial": "poisson", "binomial": "logit"}
 
 
@@ -60,22 +62,30 @@ def comparison_result(
     return Result(command, text, warnings + remarks, scalars, names | dict(macros), tables)
 
 
-def _marginals(fits: Mapping[str, Estimates], options: Options) -> tuple[str, Floats, list[str]]:
-    word = options.text("marglmethod")
-    method = scan.spelt(word, ["LMETropolis", "hmean"]) if word else "default"
-    if method is None:
-        raise BridgeError(f"marglmethod() takes lmetropolis or hmean, not {word}.")
-    values = [
-        harmonic_mean(fit.chains)
-        if method == "hmean"
-        else fit.scalars["lml" if method == "default" else "lml_lm"]
-        for fit in fits.values()
-    ]
+def _chain_sets(fits: Mapping[str, Estimates], options: Options) -> dict[str, list[int] | None]:
+    """The chains of each table, by what follows its name. None stands for all of each fit."""
+    asked, fewest = (
+        options.text("chains") or "_all",
+        min(len(x.chains.draws) for x in fits.values()),
+    )
+    numbers = list(range(1, fewest + 1)) if asked == "_all" else number_list(asked)
+    if not all(1 <= number <= fewest for number in numbers):
+        raise BridgeError(f"chains({asked}): not every fit has those chains.")
+    if options.flag("sepchains"):
+        return {f"_chain{number}": [number] for number in numbers}
+    return {"": None if asked == "_all" else numbers}
+
+
+def _titled(title: str, suffix: str, table: Table, shown: Mapping[str, Shown]) -> str:
+    return f"{title}{suffix.replace('_chain', ', chain ')}\n\n{grid(table, shown)}"
+
+
+def _how(fits: Mapping[str, Estimates], method: str) -> list[str]:
     remark = f"Marginal likelihood (ML) is computed {_METHODS[method]}"
     error = np.fmax.reduce([fit.scalars["lml_se"] for fit in fits.values()])
     if method == "default" and math.isfinite(error):
         remark += f". The Monte Carlo error of log(ML) is at most {error:.2g}"
-    return method, np.array(values), [f"{remark}."]
+    return [f"{remark}."]
 
 
 def _obstacle(fits: Mapping[str, Estimates], first: str, second: str) -> str:
@@ -87,10 +97,10 @@ def _obstacle(fits: Mapping[str, Estimates], first: str, second: str) -> str:
         if own is None:
             return f"the prior of {name} is mixed with its likelihood, and may not integrate to 1"
         if apart := [key for key, prior in own.items() if (theirs or {}).get(key) != prior]:
-            return (
-                f"the prior of {{{apart[0]}}} in {name}, {own[apart[0]]}, is not known to "
-                f"integrate to 1, and {other} does not share it"
-            )
+            prior = own[apart[0]]
+            fault = "" if prior.endswith(SCALED) else ", is not known to integrate to 1"
+            subject = f"the prior of {{{apart[0]}}} in {name}, {prior}"
+            return f"{subject}{fault}, and {other} does not share it"
     a, b = (fits[name].chains.metadata for name in (first, second))
     names = [fits[name].macros.get("likelihood", "") for name in (first, second)]
     changed = (
@@ -98,7 +108,8 @@ def _obstacle(fits: Mapping[str, Estimates], first: str, second: str) -> str:
         and b["observations"]
         and changed_variables(a["observations"], b["observations"])
     )
-    if a["unnormalised"] and (changed or len({_SAME_SCALE.get(x, x) for x in names}) > 1):
+    is_improper = not all(prior.endswith(SCALED) for prior in a["unnormalised"].values())
+    if is_improper and (changed or len({_SAME_SCALE.get(x, x) for x in names}) > 1):
         cause = f"{changed[0]} has other values" if changed else "the likelihoods differ"
         return f"the improper priors of {first} and {second} do not cancel, since {cause}"
     return ""
@@ -106,8 +117,8 @@ def _obstacle(fits: Mapping[str, Estimates], first: str, second: str) -> str:
 
 def ic(state: State, text: str) -> Result:
     main, rest = scan.partition(text, ",")
-    spellings = ["BASEModel", "BAYESFactor", "diconly", "MARGLMethod"]
-    options = Options(rest, "bayesstats ic", spellings, ["chains", "sepchains"])
+    spellings = ["BASEModel", "BAYESFactor", "diconly", *_SHARED]
+    options = Options(rest, "bayesstats ic", spellings)
     options.refuse_together("diconly", "basemodel", "bayesfactor", "marglmethod")
     fits = state.named(main.split())
     remarks = comparable(fits)
@@ -115,26 +126,31 @@ def ic(state: State, text: str) -> Result:
     base = ("_active" if "_active" in fits else "active") if base == "." else base
     if base not in fits:
         raise BridgeError(f"basemodel({base}) is not among the models: {listed(fits)}.")
-    method, marginals, how = _marginals(fits, options)
-    factors = marginals - marginals[list(fits).index(base)]
-    as_ratio, only_dic = options.flag("bayesfactor"), options.flag("diconly")
-    for place, name in enumerate(fits):
-        if reason := _obstacle(fits, name, base):
-            how.append(f"The Bayes factor of {name} is missing: {reason}.")
-        factors[place] = math.nan if reason or name == base else factors[place]
+    method, as_ratio, only_dic = (
+        marginal_method(options),
+        *map(options.flag, ("bayesfactor", "diconly")),
+    )
+    reasons = {name: _obstacle(fits, name, base) for name in fits}
+    how = [f"The Bayes factor of {name} is missing: {why}." for name, why in reasons.items() if why]
     shown = {"dic": Shown("DIC"), "lml": Shown("log(ML)")}
     shown |= {"bf": Shown("BF")} if as_ratio else {"lbf": Shown("log(BF)")}
-    columns = [np.array([fit.scalars["dic"] for fit in fits.values()]), marginals]
-    values = np.column_stack([*columns, np.exp(factors) if as_ratio else factors])
     shown = {"dic": shown["dic"]} if only_dic else shown
-    table = Table(list(fits), list(shown), values[:, : len(shown)])
     title = "Deviance information criterion" if only_dic else "Bayesian information criteria"
+    tables = {}
+    for suffix, numbers in _chain_sets(fits, options).items():
+        dic, marginals = (
+            np.array([fit.criterion(x, numbers) for fit in fits.values()]) for x in ("dic", method)
+        )
+        factors = marginals - marginals[list(fits).index(base)]
+        factors[[bool(why) or name == base for name, why in reasons.items()]] = math.nan
+        values = np.column_stack([dic, marginals, np.exp(factors) if as_ratio else factors])
+        tables[suffix] = Table(list(fits), list(shown), values[:, : len(shown)])
     return comparison_result(
         "bayesstats ic",
         fits,
-        f"{title}\n\n{grid(table, shown)}",
-        remarks + how * (not only_dic),
-        {"ic": table},
+        "\n\n".join(_titled(title, *own, shown) for own in tables.items()),
+        remarks + (_how(fits, method) + how) * (not only_dic),
+        {f"ic{suffix}": table for suffix, table in tables.items()},
         {"bayesfactor": int(as_ratio)},
         {"basemodel": base, "marglmethod": method},
     )
@@ -153,21 +169,29 @@ def _model_priors(text: str | None, count: int) -> Floats:
 
 def model(state: State, text: str) -> Result:
     main, rest = scan.partition(text, ",")
-    options = Options(rest, "bayestest model", ["prior", "MARGLMethod"], ["chains", "sepchains"])
+    options = Options(rest, "bayestest model", ["prior", *_SHARED])
     fits = state.named(main.split())
     remarks = comparable(fits)
     priors = _model_priors(options.text("prior"), len(fits))
-    method, marginals, how = _marginals(fits, options)
-    odds = priors * np.exp(marginals - marginals.max())
+    method, tables = marginal_method(options), {}
     reasons = [_obstacle(fits, name, next(iter(fits))) for name in fits]
-    reasons += [f"{x} has no log(ML)" for x, m in zip(fits, marginals, strict=True) if np.isnan(m)]
-    if reason := next(filter(None, reasons), ""):
-        odds *= math.nan
-        how.append(f"P(M|y) is missing: {reason}.")
+    reasons += [
+        f"{x} has no log(ML)" for x, fit in fits.items() if math.isnan(fit.criterion(method))
+    ]
+    reason = next(filter(None, reasons), "")
     shown = {"lml": Shown("log(ML)", 11, 4), "prior": Shown("P(M)", 11, 4)}
     shown |= {"posterior": Shown("P(M|y)", 11, 4)}
-    table = Table(list(fits), list(shown), np.column_stack([marginals, priors, odds / odds.sum()]))
-    text = f"Bayesian model tests\n\n{grid(table, shown)}"
+    for suffix, numbers in _chain_sets(fits, options).items():
+        marginals = np.array([fit.criterion(method, numbers) for fit in fits.values()])
+        odds = priors * np.exp(marginals - marginals.max()) * (math.nan if reason else 1)
+        values = np.column_stack([marginals, priors, odds / odds.sum()])
+        tables[suffix] = Table(list(fits), list(shown), values)
     return comparison_result(
-        "bayestest model", fits, text, remarks + how, {"test": table}, {}, {"marglmethod": method}
+        "bayestest model",
+        fits,
+        "\n\n".join(_titled("Bayesian model tests", *own, shown) for own in tables.items()),
+        [*remarks, *_how(fits, method), *[f"P(M|y) is missing: {reason}."] * bool(reason)],
+        {f"test{suffix}": table for suffix, table in tables.items()},
+        {},
+        {"marglmethod": method},
     )

@@ -52,7 +52,11 @@ def _pointwise(kind: str, name: str, fit: Estimates, model: Model) -> tuple[Tabl
         raise BridgeError(f"The rows of {name} do not add up to its log likelihood: {cause}.")
     criterion = criteria.psis_loo if kind == "loo" else criteria.waic
     values = criteria.pointwise(model, own, fit.chains, criterion)
-    numbers = row_numbers(model) if model.declared.outcomes else np.arange(len(values)) + 1
+    numbers = (
+        row_numbers(model)[model.row_places]
+        if model.declared.outcomes
+        else np.arange(len(values)) + 1
+    )
     columns = [f"elpd_{kind}", f"p_{kind}", "pareto_k"][: values.shape[1]]
     return Table(list(map(str, numbers.tolist())), columns, values), own.frequencies
 

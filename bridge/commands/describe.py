@@ -5,48 +5,98 @@ import re
 from bridge.evaluators.contract import Contract
 from bridge.formats.simulation import variable_names
 from bridge.model.build import Model
+from bridge.model.declarations import extra_parameters
 from bridge.model.parameters import Parameter, braced
-from bridge.model.priors import Prior
+from bridge.model.parts import Part
+from bridge.model.priors.defaults import RESCALED, USUAL_SCALE, USUAL_SD, USUAL_SHAPE, WEAK
+from bridge.model.priors.minnesota import MINNESOTA
 from bridge.model.variables import label_of
 from bridge.report import estimates as layout
 from bridge.report.estimates import Statement
-from bridge.sampling.random_walk import ParameterBlock
+from bridge.sampling.random_walk import USUAL_BLOCK_SIZE, ParameterBlock
 from bridge.syntax.bayesmh import Bayesmh
 from bridge.syntax.evaluator import EvaluatorStatement
 
-_MOST_LEVELS_LISTED = 4
+_MOST_LEVELS_LISTED, _MOST_PRIORS_LISTED = 4, 30
+_ORIGINS = {
+    RESCALED: "Stata's default would dominate data on this scale, so it is rescaled where marked.",
+    WEAK: "The Cauchy priors are scaled to the data, as in Gelman, Jakulin, Pittau and Su (2008).",
+    MINNESOTA: "The Minnesota prior's scales are the residual variances of autoregressions.",
+}
 
 
 def _outcomes(model: Model) -> str:
     return " ".join(map(label_of, model.declared.outcomes.values()))
 
 
-def model_summary(model: Model, command: Bayesmh) -> str:
-    declared, likelihood = model.declared, [Statement(_outcomes(model) or "data", model.written)]
-    if isinstance(command.model, EvaluatorStatement) and command.model.gives_posterior:
-        return layout.model_summary({"Posterior": likelihood})
-    sections: dict[str, list[Statement]] = {
-        "Likelihood": likelihood,
-        "Prior": [],
-        "Hyperprior": [],
-    }
+def _form(model: Model, equation: str) -> str:
+    names = tuple(c.name for c in model.parameters.forms[equation].coefficients)
+    return {(): "0", ("_cons",): f"{{{equation}:_cons}}"}.get(names, f"xb_{equation}")
+
+
+def _likelihood(model: Model, part: Part, command: Bayesmh, has_expressions: bool) -> Statement:
+    law, forms = part.law, model.parameters.forms
+
+    def shown(text: str) -> str:
+        if (name := text.removeprefix("{").removesuffix(":}")) in forms:
+            return _form(model, name)
+        is_simple = re.fullmatch(r"\{[^{}]*\}|[\w.]+", text)
+        return text if has_expressions or is_simple else "<expression>"
+
+    offset, exposure = map(law.options.text, ("offset", "exposure"))
+    more = f"+{offset}" if offset else f"+ln({exposure})" if exposure else ""
+    inside, name = [shown(text) + more for text in law.predictors], law.family.name
+    if command.wrapped and name != "glm":
+        given = dict.fromkeys(str(r) for own in law.density.arguments for r in own.references)
+        inside += map(shown, given)
+        name = command.wrapped.name
+    else:
+        inside += map(shown, law.density.shown_arguments())
+    options = [x for x in law.options if x not in ("offset", "exposure")]
+    written = [x if law.options.is_bare(x) else f"{x}({law.options.text(x)})" for x in options]
+    condition = part.submodel.qualifiers.condition
+    written += [f"if {condition.text}"] if condition and not command.wrapped else []
+    return Statement(" ".join(law.outcomes), " ".join([f"{name}({','.join(inside)})", *written]))
+
+
+def _evaluator(model: Model, statement: EvaluatorStatement) -> Statement:
+    own = model.declared.evaluated
+    shown = [_form(model, equation) for equation in own if equation in model.parameters.forms]
+    shown += map(str, extra_parameters(statement))
+    subject = " ".join(map(label_of, own.values())) or "data"
+    return Statement(subject, f"{statement.program}({','.join(shown)})")
+
+
+def model_summary(model: Model, command: Bayesmh, has_expressions: bool = True) -> str:
+    declared, statement = model.declared, command.model
+    likelihood = [_likelihood(model, part, command, has_expressions) for part in declared.parts]
+    if isinstance(statement, EvaluatorStatement):
+        likelihood.insert(0, _evaluator(model, statement))
+        if statement.gives_posterior:
+            return layout.model_summary({"Posterior": likelihood})
+    sections: dict[str, list[Statement]] = {"Likelihood": likelihood, "Prior": [], "Hyperprior": []}
     for prior in model.priors:
-        groups: dict[tuple[bool, str], list[Parameter]] = {}
-        for parameter in prior.subjects:
+        texts, groups = prior.shown, dict[tuple[bool, str, str], list[Parameter]]()
+        if len(set(texts.values())) > _MOST_PRIORS_LISTED:
+            texts = dict.fromkeys(texts, str(prior.written))
+        for parameter, text in texts.items():
             hyper = parameter not in declared.in_likelihood and parameter in declared.in_priors
             form = f"xb_{parameter.equation}" if parameter.coefficient else ""
-            groups.setdefault((hyper, form), []).append(parameter)
-        for (hyper, form), subjects in groups.items():
-            alone = form and [
-                p.name for p in model.parameters.positions if p.equation == subjects[0].equation
-            ] == ["_cons"]
-            statement = Statement(_shortened(subjects), _prior(prior), "" if alone else form)
-            sections["Hyperprior" if hyper else "Prior"].append(statement)
-    return layout.model_summary(sections)
+            groups.setdefault((hyper, form, text), []).append(parameter)
+        for (hyper, form, text), subjects in groups.items():
+            alone = form and _form(model, subjects[0].equation) != form
+            text = ("1 (flat)" if text == "flat" else text) + " (rescaled)" * (
+                prior.origin == RESCALED
+            )
+            line = Statement(_subjects(model, subjects), text, "" if alone else form)
+            sections["Hyperprior" if hyper else "Prior"].append(line)
+    origins = dict.fromkeys(prior.origin for prior in model.priors)
+    return layout.model_summary(sections, [_ORIGINS[x] for x in origins if x in _ORIGINS])
 
 
-def _prior(prior: Prior) -> str:
-    return "1 (flat)" if prior.written.name == "flat" else str(prior.written)
+def _subjects(model: Model, subjects: list[Parameter]) -> str:
+    whole = [name for name, own in model.parameters.matrices.items() if own.members == subjects]
+    return f"{{{whole[0]},m}}" if whole else _shortened(subjects)
 
 
 def _shortened(subjects: list[Parameter]) -> str:
@@ -62,7 +112,8 @@ def _shortened(subjects: list[Parameter]) -> str:
 def block_summary(model: Model, blocks: list[ParameterBlock]) -> str:
     parameters = list(model.parameters.positions)
     lines = [
-        f"{number}: {_shortened([parameters[position] for position in block.positions])}"
+        f"{number}: {_subjects(model, [parameters[position] for position in block.positions])}"
+        + " (Gibbs)" * block.settings.gibbs
         for number, block in enumerate(blocks, 1)
     ]
     return layout.listing("Block summary", lines)
@@ -81,8 +132,19 @@ def level_labels(model: Model) -> dict[str, str]:
     return {key: " ".join(label.split())[:32] for key, label in labels.items() if label.strip()}
 
 
-def macros(model: Model, command: Bayesmh) -> dict[str, str]:
-    layout_names = [str(parameter) for parameter in model.parameters.declared]
+def prefix_scalars(command: Bayesmh) -> dict[str, float]:
+    if command.wrapped is None:
+        return {}
+    asked, size = command.wrapped.defaults, command.simulation.block_size
+    return {
+        "priorsigma": asked.sd or USUAL_SD,
+        "priorshape": asked.shape or USUAL_SHAPE,
+        "priorscale": asked.scale or USUAL_SCALE,
+        "blocksize": USUAL_BLOCK_SIZE if size is None else size,
+    }
+
+
+def macros(model: Model, command: Bayesmh, layout_names: list[str]) -> dict[str, str]:
     stored = {
         "cmd": "bayesmh",
         "cmdline": command.text,
@@ -104,7 +166,16 @@ def macros(model: Model, command: Bayesmh) -> dict[str, str]:
             "passthruopts": statement.passthru,
         }
     else:
-        stored["likelihood"] = model.written.partition("(")[0]
+        stored["likelihood"] = model.declared.parts[0].law.family.name
+    for number, part in enumerate(model.declared.parts if len(model.declared.parts) > 1 else (), 1):
+        stored[f"likelihood{number}"] = part.law.family.name
+    if matrices := model.parameters.matrices:
+        stored["matparams"] = " ".join(map(str, matrices))
+    if command.excluded:
+        stored["exclude"] = " ".join(map(str, command.excluded))
+    if own := command.wrapped:
+        stored |= {"prefix": "bayes", "cmd": own.name, "cmdname": own.name, "command": own.text}
+        stored["title"] = f"Bayesian {own.title or model.title}"
     for number, prior in enumerate(priors, 1):
         stored[f"prior{number}"] = prior.written.name
         stored[f"priorparams{number}"] = " ".join(map(str, prior.subjects))

@@ -24,7 +24,8 @@ class Returned:
 
 def returned(estimates: Estimates, result: Result) -> Returned:
     """Base levels and omitted terms have columns of zeros, as in any Stata estimates."""
-    chains, summary = estimates.chains, result.raw_tables["summary"]
+    chains, shown = estimates.chains, result.raw_tables["summary"]
+    summary = result.raw_tables.get("parameters", shown)
     names = chains.layout
     place_of = {name: place for place, name in enumerate(names)}
     sampled = [place_of[name] for name in chains.names]
@@ -46,11 +47,17 @@ def returned(estimates: Estimates, result: Result) -> Returned:
     matrices["init"] = Table(chain_names, names, spread(list(estimates.by_chain.values[:, 1:])))
     if len(chain_names) > 1:
         matrices["arate_chains"] = Table(["arate"], chain_names, estimates.by_chain.values[:, :1].T)
+        for name, own in (("dic", "dic"), ("lml_lm", "lmetropolis")):
+            matrices[f"{name}_chains"] = Table([name], chain_names, estimates.criteria[own][None])
     if np.isfinite(covariance).all():
         matrices |= {"b": Table(["y1"], names, spread([mean])), "V": matrices["Cov"]}
     none = np.full(len(sampled), np.nan)
     table = spread([mean, sd, none, none, lower, upper, none, none, 0 * mean])
     table[1:-1, np.setdiff1d(np.arange(len(names)), sampled)] = np.nan
+    for row, values in zip(shown.rows, shown.values, strict=True):
+        found = dict(zip(shown.columns, values, strict=True))
+        table[-1, place_of[row]] = found["mean"] != table[0, place_of[row]]
+        table[[0, 1, 4, 5], place_of[row]] = [found[x] for x in ("mean", "sd", "lower", "upper")]
     macros = result.macros | {"scparams": " ".join(names), "depvar": result.macros["depvars"]}
     return Returned(dict(result.scalars), macros, matrices, Table(_TABLE_ROWS, names, table))
 

@@ -1,31 +1,35 @@
 """A finished fit, and how it is shown, at first and on replay."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bridge.arrays import Ints
+from bridge.arrays import Floats, Ints
 from bridge.chains.chains import Chains
 from bridge.chains.classical import gelman_rubin
 from bridge.chains.diagnostics import Diagnostics, diagnose, effective_size
+from bridge.commands.display import Display
 from bridge.errors import BridgeError
 from bridge.formats.simulation import read_simulation
 from bridge.model.build import Model
+from bridge.post.criteria import harmonic_mean
 from bridge.post.summary import summarise
 from bridge.report import estimates as layout
 from bridge.report.numbers import general, significant
 from bridge.report.result import Result, Table, json_number
-from bridge.syntax.bayesmh import Reporting
+from bridge.syntax.reporting import Reporting
 
-_SHOWN = ("model_summary", "block_summary", "remarks", "level_labels", "route")
+_SHOWN = ("model_summary", "brief_summary", "block_summary", "remarks", "level_labels", "route")
 _METHOD_TITLES = {
     "conjugate": "Direct sampling (conjugate)",
     "independence": "Independence Metropolis-Hastings sampling",
     "mixture": "Mixture Metropolis-Hastings sampling",
     "nuts": "No-U-turn sampling",
+    "nuts-gibbs": "No-U-turn and Gibbs sampling",
+    "gibbs": "Metropolis-Hastings and Gibbs sampling",
     "rwmh": "Random-walk Metropolis-Hastings sampling",
 }
 
@@ -37,6 +41,8 @@ class Estimates:
     scalars: dict[str, float]
     macros: dict[str, str]
     model_summary: str
+    brief_summary: str
+    """Without its expressions."""
     block_summary: str
     by_chain: Table
     """Each chain's acceptance rate, then its initial values."""
@@ -46,6 +52,9 @@ class Estimates:
     level_labels: dict[str, str]
     route: str
     """How an evaluator was run, and why."""
+    display: Display
+    criteria: dict[str, Floats]
+    """DIC and the Laplace-Metropolis estimate, for each chain."""
     sample: tuple[object, Ints] | None = None
     """The `row_order` of the data, and the rows used. A saved fit has none."""
     model: Model | None = None
@@ -61,6 +70,8 @@ class Estimates:
             "macros": self.macros,
             "by_chain": [list(map(json_number, row)) for row in self.by_chain.values.tolist()],
             "shown": {name: getattr(self, name) for name in _SHOWN},
+            "display": asdict(self.display),
+            "criteria": {k: list(map(json_number, x.tolist())) for k, x in self.criteria.items()},
         }
 
     @classmethod
@@ -79,6 +90,8 @@ class Estimates:
                 macros=about["macros"],
                 by_chain=Table(rows, ["arate", *chains.names], np.array(about["by_chain"], float)),
                 problems=about["problems"],
+                display=Display(**about["display"]),
+                criteria={name: np.array(own, float) for name, own in about["criteria"].items()},
                 **{name: about["shown"][name] for name in _SHOWN},
             )
         except (KeyError, TypeError, ValueError):
@@ -88,9 +101,25 @@ class Estimates:
     def verdict(self) -> list[str]:
         return verdict_on(self.problems)
 
+    def criterion(self, name: str, numbers: list[int] | None = None) -> float:
+        """DIC, or the log marginal likelihood by some method. Ours always rests on all chains."""
+        if name == "default":
+            return self.scalars["lml"]
+        own = harmonic_mean(self.chains) if name == "hmean" else self.criteria[name]
+        return float(own[np.array(numbers) - 1 if numbers else slice(None)].mean())
+
     def result(self, reporting: Reporting, notes: list[str]) -> Result:
         table = summarise(self.chains, self.diagnostics, reporting)
+        tables, shown = {"summary": table}, self.display.shown(self.chains, reporting)
+        if shown is not self.chains:
+            tables = {
+                "summary": summarise(shown, diagnose(shown.draws), reporting),
+                "parameters": table,
+            }
+        remarks = [*self.remarks, *self.display.remarks(shown, reporting)]
         efficiency = table.column("ess") / self.chains.log_likelihood.size
+        # A discrete parameter that keeps one value has no efficiency.
+        efficiency = efficiency[~np.isnan(efficiency) | np.isnan(efficiency).all()]
         scalars = self.scalars | {
             "clevel": reporting.level,
             "hpd": int(reporting.hpd),
@@ -101,34 +130,40 @@ class Estimates:
         }
         if len(self.chains.draws) > 1:
             scalars["Rc_max"] = float(
-                np.max([gelman_rubin(x).Rc for x in self.chains.draws.transpose(2, 0, 1)])
+                np.fmax.reduce([gelman_rubin(x).Rc for x in self.chains.draws.transpose(2, 0, 1)])
             )
         title = reporting.title or self.macros["title"]
+        method = "gibbs" if "(Gibbs)" in self.block_summary else self.macros["method"]
+        marginal = {"lml": self.criterion(reporting.marginal_method)}
         parts = [
-            reporting.model_summary and self.model_summary,
+            reporting.model_summary
+            and (self.model_summary if reporting.expressions else self.brief_summary),
             reporting.block_summary and self.block_summary,
             reporting.initial_summary and self._initial_summary(),
             reporting.chains_detail and self._chains_detail(),
-            reporting.header
-            and layout.header(title, _METHOD_TITLES[self.macros["method"]], scalars),
+            reporting.header and layout.header(title, _METHOD_TITLES[method], scalars | marginal),
             reporting.header and "\n".join(layout.wrapped(self.route)),
             layout.paragraphs("Warning", self.verdict),
-            reporting.table and self._table(table, reporting),
+            reporting.table and self._table(tables["summary"], shown, reporting, remarks),
         ]
         return Result(
-            "bayesmh",
+            self.macros.get("prefix", "bayesmh"),
             "\n\n".join(part for part in parts if part),
-            [*notes, *filter(None, [self.route]), *self.verdict, *self.remarks],
+            [*notes, *filter(None, [self.route]), *self.verdict, *remarks],
             scalars,
             self.macros | {"title": title},
-            {"summary": table},
+            tables,
         )
 
-    def _table(self, table: Table, reporting: Reporting) -> str:
-        shown = layout.summary_table(
-            table, self.chains.layout, self.level_labels, reporting.level, reporting.hpd
+    def _table(self, table: Table, shown: Chains, reporting: Reporting, remarks: list[str]) -> str:
+        given = (
+            reporting.level,
+            reporting.hpd,
+            reporting.style,
+            self.display.heading(reporting) or "Mean",
         )
-        return "\n".join(filter(None, [shown, layout.paragraphs("Note", self.remarks)]))
+        text = layout.summary_table(table, shown.layout, self.level_labels, *given)
+        return "\n".join(filter(None, [text, layout.paragraphs("Note", remarks)]))
 
     def _initial_summary(self) -> str:
         names = self.by_chain.columns[1:]

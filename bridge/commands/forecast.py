@@ -4,21 +4,26 @@ import hashlib
 
 import numpy as np
 
+from bridge import limits
 from bridge.arrays import Floats, Ints
-from bridge.commands.refit import command_of
+from bridge.commands.called import CalledOutlook, CalledSimulator
 from bridge.commands.state import State
-from bridge.errors import BridgeError
-from bridge.formats.dataset import Dataset
+from bridge.errors import BridgeError, listed
+from bridge.formats.dataset import Column, Dataset
 from bridge.model.expressions import atoms_in
-from bridge.model.outlook import BuiltInOutlook, KeptConstants, Outlook, coded_as_fitted
+from bridge.model.laws import Law
+from bridge.model.outlook import BuiltInOutlook, Outlook
+from bridge.model.parts import within_rules
+from bridge.model.recipe import Recipe, coded_as_fitted, qualifiers_from, recipe_without_data
 from bridge.model.sample import select_sample
-from bridge.model.variables import Variables
+from bridge.model.variables import Remembered, Variables
 from bridge.post.own_simulator import OwnOutlook
 from bridge.post.prediction import Simulator
-from bridge.syntax.model import Formula, ModelStatement, Qualifiers
+from bridge.syntax import scan
+from bridge.syntax.model import Formula, Qualifiers
 from bridge.syntax.options import Options
 
-OPTIONS = ["rseed", "SIMulate", "expected"]
+OPTIONS = ["rseed", "SIMulate", "expected", "OUTcome", "CATegory"]
 
 
 def _within(fitted: Qualifiers, given: Qualifiers) -> Qualifiers:
@@ -29,54 +34,107 @@ def _within(fitted: Qualifiers, given: Qualifiers) -> Qualifiers:
     return Qualifiers(condition, fitted.rows or given.rows, fitted.weight)
 
 
+def _equation(recipe: Recipe, asked: str | int | None) -> str:
+    """By its name, its outcome's or its number. An evaluator's first is taken for granted."""
+    outcomes: dict[str, str] = recipe["outcomes"]
+    known: dict[str | int, str] = {outcome: name for name, outcome in outcomes.items()}
+    known |= {name: name for name in outcomes} | dict(enumerate(outcomes, 1))
+    if asked is None and sum(len(part["equations"]) for part in recipe["parts"]) > 1:
+        raise BridgeError(f"Choose with outcome() among {listed(outcomes)}.")
+    if (asked or 1) not in known:
+        raise BridgeError(f"The fit has no outcome {asked}. It has {listed(outcomes)}.")
+    return known[asked or 1]
+
+
 class Forecast:
-    """`as_fitted` takes the fit's weights, and keeps within its if and in.
+    """Of one outcome. `as_fitted` takes the fit's weights, and keeps within its if and in.
 
     It also leaves out rows where the outcome is missing, as the fit did.
     """
 
     def __init__(
-        self, state: State, qualifiers: Qualifiers, options: Options, as_fitted: bool
+        self,
+        state: State,
+        qualifiers: Qualifiers,
+        options: Options,
+        as_fitted: bool,
+        number: int | None = None,
     ) -> None:
-        self.fit = state.fit()
-        self.recipe = self.fit.chains.metadata.get("recipe")
-        if not self.recipe:
-            raise BridgeError(
-                "Prediction needs a model with an outcome, and this function has none."
-            )
+        self.fit, self._functions = state.fit(), state.simulators
+        self.points = self.fit.chains.draws.reshape(-1, len(self.fit.chains.names))
         texts = [options.text(name) for name in ("simulate", "expected")]
         self._own = [Formula.parse(text) if text else None for text in texts]
-        if self.fit.macros.get("likelihood", "llf") == "llf" and not any(texts):
+        if any(texts) and self._functions:
+            raise BridgeError("Give simulate and expected both as functions, or both as text.")
+        if qualifiers.weight:
+            raise BridgeError("Weights are not allowed here: those of the fit are used.")
+        recipe, own_data = self.fit.chains.metadata.get("recipe"), None
+        if not recipe:
+            recipe, own_data = recipe_without_data("y"), self._own_data(state)
+        self.recipe: Recipe = recipe
+        self.equation = _equation(recipe, number or options.text("outcome"))
+        self.name: str = recipe["outcomes"][self.equation]
+        parts = [part for part in recipe["parts"] if self.equation in part["equations"]]
+        self._law = Law(**parts[0]["law"]) if parts else None
+        if not (any(texts) or self._functions or (self._law and self._law.likelihood().simulate)):
             raise BridgeError(
                 "Prediction needs a way to simulate the outcome, which llf() and evaluators do "
                 "not give. Write one, as in simulate(rpoisson(exp({y:})))."
             )
-        if qualifiers.weight:
-            raise BridgeError("Weights are not allowed here: those of the fit are used.")
-        self._statement = statement = command_of(self.fit).model
+        self.level = self._level(options.text("category"))
+        own = qualifiers_from(parts[0]["qualifiers"]) if parts and as_fitted else Qualifiers()
         if as_fitted:
-            qualifiers = _within(statement.qualifiers, qualifiers)
-        given = state.host.data_for(
-            qualifiers, " ".join([*self.recipe["variables"], *filter(None, texts)])
-        )
-        qualifiers, self.whole = given or (qualifiers, state.dataset())
-        self._constants = KeptConstants(self.recipe, state.host)
-        variables = Variables(self.whole, state.host)
-        self._more = [
-            a.name for own in filter(None, self._own) for a in atoms_in(own.tree, variables)
-        ]
+            qualifiers = _within(qualifiers_from(recipe["qualifiers"]), qualifiers)
+        read = [*recipe["variables"], *texts, *(x.text for x in (own.condition, own.weight) if x)]
+        given = state.host.data_for(qualifiers, " ".join(filter(None, read)))
+        qualifiers, self.whole = given or (qualifiers, own_data or state.dataset())
+        self._constants = Remembered(state.host, recipe["constants"])
+        variables = Variables(self.whole, self._constants)
+        atoms = (atom for own in filter(None, self._own) for atom in atoms_in(own.tree, variables))
+        self._more = list(self.whole.columns) if self._functions else [a.name for a in atoms]
         self.data = self.coded(self.whole)
         self.outlook = self.outlook_on(self.data)
         needed, outcome = self.outlook.needed, self.outlook.outcome
         self.has_outcome = bool(outcome and np.isfinite(variables.codes(outcome)).any())
         self._read = [*needed, *filter(None, [outcome])]
-        needed = self._read if as_fitted and self.has_outcome else needed
-        sample = select_sample(variables, qualifiers, needed)
+        is_checked = as_fitted and self.has_outcome
+        is_whole = is_checked and not (self._law and self._law.family.is_incomplete)
+        sample = select_sample(variables, qualifiers, self._read if is_whole else needed, own)
+        sample = within_rules(self._law, sample, [])[0] if is_whole and self._law else sample
         self.rows: Ints = sample.scope.rows
         self.weights: Floats = sample.weight.value if sample.weight else np.ones(len(self.rows))
-        self.points = self.fit.chains.draws.reshape(-1, len(self.fit.chains.names))
+        self._stream = recipe["parts"].index(parts[0]) * 2 if parts else 0
         seed = options.integer("rseed", 0, 2**63 - 1)
         self.seed = state.next_seed() if seed is None else seed
+
+    def _own_data(self, state: State) -> Dataset:
+        """A function of one vector knows its data itself, and a trial shows how many they are."""
+        if not self._functions:
+            raise BridgeError(
+                "This function has no outcome. To predict, give simulate= a function of the "
+                "parameters, from R or Python."
+            )
+        observed, empty = state.observed, Variables(Dataset({}, 1))
+        if observed is None:
+            outlook = CalledOutlook(recipe_without_data("y"), "y", self.fit.chains.names, empty)
+            bound = next(iter(self._functions.values()))(
+                outlook.calling(self.fit, np.zeros(1, int))
+            )
+            observed = np.full(bound(self.points[:1], 0).shape[1], np.nan)
+        return Dataset({"y": Column(observed)}, len(observed))
+
+    @property
+    def levels(self) -> dict[float, str]:
+        """Of a categorical outcome, each with its label or number."""
+        labels = self.recipe["labels"].get(self.equation, {})
+        return {x: labels[f"{x:g}"] or f"{x:g}" for x in (self._law.levels if self._law else [])}
+
+    def _level(self, asked: str | None) -> float | None:
+        known = {word: x for x, word in self.levels.items()} | {f"{x:g}": x for x in self.levels}
+        if asked is not None and (scan.unquote(asked) not in known or any(self._own)):
+            there = listed(self.levels.values()) or "none"
+            raise BridgeError(f"category({asked}) is not among those of {self.name}: {there}.")
+        return None if asked is None else known[scan.unquote(asked)]
 
     @property
     def fingerprint(self) -> str:
@@ -85,14 +143,17 @@ class Forecast:
         return hashlib.sha256(np.array([self.rows, *columns]).tobytes()).hexdigest()[:16]
 
     @property
-    def is_weighted(self) -> bool:
-        return bool((self.weights != 1).any())
+    def _repeats(self) -> Ints:
+        limits.refuse_past(limits.CELLS // 100, int(self.weights.sum()), "observations to simulate")
+        return np.repeat(np.arange(len(self.rows)), self.weights.astype(int))
 
     @property
     def observed(self) -> Floats:
+        """With each row as often as its frequency."""
         if not self.has_outcome:
-            raise BridgeError(f"The outcome {self.fit.macros['depvars']} is not in the data.")
-        return self.outlook.observed(self.rows)
+            remedy = "" if self.fit.macros["depvars"] else " Give it as observed=."
+            raise BridgeError(f"The outcome {self.name} is not in the data.{remedy}")
+        return self.outlook.observed(self.rows)[self._repeats]
 
     @property
     def remarks(self) -> list[str]:
@@ -103,22 +164,31 @@ class Forecast:
     def other_rows(self) -> list[str]:
         count, fitted = self.weights.sum(), self.fit.scalars["N"]
         remark = f"This is for {count:,.0f} observations, where the fit had {fitted:,.0f}."
-        return [remark] * bool(count != fitted)
+        return [remark] * bool(abs(count - fitted) > 0)
 
     def coded(self, data: Dataset) -> Dataset:
-        assert self.recipe
         return coded_as_fitted(data, self.recipe, self._more)
 
     def outlook_on(self, data: Dataset) -> Outlook:
-        assert self.recipe
-        variables = Variables(data, self._constants)
+        chains, variables = self.fit.chains, Variables(data, self._constants)
+        if self._functions:
+            return CalledOutlook(self.recipe, self.equation, chains.names, variables)
         if any(self._own):
-            return OwnOutlook(self._own[0], self._own[1], self.recipe, self.fit.chains, variables)
-        assert isinstance(self._statement, ModelStatement)
-        return BuiltInOutlook(self._statement, self.recipe, len(self.fit.chains.names), variables)
+            return OwnOutlook(
+                self._own[0], self._own[1], self.recipe, self.equation, chains, variables
+            )
+        return BuiltInOutlook(self.recipe, self.equation, chains.names, variables, self.level)
 
     def simulator(self, data: Dataset | None = None, at_means: bool = False) -> Simulator:
         outlook = self.outlook_on(data) if data else self.outlook
         axis, inputs = outlook.inputs(self.rows, self.weights if at_means else None)
-        whole = Simulator(outlook, axis, inputs, self.points, self.seed)
+        given = outlook, axis, inputs, self.points, self.seed, self._stream
+        whole = Simulator(*given)
+        if isinstance(outlook, CalledOutlook):
+            whole = CalledSimulator(*given, self._functions, outlook.calling(self.fit, self.rows))
         return whole.on_rows(np.zeros(1, np.int64)) if at_means else whole
+
+    def replicator(self, data: Dataset | None = None) -> Simulator:
+        """Of every observation, with each row as often as its frequency."""
+        whole = self.simulator(data)
+        return whole.on_rows(self._repeats) if (self.weights != 1).any() else whole

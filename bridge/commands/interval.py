@@ -10,7 +10,7 @@ from bridge.commands.state import State
 from bridge.post.summary import summarise
 from bridge.report.posterior import Shown, grid
 from bridge.report.result import Result, Table
-from bridge.syntax.bayesmh import parse_reporting
+from bridge.syntax.reporting import parse_reporting
 from bridge.syntax.specs import LIMITS, parse_tests
 
 _SHOWN = {"mean": Shown("Mean", 10), "sd": Shown("Std. dev.", 12, 5), "mcse": Shown("MCSE")}

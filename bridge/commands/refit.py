@@ -11,12 +11,15 @@ from bridge.commands.state import State
 from bridge.errors import BridgeError
 from bridge.model.build import Model
 from bridge.post.loo import called_at_draws
+from bridge.syntax import scan
 from bridge.syntax.bayesmh import Bayesmh, parse_bayesmh
+from bridge.syntax.prefix import Prefixed, parse_prefix
 
 
-def command_of(fit: Estimates) -> Bayesmh:
-    command = parse_bayesmh(fit.macros["cmdline"].removeprefix("bayesmh").strip())
-    assert isinstance(command, Bayesmh)
+def command_of(fit: Estimates) -> Bayesmh | Prefixed:
+    name, text = scan.first_word(fit.macros["cmdline"])
+    command = parse_prefix(text) if name == "bayes" else parse_bayesmh(text)
+    assert isinstance(command, Bayesmh | Prefixed)
     return command
 
 
@@ -33,7 +36,9 @@ def model_of(state: State, fit: Estimates, name: str, with_rows: bool = False) -
     if fit.model and (fit.model.row_table is not None or not calls):
         return fit.model
     if fit.model and fit.model.rows_at:
-        return replace(fit.model, row_table=called_at_draws(fit.model.rows_at, fit.chains))
+        return replace(
+            fit.model, row_table=called_at_draws(fit.model.rows_at, fit.model.points_in(fit.chains))
+        )
     lacking = f"The data that {name} was fitted to are needed"
     with ExitStack() as cleanup:
         try:
@@ -44,5 +49,7 @@ def model_of(state: State, fit: Estimates, name: str, with_rows: bool = False) -
             raise BridgeError(f"{lacking}, in the same order. Those in memory differ.")
         if not (calls and estimation.routes):
             return estimation.model
-        table = called_at_draws(estimation.routes.program.by_row, fit.chains)
+        state.host.mark_sample(estimation.model.declared.sample, is_fitting=False)
+        points = estimation.model.points_in(fit.chains)
+        table = called_at_draws(estimation.routes.program.by_row, points)
     return replace(estimation.model, row_table=table)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 COMMANDS: dict[str, Callable[[State, str], Result]] = {
     "bayesmh": bayesmh.run,
+    "bayes": bayesmh.run_prefix,
     "use": setup.use,
     "tsset": setup.tsset,
     "xtset": setup.xtset,
@@ -33,7 +34,6 @@ COMMANDS: dict[str, Callable[[State, str], Result]] = {
 }
 _PREFIXES = ["bridge", "QUIetly", "Noisily"]
 UNSUPPORTED = (
-    "bayes",
     "by",
     "bysort",
     "capture",

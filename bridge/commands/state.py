@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from bridge.arrays import Floats
 from bridge.chains.chains import Chains
 from bridge.commands.estimates import Estimates
 from bridge.errors import BridgeError, Code
+from bridge.evaluators.calling import OwnFunction
 from bridge.evaluators.host import Host
 from bridge.formats.dataset import Dataset
 from bridge.post.prediction import Statistic
@@ -31,6 +33,10 @@ class State:
     graph: list[Page] = field(default_factory=list)
     statistics: dict[str, Statistic] = field(default_factory=dict)
     """The user's own, for predictive checks."""
+    simulators: dict[str, OwnFunction] = field(default_factory=dict)
+    """The user's functions, under the names simulate and expected."""
+    observed: Floats | None = None
+    """The outcomes of a function that brings its own data."""
     host: Host = field(default_factory=Host)
     seeds: np.random.Generator | None = field(default=None, repr=False)
     """Set by `set seed`. It gives the seed of each run that has no rseed()."""

@@ -10,9 +10,9 @@ from bridge.errors import BridgeError, Code, listed
 from bridge.formats import files
 from bridge.report.result import Result
 from bridge.syntax import scan
-from bridge.syntax.bayesmh import Reporting, Saving
 from bridge.syntax.options import Options, file_name
 from bridge.syntax.references import NAME
+from bridge.syntax.reporting import Reporting, Saving
 
 _ACTIONS = ["STOre", "REStore", "save", "use", "dir", "drop", "clear", "REPlay"]
 

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bridge.arrays import Floats
+from bridge.evaluators.calling import Calling
 from bridge.graph.nodes import columns_of
 from bridge.model.declarations import Declarations, extra_parameters
 from bridge.model.parameters import Parameter
@@ -16,7 +16,7 @@ class Contract:
     def __init__(self, statement: EvaluatorStatement, declared: Declarations) -> None:
         self.statement, self.declared = statement, declared
         parameters = declared.parameters
-        self.equations = [name for name in declared.outcomes if name in parameters.forms]
+        self.equations = [name for name in declared.evaluated if name in parameters.forms]
         """Those that pass a linear predictor."""
         self.coefficients = [
             p for p in parameters.declared if p.coefficient and p.equation in self.equations
@@ -25,27 +25,28 @@ class Contract:
             parameters.matching(reference.equation, reference.members)[0]
             for reference in extra_parameters(statement)
         ]
-        self.has_outcomes = bool(declared.outcomes)
+        self.has_outcomes = bool(declared.evaluated)
         """Without any, a function takes one vector of all the parameters."""
         self.rows = len(declared.sample.scope.rows)
-        self.scalar_positions = [parameters.positions[parameter] for parameter in self.scalars]
 
     @cached_property
-    def designs(self) -> list[tuple[Floats, list[int]]]:
-        """For each predictor, a matrix and the positions of the parameters that it multiplies."""
+    def calling(self) -> Calling:
         parameters = self.declared.parameters
         matrices = [parameters.forms[equation].matrix for equation in self.equations]
-        return [
+        designs = [
             (
                 columns_of(matrix).T if matrix else np.zeros((self.rows, 0)),
                 parameters.form_positions(name),
             )
             for matrix, name in zip(matrices, self.equations, strict=True)
         ]
+        names, scope = [parameter.name for parameter in self.scalars], self.declared.sample.scope
+        places = [parameters.positions[parameter] for parameter in self.scalars]
+        return Calling(designs, names, places, self.has_outcomes, scope)
 
     def _stubs(self, equation: str) -> list[str]:
         """`MH_y2x` starts the names for the second equation; a lone one also has `MH_x`."""
-        names = list(self.declared.outcomes)
+        names = list(self.declared.evaluated)
         return [f"MH_y{names.index(equation) + 1}x", *["MH_x"] * (len(names) == 1)]
 
     def predictor_macros(self, equation: str) -> list[str]:
@@ -57,7 +58,7 @@ class Contract:
         """The globals, but for those that name a temporary variable or matrix."""
         declared, variables = self.declared, self.declared.parameters.variables
         extra = variables.expand(self.statement.extra_variables)
-        outcomes = [label_of(atom) for atom in declared.outcomes.values()]
+        outcomes = [label_of(atom) for atom in declared.evaluated.values()]
         found: dict[str, object] = {
             "MH_N": self.rows,
             "MH_n": self.rows,
@@ -69,7 +70,7 @@ class Contract:
             "MH_extravars": " ".join(label_of(atom) for term in extra for atom in term),
             "MH_passthruopts": self.statement.passthru,
         }
-        for number, equation in enumerate(declared.outcomes, 1):
+        for number, equation in enumerate(declared.evaluated, 1):
             found[f"MH_y{number}"] = outcomes[number - 1]
             names = [p.name for p in self.coefficients if p.equation == equation]
             regressors = [name for name in names if name != "_cons"]

@@ -65,8 +65,8 @@ class Host(Constants):
     def stored_chains(self, name: str) -> Chains | None:
         return None
 
-    def begin_fit(self, sample: Sample) -> None:
-        """The model is sound, and earlier results are about to be replaced."""
+    def mark_sample(self, sample: Sample, is_fitting: bool) -> None:
+        """The model is sound. If it `is_fitting`, earlier results are about to be replaced."""
 
     def evaluator(self, contract: Contract) -> Program | None:
         """The evaluator that a command names, if the host itself can run it."""

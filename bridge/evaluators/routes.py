@@ -16,7 +16,7 @@ from bridge.evaluators.vectors import recording_sums
 from bridge.graph.evaluate import evaluate
 from bridge.graph.nodes import Graph, Node, constant
 from bridge.model.build import Callback, Model
-from bridge.model.declarations import declare_evaluated
+from bridge.model.declarations import declare
 from bridge.model.evaluated import evaluated_model
 from bridge.model.transforms import Transform
 from bridge.model.variables import Variables
@@ -46,7 +46,7 @@ class Routes:
     def __init__(
         self, statement: EvaluatorStatement, variables: Variables, host: Host, progress: Progress
     ) -> None:
-        self._statement, self._declared = statement, declare_evaluated(statement, variables)
+        self._statement, self._declared = statement, declare(statement, variables)
         self.program = load_program(Contract(statement, self._declared), host)
         self._live = Callbacks(self.program, progress) if self.program.is_callable else None
         self._translation: Translation | None = None

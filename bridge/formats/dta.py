@@ -60,7 +60,10 @@ def read_dta_with_labels(path: Path) -> tuple[Dataset, dict[str, str], dta_bytes
         columns[name] = replace(column, labels=column.labels or named, base=base, storage=storage)
     rows = len(next(iter(columns.values())).values) if columns else 0
     variable_labels = {name: label or "" for name, label in about.column_names_to_labels.items()}
-    dataset = Dataset(columns, rows, _time_settings(characteristics, columns))
+    weight = characteristics.get(("_dta", "st_w"), "").strip("[] ")
+    dataset = Dataset(
+        columns, rows, _time_settings(characteristics, columns), survival_weight=weight
+    )
     return dataset, variable_labels, characteristics
 
 

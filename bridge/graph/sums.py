@@ -99,6 +99,11 @@ def _sum_term(term: _Term, rows: Axis) -> Node:
         matrix, coefficients = rest.inputs
         sums = data(columns_of(matrix) @ _column(weight, rows), matrix.detail)
         return scalar * structure.total(sums * coefficients, matrix.detail)
+    if rest.op == "scatter_add":
+        values, places = rest.inputs
+        assert places.axis is not None
+        own = structure.gather(weight, places) if weight.axis else weight
+        return scalar * sum_rows(values, places.axis, own)
     if rest.op == "select" and rest.inputs[0].is_known:
         test, *branches = rest.inputs
         halves = zip(branches, (test.value != 0, test.value == 0), strict=True)
@@ -163,9 +168,24 @@ def restrict(value: Node, rows: Axis, chosen: Ints, axis: Axis) -> Node:
             new[node] = nodes.matrix((c[chosen] for c in columns_of(node)), axis, node.detail)
         elif node.op == "index":
             new[node] = nodes.index(node.value[chosen], axis)
+        elif node.op == "scatter_add" and len(np.unique(chosen)) == len(chosen):
+            new[node] = _scattered_on(node, chosen, axis)
         else:
             new[node] = structure.gather(node, nodes.index(chosen, axis))
     return new[value]
+
+
+def _scattered_on(node: Node, chosen: Ints, axis: Axis) -> Node:
+    """From only those of its values that fall on the chosen rows."""
+    values, places = node.inputs
+    assert node.axis is not None and places.axis is not None
+    new_place = np.full(node.axis.size, -1)
+    new_place[chosen] = np.arange(len(chosen))
+    if not len(landing := np.flatnonzero(new_place[places.value] >= 0)):
+        return constant(0)
+    own = Axis(places.axis.name, len(landing))
+    kept = restrict(values, places.axis, landing, own)
+    return structure.scatter_add(kept, nodes.index(new_place[places.value[landing]], own), axis)
 
 
 def _sum_of_squares(residual: Node, rows: Axis, weight: Node) -> Node | None:

@@ -24,7 +24,7 @@ from bridge.formats.simulation import read_simulation
 from bridge.graph.ops import LARGEST
 from bridge.hosts.protocol import Channel, Fields
 from bridge.model.sample import Sample
-from bridge.model.variables import Variables
+from bridge.model.variables import Variables, label_of
 from bridge.report.result import Table
 from bridge.syntax.model import Formula, Qualifiers
 
@@ -159,13 +159,16 @@ class LiveStata(Host):
             raise BridgeError(f"The results {name} were not fitted by bridge.", Code.NO_ESTIMATES)
         return _kept_chains(found) if found else None
 
-    def begin_fit(self, sample: Sample) -> None:
-        reply = self.channel.ask("sample", [("required", " ".join(sample.required))])
-        count = int(number_from(dict(reply)["rows"]))
-        if sample.required and count != len(sample.scope.rows):
+    def mark_sample(self, sample: Sample, is_fitting: bool) -> None:
+        required, rows = list(map(label_of, sample.required)), np.array(sample.surplus, int) + 1
+        runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1) if len(rows) else []
+        fields = [("required", " ".join(required)), ("fitting", "1" * is_fitting)]
+        fields += [("without", f"{run[0]}/{run[-1]}") for run in runs]
+        count = int(number_from(dict(self.channel.ask("sample", fields))["rows"]))
+        if required and count != len(sample.scope.rows):
             raise BridgeError(
                 f"Stata counts {count:,} observations in the sample, where the engine counts "
-                f"{len(sample.scope.rows):,}. Check {listed(sample.required)}."
+                f"{len(sample.scope.rows):,}. Check {listed(required)}."
             )
 
     def evaluator(self, contract: Contract) -> Program:
@@ -192,6 +195,28 @@ class _LiveProgram(StataProgram):
         self._stata, self._members = stata, [*contract.coefficients, *contract.scalars]
 
     def evaluate(self, values: Floats) -> Evaluated:
+        found = self._ask(values, self._style_at(values)).T
+        return Evaluated(found[0], found[1], found[2], found[3] != 0)
+
+    def by_row(self, values: Floats) -> Floats:
+        """Stata saves a variable for each point, with the rows in the data's own order."""
+        if (style := self._style_at(values)) == "total":
+            raise BridgeError(
+                f"LOO and WAIC need a value for each observation, and {self.name} gives a total. "
+                "Have it fill its first argument as a variable, or let it be translated."
+            )
+        found = []
+        for start in range(0, len(values), self.batch):
+            if self._ask(batch := values[start:][: self.batch], style, keeps_rows=True)[:, 3].any():
+                raise BridgeError(f"Evaluator {self.name} fails at some of its own draws.")
+            saved = read_dta(path := self._stata.channel.folder / "rows.dta").columns.values()
+            path.unlink()
+            order, *columns = (np.asarray(column.values, float) for column in saved)
+            assert len(columns) == len(batch)
+            found.append(np.array(columns)[:, np.argsort(order)])
+        return np.concatenate(found)
+
+    def _style_at(self, values: Floats) -> str:
         if self.style is None:
             # Without its text, only a trial shows which convention a program follows.
             fitting = (
@@ -200,8 +225,7 @@ class _LiveProgram(StataProgram):
                 if self._ask(values[:1], x)[0, 3:].tolist() == [0, x != "total"]
             )
             self.style = next(fitting, "total")
-        found = self._ask(values, self.style).T
-        return Evaluated(found[0], found[1], found[2], found[3] != 0)
+        return self.style
 
     def failure(self, point: Floats) -> BridgeError:
         """It is run again, so that Stata shows its own message."""
@@ -209,13 +233,14 @@ class _LiveProgram(StataProgram):
         how = f" with r({code})" if code else ""
         return BridgeError(f"Evaluator {self.name} failed{how} at {self.shown(point)}.", code)
 
-    def _ask(self, values: Floats, style: str, shows_errors: bool = False) -> Floats:
+    def _ask(
+        self, values: Floats, style: str, shows_errors: bool = False, keeps_rows: bool = False
+    ) -> Floats:
         """[point; its result, log prior, r(N), return code, and whether it gave a variable]."""
         self.evaluations, self.round_trips = self.evaluations + len(values), self.round_trips + 1
         found = []
-        for key, text in self._stata.channel.ask(
-            "evaluate", self._fields(values, style, shows_errors)
-        ):
+        fields = [("keeps", "1" * keeps_rows), *self._fields(values, style, shows_errors)]
+        for key, text in self._stata.channel.ask("evaluate", fields):
             if key == "failed":
                 found.append([math.nan, math.nan, math.nan, int(text), False])
             else:

@@ -35,7 +35,7 @@ from bridge.hosts.protocol import Channel
 from bridge.hosts.r_models import Layout, Spellings
 from bridge.hosts.r_results import chains_for_r, chains_from_r, result_for_r
 from bridge.report.result import Result
-from bridge.syntax.bayesmh import Reporting, Saving
+from bridge.syntax.reporting import Reporting, Saving
 from bridge.threads import numerical_work
 
 Request = dict[str, Any]

@@ -13,7 +13,7 @@ from bridge.formats.r_objects import RVector, plain
 from bridge.post.summary import covariance, summarise
 from bridge.report.graph import Page
 from bridge.report.result import Result, Table
-from bridge.syntax.bayesmh import Reporting
+from bridge.syntax.reporting import Reporting
 
 
 def _table(table: Table, shown: Mapping[str, str] | None = None) -> Any:

@@ -43,12 +43,12 @@ def run_command(channel: Channel, request: dict[str, str]) -> None:
     state, line = own.state, scan.tidy(request["line"])
     state.host = LiveStata(channel, request)
     state.data_file = Path(request["filename"]) if request["filename"] else None
-    main = scan.partition(line, ",")[0].removeprefix("bridge").split()
+    main = scan.partition(line, ",")[0].removeprefix("bridge").replace(":", " : ", 1).split()
     is_afterwards = bool(main) and main[0] in postestimation.COMMANDS
-    is_ours = not main or is_afterwards or main[0] == "bayesmh"
+    is_ours = not main or is_afterwards or main[0] in ("bayesmh", "bayes")
     if not is_ours and scan.spelt(main[0], [*session.COMMANDS, "ESTimates"]):
         raise BridgeError(f"{main[0]} is Stata's own command: type it without bridge.")
-    if main in ([], ["bayesmh"]) and not re.search(r"eval\w* ?\(", scan.outline(line)):
+    if main in ([], ["bayesmh"], ["bayes"]) and not re.search(r"eval\w* ?\(|:", scan.outline(line)):
         _recall(state, request)
     earlier = state.posted
     try:

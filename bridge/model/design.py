@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bridge import limits
-from bridge.arrays import Floats
+from bridge.arrays import Floats, Ints
 from bridge.errors import BridgeError, listed
 from bridge.graph import nodes
 from bridge.graph.nodes import Axis, Node, columns_of
@@ -73,6 +73,9 @@ class Design:
     matrix: Node | None
     """The columns of the sampled coefficients, if there are any."""
     notes: list[str]
+    empty: Sequence[str] = ()
+    """The omitted coefficients whose columns are zero."""
+    has_full_rank: bool = True
 
 
 class _Factor(NamedTuple):
@@ -81,7 +84,25 @@ class _Factor(NamedTuple):
     base: int | None
 
 
-def build_design(terms: Sequence[Term], constant: bool, scope: Scope) -> Design:
+def spread_over(design: Design, scope: Scope, whole: Scope) -> Design:
+    """On more rows than it was made for, with zeros in the others."""
+    if scope is whole or design.matrix is None:
+        return design
+    values = np.zeros((design.matrix.detail.size, whole.axis.size))
+    values[:, np.searchsorted(whole.rows, scope.rows)] = columns_of(design.matrix)
+    return replace(design, matrix=nodes.matrix(values, whole.axis, design.matrix.detail))
+
+
+def _within_groups(columns: Floats, groups: Ints) -> Floats:
+    means = np.array([np.bincount(groups, column) for column in columns]) / np.bincount(groups)
+    left = columns - means[:, groups]
+    return np.where(np.abs(left) > _SIZE_TOLERANCE * np.abs(columns), left, 0.0)
+
+
+def build_design(
+    terms: Sequence[Term], constant: bool, scope: Scope, groups: Ints | None, keeps_all: bool
+) -> Design:
+    """`groups` have a constant each already. `keeps_all` allows more columns than rows."""
     terms = [_without_repeated_factors(term) for term in terms]
     factors = _factors(terms, scope)
     candidates = [*_coefficients(terms, factors), *([Coefficient(())] if constant else [])]
@@ -101,20 +122,28 @@ def build_design(terms: Sequence[Term], constant: bool, scope: Scope) -> Design:
 
     matrix = nodes.matrix(map(column, wanted), scope.axis, Axis("coefficients", len(wanted)))
     columns = columns_of(matrix)
-    dependent = _dependent_columns(columns, constant)
+    if is_wide := keeps_all and len(wanted) > scope.axis.size > 1:
+        still = np.count_nonzero(columns - columns[:, :1] * constant, axis=1) == 0
+        dependent = np.flatnonzero(still[: len(wanted) - constant]).tolist()
+    elif groups is None:
+        dependent = _dependent_columns(columns, constant)
+    else:
+        dependent = _dependent_columns(_within_groups(columns, groups), False)
     empty = [wanted[j].name for j in dependent if not columns[j].any()]
     collinear = [wanted[j].name for j in dependent if columns[j].any()]
     notes = [f"{listed(empty)} omitted: zero in every observation."] if empty else []
     notes += [f"{listed(collinear)} omitted because of collinearity."] if collinear else []
     notes += _text_among_numbers(terms, scope)
     if not dependent:
-        return Design(candidates, matrix, notes)
+        return Design(candidates, matrix, notes, has_full_rank=not is_wide)
     omitted = {wanted[j] for j in dependent}
     kept = [values for c, values in zip(wanted, columns, strict=True) if c not in omitted]
     return Design(
         [replace(c, status="omitted") if c in omitted else c for c in candidates],
         nodes.matrix(kept, scope.axis, Axis("coefficients", len(kept))) if kept else None,
         notes,
+        [replace(wanted[j], status="omitted").name for j in dependent if not columns[j].any()],
+        not is_wide,
     )
 
 

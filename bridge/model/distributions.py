@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bridge.graph import ops
 from bridge.graph.nodes import Node, Operand, as_node, constant
 from bridge.graph.ops import (
     LOG_ROOT_2PI,
@@ -50,6 +51,10 @@ COUNT = Domain("a whole number from 0 up", lambda x: (x >= 0) & equal(floor(x), 
 class Argument(NamedTuple):
     name: str
     domain: Domain = REAL
+    typical: Callable[[float, float], float] | None = None
+    """Its value for an outcome of some variance and mean."""
+    order: int = 0
+    """Of a covariance matrix, which it then is."""
 
 
 ALTERNATIVES: Mapping[str, tuple[str, Callable[[Node], Node]]] = {
@@ -80,6 +85,8 @@ class Distribution:
     log_concave: bool = False
     squared_scale: Callable[..., Node] | None = None
     """Of a family on the whole line whose first argument is its location."""
+    tails: Callable[..., tuple[Node, Node]] | None = None
+    """The logs of P(X <= x) and P(X > x), which truncate() needs."""
 
     def inside(self, x: Node, *arguments: Node) -> Node:
         lower, upper = map(as_node, self.support(*arguments))
@@ -139,6 +146,54 @@ def _gamma(x: Node, shape: Node, scale: Node) -> Node:
     return (shape - 1) * log(x) - x / scale - shape * log(scale) - lgamma(shape)
 
 
+def _symmetric(log_cdf: Callable[[Node], Node], z: Node) -> tuple[Node, Node]:
+    return log_cdf(z), log_cdf(-z)
+
+
+def _normal_tails(x: Node, mean: Node, variance: Node) -> tuple[Node, Node]:
+    return _symmetric(ops.log_ndtr, (x - mean) / ops.sqrt(variance))
+
+
+def _student_tails(x: Node, mean: Node, scale2: Node, df: Node) -> tuple[Node, Node]:
+    return _symmetric(lambda z: log(ops.stdtr(df, z)), (x - mean) / ops.sqrt(scale2))
+
+
+def _cauchy_tails(x: Node, location: Node, scale: Node) -> tuple[Node, Node]:
+    def cdf(z: Node) -> Node:
+        return select(z < -1, -ops.atan(1 / z), math.pi / 2 + ops.atan(z)) / math.pi
+
+    return _symmetric(lambda z: log(cdf(z)), (x - location) / scale)
+
+
+def _gamma_tails(shape: Node, x: Node) -> tuple[Node, Node]:
+    return log(ops.gammainc(shape, x)), log(ops.gammaincc(shape, x))
+
+
+def _beta_tails(x: Node, a: Node, b: Node) -> tuple[Node, Node]:
+    return log(ops.betainc(a, b, x)), log(ops.betainc(b, a, 1 - x))
+
+
+def _from_upper(log_tail: Node) -> tuple[Node, Node]:
+    return log(-ops.expm1(log_tail)), log_tail
+
+
+def _half(spelling: str, whole: Distribution) -> Distribution:
+    """The part of a symmetric distribution that is above its centre."""
+    draw, tails = whole.draw, whole.tails
+    assert draw and tails
+    return register(
+        Distribution(
+            spelling,
+            (_LOCATION, *whole.arguments[1:]),
+            lambda *given: whole.formula(*given) + math.log(2),
+            lambda location, *_: (location, INF),
+            lambda rng, n, location, *more: location + abs(draw(rng, n, 0.0, *more)),
+            closed=True,
+            tails=lambda *given: _from_upper(tails(*given)[1] + math.log(2)),
+        )
+    )
+
+
 def log_choose(n: Node, k: Node) -> Node:
     return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
 
@@ -155,6 +210,7 @@ NORMAL = register(
         draw=lambda rng, n, mean, var: rng.normal(mean, var**0.5, n),
         log_concave=True,
         squared_scale=lambda mean, var: var,
+        tails=_normal_tails,
     )
 )
 LOGNORMAL = register(
@@ -164,6 +220,7 @@ LOGNORMAL = register(
         lambda x, mean, var: _normal(log(x), mean, var) - log(x),
         _from_zero,
         lambda rng, n, mean, var: rng.lognormal(mean, var**0.5, n),
+        tails=lambda x, mean, var: _normal_tails(log(x), mean, var),
     )
 )
 STUDENT = register(
@@ -173,9 +230,10 @@ STUDENT = register(
         _student,
         draw=lambda rng, n, mean, var, df: mean + var**0.5 * rng.standard_t(df, n),
         squared_scale=lambda mean, var, df: var,
+        tails=_student_tails,
     )
 )
-register(
+UNIFORM = register(
     Distribution(
         "UNIForm",
         (Argument("lower"), Argument("upper")),
@@ -192,6 +250,7 @@ GAMMA = register(
         _gamma,
         _from_zero,
         lambda rng, n, shape, scale: rng.gamma(shape, scale, n),
+        tails=lambda x, shape, scale: _gamma_tails(shape, x / scale),
     )
 )
 INVERSE_GAMMA = register(
@@ -203,6 +262,7 @@ INVERSE_GAMMA = register(
         ),
         _from_zero,
         lambda rng, n, shape, scale: scale / rng.gamma(shape, 1, n),
+        tails=lambda x, shape, scale: _gamma_tails(shape, scale / x)[::-1],
     )
 )
 EXPONENTIAL = register(
@@ -213,6 +273,7 @@ EXPONENTIAL = register(
         _from_zero,
         lambda rng, n, scale: rng.exponential(scale, n),
         closed=True,
+        tails=lambda x, scale: _from_upper(-x / scale),
     )
 )
 BETA = register(
@@ -222,6 +283,7 @@ BETA = register(
         lambda x, a, b: (a - 1) * log(x) + (b - 1) * log1p(-x) - log_beta(a, b),
         lambda a, b: (0.0, 1.0),
         lambda rng, n, a, b: rng.beta(a, b, n),
+        tails=_beta_tails,
     )
 )
 CHI2 = register(
@@ -231,6 +293,7 @@ CHI2 = register(
         lambda x, df: _gamma(x, df / 2, constant(2)),
         _from_zero,
         lambda rng, n, df: rng.chisquare(df, n),
+        tails=lambda x, df: _gamma_tails(df / 2, x / 2),
     )
 )
 LAPLACE = register(
@@ -241,6 +304,9 @@ LAPLACE = register(
         draw=lambda rng, n, mean, scale: rng.laplace(mean, scale, n),
         log_concave=True,
         squared_scale=lambda mean, scale: square(scale),
+        tails=lambda x, mean, scale: _symmetric(
+            lambda z: select(z < 0, z - math.log(2), log1p(-ops.exp(-z) / 2)), (x - mean) / scale
+        ),
     )
 )
 CAUCHY = register(
@@ -250,18 +316,12 @@ CAUCHY = register(
         _cauchy,
         draw=lambda rng, n, location, scale: location + scale * rng.standard_cauchy(n),
         squared_scale=lambda location, scale: square(scale),
+        tails=_cauchy_tails,
     )
 )
-register(
-    Distribution(
-        "halfcauchy",
-        (_LOCATION, _SCALE),
-        lambda x, location, scale: _cauchy(x, location, scale) + math.log(2),
-        lambda location, scale: (location, INF),
-        lambda rng, n, location, scale: location + scale * abs(rng.standard_cauchy(n)),
-        closed=True,
-    )
-)
+HALF_CAUCHY = _half("halfcauchy", CAUCHY)
+_half("HALFNORMal", NORMAL)
+_half("halft", STUDENT)
 register(
     Distribution(
         "pareto",
@@ -270,6 +330,7 @@ register(
         lambda shape, scale: (scale, INF),
         lambda rng, n, shape, scale: scale * (1 + rng.pareto(shape, n)),
         closed=True,
+        tails=lambda x, shape, scale: _from_upper(shape * log(scale / x)),
     )
 )
 register(
@@ -279,10 +340,11 @@ register(
         lambda x, scale: log(x) - 2 * log(scale) - 0.5 * square(x / scale),
         _from_zero,
         lambda rng, n, scale: rng.rayleigh(scale, n),
+        tails=lambda x, scale: _from_upper(-0.5 * square(x / scale)),
     )
 )
 FLAT = register(Distribution("flat", (), lambda x: constant(0), log_concave=True))
-register(Distribution("JEFFreys", (), lambda x: -log(x), _from_zero))
+JEFFREYS = register(Distribution("JEFFreys", (), lambda x: -log(x), _from_zero))
 
 BERNOULLI = register(
     Distribution(
@@ -293,6 +355,7 @@ BERNOULLI = register(
         lambda rng, n, p: rng.binomial(1, p, n),
         closed=True,
         discrete=True,
+        tails=lambda x, p: _from_upper(log(p)),
     )
 )
 BINOMIAL = register(
@@ -304,6 +367,7 @@ BINOMIAL = register(
         lambda rng, size, p, n: rng.binomial(np.int64(n), p, size),
         closed=True,
         discrete=True,
+        tails=lambda x, p, n: _beta_tails(p, x + 1, n - x)[::-1],
     )
 )
 
@@ -325,5 +389,42 @@ POISSON = register(
         lambda rng, n, mean: rng.poisson(mean, n),
         closed=True,
         discrete=True,
+        tails=lambda x, mean: _gamma_tails(x + 1, mean)[::-1],
     )
 )
+register(
+    Distribution(
+        "geometric",
+        (Argument("p", Domain("above 0, and at most 1", lambda p: (p > 0) & (p <= 1))),),
+        lambda x, p: log(p) + chain(x, log1p(-p)),
+        _from_zero,
+        lambda rng, n, p: rng.geometric(p, n) - 1,
+        closed=True,
+        discrete=True,
+        tails=lambda x, p: _from_upper((x + 1) * log1p(-p)),
+    )
+)
+
+
+def index_of(count: int) -> Distribution:
+    """The values 1 to `count`, with chances in proportion to as many arguments."""
+
+    def share(test: Callable[[int], Node], chances: Sequence[Node]) -> Node:
+        own = (select(test(value), p, 0.0) for value, p in enumerate(chances, 1))
+        return log(sum(own, constant(0)) / sum(chances, constant(0)))
+
+    def formula(x: Node, *chances: Node) -> Node:
+        if all(p is chances[0] for p in chances):
+            return constant(-math.log(count))
+        return share(lambda value: equal(x, value), chances)
+
+    return Distribution(
+        "index",
+        (Argument("p", PROBABILITY),) * count,
+        formula,
+        lambda *_: (1.0, count),
+        lambda rng, n, *chances: 1 + rng.choice(count, n, p=np.divide(chances, sum(chances))),
+        closed=True,
+        discrete=True,
+        tails=lambda x, *p: (share(lambda value: x >= value, p), share(lambda value: x < value, p)),
+    )

@@ -8,10 +8,11 @@ from functools import reduce
 from bridge.errors import BridgeError
 from bridge.graph.nodes import Node
 from bridge.graph.structure import element
-from bridge.model.build import Callback, Model, endless_degrees, shown_predictor
-from bridge.model.declarations import Declarations, extra_parameters
+from bridge.model.build import Callback, Model, endless_degrees
+from bridge.model.contributions import contribution
+from bridge.model.declarations import Declarations
 from bridge.model.distributions import require
-from bridge.model.priors import build_priors
+from bridge.model.priors.assign import build_priors
 from bridge.model.supports import find_supports
 from bridge.syntax.evaluator import EvaluatorStatement
 from bridge.syntax.model import Density, PriorStatement
@@ -34,18 +35,19 @@ def evaluated_model(
     for position, low, high in _limits(statement, declared):
         value = element(parameters.point, position)
         own_prior += require((value >= low) & (value <= high))
-    shown = [shown_predictor(declared, e) for e in declared.outcomes if e in parameters.forms]
-    shown += map(str, extra_parameters(statement))
+    parts = [contribution(part, declared) for part in declared.parts]
+    densities = [log_likelihood + own_prior, *(own.value for own in parts)]
+    orders = [own.order for own in parts if own.order]
     return Model(
         declared=declared,
         title="regression",
-        written=f"{statement.program}({','.join(shown)})",
+        contributions=parts,
         row_log_likelihood=log_likelihood + own_prior,
-        log_likelihood=log_likelihood,
+        log_likelihood=sum((own.total for own in parts), log_likelihood),
         priors=priors,
         log_prior=reduce(operator.add, [prior.log_density for prior in priors], own_prior),
-        supports=find_supports(log_likelihood + own_prior, priors, parameters.point),
-        notes=declared.notes + notes,
+        supports=find_supports(densities, priors, parameters.point, orders),
+        notes=[*declared.notes, *(note for own in parts for note in own.notes), *notes],
         endless=endless_degrees([], priors),
         evaluator=statement.program,
         callback=callback,

@@ -57,10 +57,6 @@ def atoms_needed(expression: Expression, variables: Variables) -> list[Atom]:
     return [atom for atom in atoms_in(expression, variables) if atom not in tested]
 
 
-def references_in(expression: Expression) -> list[Reference]:
-    return [part for part in parts(expression) if isinstance(part, Reference)]
-
-
 def _no_parameters(reference: Reference) -> Node:
     raise BridgeError(f"A parameter such as {reference} is not allowed here.")
 
@@ -73,6 +69,7 @@ class Scope:
         self.rows = np.arange(variables.data.row_count) if rows is None else rows
         self.axis = Axis("rows", len(self.rows))
         self.parameter: Callable[[Reference], Node] = _no_parameters
+        self.matrix_parameter: Callable[[Reference], list[list[Node]] | None] = lambda _: None
         self.functions: Mapping[str, Function] = FUNCTIONS
         self.operators: Mapping[str, Callable[[Node, Node], Node]] = OPERATORS
         self._columns: dict[Atom, Node] = {}
@@ -86,6 +83,10 @@ class Scope:
             row = self.rows[np.isinf(values).argmax()] + 1
             raise BridgeError(f"Variable {label_of(atom)} is infinite in observation {row}.")
         return values
+
+    def coded(self, atom: Atom) -> Node:
+        """With text as its codes."""
+        return data(self.within(self.variables.codes(atom)), self.axis)
 
     def column(self, atom: Atom) -> Node:
         if atom not in self._columns:

@@ -9,7 +9,7 @@ from bridge.arrays import Floats
 from bridge.graph.evaluate import evaluate
 from bridge.graph.nodes import Graph, Node
 from bridge.graph.sums import triangular_factor
-from bridge.model.distributions import FLAT, NORMAL
+from bridge.model.distributions import FLAT
 from bridge.model.priors import Prior, positions_read
 
 _TRIAL_VALUES = np.array([0.3, 0.7, 1.9, 113.0])
@@ -59,31 +59,32 @@ def gaussian_linear(
     if len(others) > 1 or positions_read([variance]) != set(others):
         return None
     trials = np.repeat(_TRIAL_VALUES[:, None], point.axis.size, axis=1)
-    means, fixed, scaled = np.zeros((3, len(place)))
+    fixed, scaled = np.zeros((2, len(place), len(place) + 1))
     for prior in priors:
         own = [place[position] for position in prior.positions if position in place]
-        if not positions_read(prior.arguments) <= set(others):
-            return None
-        if not own or prior.distribution is FLAT:
+        if prior.distribution is FLAT or (not own and positions_read(prior.arguments) <= {*others}):
+            if prior.distribution and prior.distribution.discrete:
+                return None
             continue
-        if prior.distribution is not NORMAL or not prior.arguments[0].is_known:
+        linear = prior.as_linear()
+        if linear is None or not positions_read([linear.variance]) <= {*others}:
             return None
-        means[own] = prior.arguments[0].value
-        noise, spread = evaluate(Graph(point, (variance, prior.arguments[1])), trials)
-        if prior.arguments[1].is_known:
-            fixed[own] = 1 / spread[0]
-        elif np.allclose(noise / spread, noise[0] / spread[0], rtol=1e-12, atol=0):
-            scaled[own] = noise[0] / spread[0]
-        else:
+        if not {*linear.positions} <= place.keys():
             return None
+        noise, spread = evaluate(Graph(point, (variance, linear.variance)), trials)
+        ratios = 1 / spread if linear.variance.is_known else noise / spread
+        if not np.allclose(ratios, ratios[0], rtol=1e-12, atol=0):
+            return None
+        cells = np.ix_(own, [*(place[position] for position in linear.positions), len(place)])
+        rows = np.column_stack([linear.root, linear.centre]) * np.sqrt(ratios[0])
+        (fixed if linear.variance.is_known else scaled)[cells] = rows
 
-    # A prior whose variance is in step with v acts as one more observation.
-    pseudo = np.column_stack([np.eye(len(place)), means]) * np.sqrt(scaled)[:, None]
-    fit = LeastSquares(fit.positions, triangular_factor(list(np.vstack([fit.factor, pseudo]).T)))
+    # A prior whose variance is in step with v acts as more observations.
+    fit = LeastSquares(fit.positions, triangular_factor(list(np.vstack([fit.factor, scaled]).T)))
     root = fit.factor[:-1, :-1]
     inverse = np.linalg.inv(root)
-    left, singular, right = np.linalg.svd(np.sqrt(fixed)[:, None] * inverse)
-    pull = singular * (left.T @ (np.sqrt(fixed) * (means - fit.coefficients)))
+    left, singular, right = np.linalg.svd(fixed[:, :-1] @ inverse)
+    pull = singular * (left.T @ (fixed[:, -1] - fixed[:, :-1] @ fit.coefficients))
     log_determinant = -float(np.log(np.abs(np.diag(root))).sum())
     return GaussianLinear(
         fit.positions,

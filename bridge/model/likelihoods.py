@@ -1,28 +1,36 @@
-"""The built-in likelihoods: the log density of one observation, given its predictor."""
+"""What a likelihood is, and their registry. The modules of `families` fill it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-import numpy as np
+from bridge.arrays import Bools, Floats, Ints
+from bridge.errors import BridgeError, listed, suggestion
+from bridge.graph.nodes import Node, data
+from bridge.model.distributions import COUNT, REAL, Argument, Domain
+from bridge.plugins import with_plugins
+from bridge.syntax import scan
+from bridge.syntax.options import Options
 
-from bridge.arrays import Floats
-from bridge.graph.nodes import OPS, Node
-from bridge.graph.ops import exp, lgamma, log, log_ndtr, select, softplus
-from bridge.model import distributions as dist
-from bridge.model.distributions import COUNT, NOT_NEGATIVE, POSITIVE, REAL, Argument, Domain
+ZERO_OR_ONE = Domain("0 or 1", lambda y: COUNT.holds(y) & (y <= 1))
 
 
 @dataclass(frozen=True)
 class Likelihood:
-    """`log_density` takes the outcome, the predictor if there is one, then the arguments."""
+    """`log_density` takes the outcomes, their predictors, the arguments, then the family's data.
 
-    spellings: tuple[str, ...]
+    `mean` and `simulate` take arrays of the same, without the outcomes and the data that are
+    observed with them. `simulate` takes a generator first.
+    """
+
     title: str
     log_density: Callable[..., Node]
     outcome: Domain = REAL
     arguments: tuple[Argument, ...] = ()
-    has_predictor: bool = True
-    has_exposure: bool = False
+    mean: Callable[..., Floats] | None = None
+    simulate: Callable[..., Floats] | None = None
+    probabilities: Callable[..., list[Floats]] | None = None
+    """Of each level of a categorical outcome."""
     concave: bool = False
     """Whether the log density is concave in the predictor."""
     binary: bool = False
@@ -30,155 +38,98 @@ class Likelihood:
     """Which argument the outcome may not exceed."""
     response: Callable[[Node], Node] | None = None
     """What least squares should fit, where the predictor is a location."""
+    start: Callable[[Node], Node] | None = None
+    """Otherwise the predictor that goes with a mean outcome, where 0 may not be feasible."""
     gaussian: bool = False
-    mean: Callable[..., Floats] | None = None
-    simulate: Callable[..., Floats] | None = None
-    """Both take arrays of the predictor and the arguments; this one takes a generator first."""
+    takes_precisions: bool = False
+    """Whether weights() divide the first argument, rather than multiply the log density."""
+    ordered: bool = False
+    """Whether each argument must be above the one before."""
+    for_prediction: Callable[..., list[Node]] | None = None
+    """What `mean` and `simulate` take instead, where a row's outcome depends on other rows."""
+
+    @property
+    def is_discrete(self) -> bool | None:
+        counts = self.outcome in (COUNT, ZERO_OR_ONE)
+        return bool(self.binary or counts or self.probabilities) if self.simulate else None
+
+
+class Datum(NamedTuple):
+    """A suboption that takes a number or a variable. With the default `.`, it may be missing."""
+
+    spelling: str
+    default: str | None
+    domain: Domain = REAL
+    is_observed: bool = False
+    """Whether it is part of the outcome, as censoring is, and so plays no part in prediction."""
+    is_code: bool = False
+    """Whether it only tells rows apart, and so may be text."""
+
+
+class Shape(NamedTuple):
+    """What a likelihood's form may depend on."""
+
+    options: Options
+    outcomes: int = 1
+    levels: Sequence[float] = ()
+    chosen: int = 0
+    """Which outcome is to be predicted."""
+
+
+class Rows(NamedTuple):
+    """Which rows count. The functions take arrays of the outcome and of the family's data."""
+
+    keeps: Callable[..., Bools]
+    fault: str
+    """What is wrong with the others."""
+    reads_predictor: Callable[..., Bools] | None = None
+
+
+@dataclass(frozen=True)
+class Family:
+    spellings: tuple[str, ...]
+    make: Callable[[Shape], Likelihood]
+    options: tuple[str, ...] = ()
+    data: tuple[Datum, ...] = ()
+    has_predictor: bool = True
+    has_exposure: bool = False
+    is_multivariate: bool = False
+    is_categorical: bool = False
+    is_incomplete: bool = False
+    """Whether the outcome may be missing."""
+    rows: Rows | None = None
+    absorbs: Callable[..., Ints] | None = None
+    """From the same arrays, groups that each have a constant already."""
+    is_by_group: bool = False
+    """Whether the log density has one value for each of those groups, rather than each row."""
 
     @property
     def name(self) -> str:
         return self.spellings[0].lower()
 
-    @property
-    def is_discrete(self) -> bool | None:
-        return (self.binary or self.outcome in (COUNT, _ZERO_OR_ONE)) if self.simulate else None
+
+LIKELIHOODS: dict[str, Family] = {}
 
 
-def _sign(outcome: Node) -> Node:
-    return select(outcome, 1.0, -1.0)
+def register(
+    spellings: str, likelihood: Likelihood | Callable[[Shape], Likelihood], **traits: Any
+) -> None:
+    """In `spellings`, capitals are the shortest abbreviation. `traits` are fields of Family."""
+    make = (lambda _: likelihood) if isinstance(likelihood, Likelihood) else likelihood
+    family = Family(tuple(spellings.split()), make, **traits)
+    LIKELIHOODS[family.name] = family
 
 
-def _binomial_logit(y: Node, eta: Node, trials: Node) -> Node:
-    return dist.log_choose(trials, y) + y * eta - trials * softplus(eta)
+def family_named(word: str) -> Family:
+    def known() -> Family | None:
+        return next((one for one in LIKELIHOODS.values() if scan.spelt(word, one.spellings)), None)
+
+    if family := with_plugins(known):
+        return family
+    hint = suggestion(word, LIKELIHOODS) or f" The likelihoods are {listed(LIKELIHOODS, 60)}."
+    raise BridgeError(f"{word} is not a likelihood.{hint}")
 
 
-def _distribution(
-    spelling: str, title: str, of: dist.Distribution, outcome: Domain, trials: int | None = None
-) -> Likelihood:
-    def simulate(rng: np.random.Generator, x: Floats, *more: Floats) -> Floats:
-        assert of.draw
-        return np.asarray(of.draw(rng, x.shape, x, *more))
-
-    return Likelihood(
-        (spelling,),
-        f"{title} model",
-        of.log_density,
-        outcome,
-        of.arguments,
-        False,
-        trials=trials,
-        mean=lambda x, n=1.0: x * n,
-        simulate=simulate,
-    )
-
-
-_expit = OPS["expit"].value
-_ZERO_OR_ONE = Domain("0 or 1", lambda y: COUNT.holds(y) & (y <= 1))
-
-LIKELIHOODS = [
-    Likelihood(
-        ("NORMal",),
-        "normal regression",
-        dist.NORMAL.log_density,
-        arguments=dist.NORMAL.arguments[1:],
-        concave=True,
-        response=lambda y: y,
-        gaussian=True,
-        mean=lambda eta, var: eta,
-        simulate=lambda rng, eta, var: rng.normal(eta, np.sqrt(var)),
-    ),
-    Likelihood(
-        ("LOGNORMal", "LNORMal"),
-        "lognormal regression",
-        dist.LOGNORMAL.log_density,
-        POSITIVE,
-        dist.LOGNORMAL.arguments[1:],
-        concave=True,
-        response=log,
-        gaussian=True,
-        mean=lambda eta, var: np.exp(eta + var / 2),
-        simulate=lambda rng, eta, var: rng.lognormal(eta, np.sqrt(var)),
-    ),
-    Likelihood(
-        ("t",),
-        "t regression",
-        dist.STUDENT.log_density,
-        arguments=dist.STUDENT.arguments[1:],
-        response=lambda y: y,
-        mean=lambda eta, var, df: np.where(df > 1, eta, np.nan),
-        simulate=lambda rng, eta, var, df: eta + np.sqrt(var) * rng.standard_t(df),
-    ),
-    Likelihood(
-        ("EXPonential",),
-        "exponential regression",
-        lambda y, eta: -eta - y * exp(-eta),
-        NOT_NEGATIVE,
-        concave=True,
-        mean=np.exp,
-        simulate=lambda rng, eta: rng.exponential(np.exp(eta)),
-    ),
-    Likelihood(
-        ("logit", "LOGIStic"),
-        "logistic regression",
-        lambda y, eta: -softplus(-_sign(y) * eta),
-        mean=_expit,
-        simulate=lambda rng, eta: rng.random(eta.shape) < _expit(eta),
-        concave=True,
-        binary=True,
-    ),
-    Likelihood(
-        ("probit",),
-        "probit regression",
-        lambda y, eta: log_ndtr(_sign(y) * eta),
-        mean=OPS["ndtr"].value,
-        simulate=lambda rng, eta: rng.standard_normal(eta.shape) < eta,
-        concave=True,
-        binary=True,
-    ),
-    Likelihood(
-        ("BINOMial", "binlogit"),
-        "binomial regression",
-        _binomial_logit,
-        COUNT,
-        (Argument("n", COUNT),),
-        concave=True,
-        trials=0,
-        mean=lambda eta, n: n * _expit(eta),
-        simulate=lambda rng, eta, n: rng.binomial(np.rint(n).astype(np.int64), _expit(eta)),
-    ),
-    Likelihood(
-        ("POISson",),
-        "Poisson regression",
-        lambda y, eta: y * eta - exp(eta) - lgamma(y + 1),
-        COUNT,
-        has_exposure=True,
-        concave=True,
-        mean=np.exp,
-        simulate=lambda rng, eta: rng.poisson(np.exp(eta)),
-    ),
-    Likelihood(
-        ("NBINomial",),
-        "negative binomial regression",
-        dist.log_negative_binomial,
-        COUNT,
-        (Argument("phi", POSITIVE),),
-        has_exposure=True,
-        mean=lambda eta, phi: np.exp(eta),
-        simulate=lambda rng, eta, phi: rng.poisson(rng.gamma(phi, np.exp(eta) / phi)),
-    ),
-    _distribution("DEXPonential", "exponential", dist.EXPONENTIAL, NOT_NEGATIVE),
-    _distribution("DBERNoulli", "Bernoulli", dist.BERNOULLI, _ZERO_OR_ONE),
-    _distribution("DBINOMial", "binomial", dist.BINOMIAL, COUNT, trials=1),
-    _distribution("DPOISson", "Poisson", dist.POISSON, COUNT),
-    Likelihood(
-        ("llf",),
-        "regression",
-        lambda y, value: value,
-        arguments=(Argument("expression"),),
-        has_predictor=False,
-    ),
-]
-UNSUPPORTED = [
-    *("MVNormal", "ologit", "oprobit", "asymlaplaceq", "stexponential", "stgamma"),
-    *("stloglogistic", "stlognormal", "stweibull"),
-]
+def on_arrays(formula: Callable[..., Node]) -> Callable[..., Floats]:
+    """A formula in graph ops, as a function of arrays."""
+    return lambda *arrays: formula(*map(data, arrays)).value

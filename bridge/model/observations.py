@@ -1,6 +1,7 @@
 """Hashes of the observations that a fit used, which show whether two fits can be compared."""
 
 import hashlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,20 @@ def _both_ways(values: Floats, counts: Floats) -> list[str]:
     return [_hash(values, counts), _hash(distinct, np.bincount(places, counts))]
 
 
+def _other_outcomes(model: Model) -> Iterator[str]:
+    """Whatever else the likelihood gives a density to: further outcomes, censoring, or groups."""
+    for own in model.contributions:
+        law, scope = own.part.law, own.part.sample.scope
+        given = zip(law.data(), law.data_nodes(scope), strict=True)
+        columns = [x for datum, x in given if datum.is_observed and np.ptp(x.value) != 0]
+        columns += own.outcomes[len(model.contributions) == 1 :]
+        counts = np.broadcast_to(
+            own.part.sample.weight.value if own.part.sample.weight else 1.0, scope.axis.size
+        )
+        yield from (_both_ways(np.nan_to_num(x.value, nan=np.inf), counts)[1] for x in columns)
+        yield from [_hash(len(own.places))] * law.family.is_by_group
+
+
 def signature_of(model: Model) -> Signature | None:
     """A function that brings its own data has none."""
     declared, scope = model.declared, model.declared.sample.scope
@@ -36,11 +51,13 @@ def signature_of(model: Model) -> Signature | None:
         return None
     data, size = scope.variables.data, len(scope.rows)
     counts = np.broadcast_to(declared.sample.weight.value if declared.sample.weight else 1.0, size)
+    own = model.row_places
     return {
         "outcome": label_of(declared.outcome),
         "discrete": model.is_discrete,
         "rows": [data.origin[1] if data.origin else data.row_count, _hash(row_numbers(model))],
-        "powers": _both_ways(np.broadcast_to(model.power.value, size), counts)[1],
+        "powers": _both_ways(np.broadcast_to(model.power.value, len(own)), counts[own])[1],
+        "others": None if model.evaluator else sorted(_other_outcomes(model)),
         "variables": {
             label_of(atom): _both_ways(scope.within(scope.variables.codes(atom)), counts)
             for atom in dict.fromkeys(declared.used)
@@ -58,6 +75,9 @@ def difference(a: Signature, b: Signature, pairs_rows: bool) -> str:
     first, second = (own["variables"][own["outcome"]] for own in (a, b))
     shared = [(own, b["variables"][k]) for k, own in a["variables"].items() if k in b["variables"]]
     is_sorted_anew = any(x[0] != y[0] and x[1] == y[1] for x, y in shared)
+    others = [own["others"] for own in (a, b) if own["others"] is not None]
+    if others[:1] != others[-1:]:
+        return "were fitted to different outcomes"
     if first[1] != second[1] or (first[0] != second[0] and a["outcome"] != b["outcome"]):
         return "were fitted to different rows or outcomes"
     # Other row numbers are the same observations only if the data were sorted or cut down.

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from bridge import limits
 from bridge.errors import BridgeError, suggestion
 from bridge.graph import nodes, structure
 from bridge.graph.nodes import Axis, Node
+from bridge.model.constraints import Correlation, Covariance
+from bridge.model.covariances import lower_triangle
 from bridge.model.design import Coefficient, Design
 from bridge.model.variables import Variables
 from bridge.syntax import scan
@@ -39,6 +42,14 @@ def braced(parameters: Iterable[Parameter]) -> str:
     return " ".join(str(Reference(eq, " ".join(names))) for eq, names in by_equation.items())
 
 
+class MatrixParameter(NamedTuple):
+    """A symmetric matrix, which is sampled and listed by its lower triangle."""
+
+    size: int
+    is_correlation: bool
+    members: list[Parameter]
+
+
 class Parameters:
     """Declare them all first: the order, and so every node, is fixed when it is first needed."""
 
@@ -47,6 +58,7 @@ class Parameters:
         self._by_equation: dict[str, dict[str, Parameter]] = {}
         self.forms: dict[str, Design] = {}
         self.starts: dict[Parameter, float] = {}
+        self.matrices: dict[Parameter, MatrixParameter] = {}
 
     def declare_form(self, equation: str, design: Design) -> None:
         self.forms[equation] = design
@@ -55,13 +67,35 @@ class Parameters:
 
     def declare(self, equation: str, name: str) -> Parameter:
         limits.refuse_past(32, max(len(name), len(equation)), f"characters in the name {name}")
-        equation = self.equation_named(equation)
-        members = self._by_equation.setdefault(equation, {})
-        return members.setdefault(name, Parameter(equation, name))
+        return self.add(Parameter(self.equation_named(equation), name))
+
+    def add(self, parameter: Parameter) -> Parameter:
+        members = self._by_equation.setdefault(parameter.equation, {})
+        return members.setdefault(parameter.name, parameter)
+
+    def declare_matrix(self, equation: str, name: str, size: int, is_correlation: bool) -> None:
+        if (key := Parameter(self.equation_named(equation), name)) not in self.matrices:
+            if not (pairs := lower_triangle(size, diagonal=not is_correlation)):
+                raise BridgeError(f"The correlation matrix {{{key}}} needs two rows or more.")
+            members = [self.declare(equation, f"{name}_{i + 1}_{j + 1}") for i, j in pairs]
+            self.matrices[key] = MatrixParameter(size, is_correlation, members)
+
+    def matrix_named(self, reference: Reference) -> MatrixParameter | None:
+        key = Parameter(self.equation_named(reference.equation), reference.members)
+        return self.matrices.get(key)
+
+    def constraint(self, matrix: MatrixParameter) -> Covariance:
+        kind = Correlation if matrix.is_correlation else Covariance
+        return kind([self.positions[member] for member in matrix.members], matrix.size)
+
+    def cells(self, reference: Reference) -> list[list[Node]] | None:
+        if (matrix := self.matrix_named(reference)) is None:
+            return None
+        return self.constraint(matrix).cells(list(map(self.scalar, matrix.members)))
 
     def equation_named(self, word: str) -> str:
         """An equation may be named as loosely as the variable that it is named after."""
-        word = word.replace(".", "_")
+        word = self.variables.aliases.get(word, word.replace(".", "_"))
         if word and word not in self._by_equation:
             found = self.variables.candidates(word)
             if len(found) == 1 and found[0] in self.forms:
@@ -70,9 +104,10 @@ class Parameters:
 
     @property
     def declared(self) -> list[Parameter]:
-        """In Stata's order: by equation, and those with no equation last."""
-        equations = sorted(self._by_equation, key=lambda equation: not equation)
-        return [p for equation in equations for p in self._by_equation[equation].values()]
+        """In Stata's order: by equation, then the scalars with none, then the matrices."""
+        cells = {member for matrix in self.matrices.values() for member in matrix.members}
+        found = [p for members in self._by_equation.values() for p in members.values()]
+        return sorted(found, key=lambda p: (p in cells, not p.equation))
 
     @cached_property
     def positions(self) -> dict[Parameter, int]:
@@ -92,6 +127,8 @@ class Parameters:
         members = self._by_equation.get(self.equation_named(equation), {})
         if word in members:
             return [members[word]]
+        if matrix := self.matrix_named(Reference(equation, word)):
+            return matrix.members
         if not any(parameter.coefficient for parameter in members.values()):
             return []
         try:

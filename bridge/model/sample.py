@@ -2,8 +2,9 @@
 
 import itertools
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -19,11 +20,17 @@ from bridge.syntax.varlist import Atom
 @dataclass(frozen=True)
 class Sample:
     scope: Scope
-    weight: Node | None
+    frequencies: Floats | None
     dropped: int
     notes: list[str]
-    required: list[str]
+    required: list[Atom]
     """The variables that must not be missing."""
+    surplus: Sequence[int] = ()
+    """Rows that are left out for more than those variables and the command's if, in and weights."""
+
+    @cached_property
+    def weight(self) -> Node | None:
+        return None if self.frequencies is None else data(self.frequencies, self.scope.axis)
 
     @property
     def size(self) -> int:
@@ -31,7 +38,13 @@ class Sample:
         return int(self.weight.value.sum()) if self.weight else len(self.scope.rows)
 
 
-def select_sample(variables: Variables, qualifiers: Qualifiers, used: Iterable[Atom]) -> Sample:
+def select_sample(
+    variables: Variables,
+    qualifiers: Qualifiers,
+    used: Iterable[Atom],
+    own: Qualifiers | None = None,
+) -> Sample:
+    """An equation's `own` if and in narrow the command's, and its weight replaces that one."""
     count = variables.data.row_count
     if not count:
         raise BridgeError("No observations: the data have no rows.", Code.NO_OBSERVATIONS)
@@ -42,18 +55,20 @@ def select_sample(variables: Variables, qualifiers: Qualifiers, used: Iterable[A
             return formula.values
         return np.broadcast_to(everything.translate(formula.tree).value, count)
 
-    keep = np.ones(count, bool) if qualifiers.rows is None else in_range(qualifiers.rows, count)
-    if qualifiers.condition:
-        keep &= values_of(qualifiers.condition) != 0
+    keep = np.ones(count, bool)
+    for given in filter(None, [qualifiers, own]):
+        keep &= True if given.rows is None else in_range(given.rows, count)
+        keep &= True if given.condition is None else values_of(given.condition) != 0
         if not keep.any():
+            test = f"if {given.condition.text}" if given.condition else f"in {given.rows}"
             raise BridgeError(
-                f"No observations are left: none satisfies if {qualifiers.condition.text}.",
-                Code.NO_OBSERVATIONS,
+                f"No observations are left: none satisfies {test}.", Code.NO_OBSERVATIONS
             )
 
+    qualifiers = own if own and own.weight else qualifiers
     weight = values_of(qualifiers.weight) if qualifiers.weight else None
     atoms = {label_of(atom): atom for atom in used}
-    required = list(atoms)
+    required = list(atoms.values())
     columns = ((name, variables.codes(atom)) for name, atom in atoms.items())
     weights = [(qualifiers.weight.text, weight)] if qualifiers.weight and weight is not None else []
     complete, missing = keep.copy(), {}
@@ -72,8 +87,39 @@ def select_sample(variables: Variables, qualifiers: Qualifiers, used: Iterable[A
         complete &= _positive_weights(weight, complete, qualifiers.weight.text)
     scope = Scope(variables, np.flatnonzero(complete))
     note = f"{counted(dropped, 'observation')} dropped for missing values in {listed(culprits)}."
-    weight_node = None if weight is None else data(weight[complete], scope.axis)
-    return Sample(scope, weight_node, dropped, [note] if dropped else [], required)
+    frequencies = None if weight is None else weight[complete]
+    return Sample(scope, frequencies, dropped, [note] if dropped else [], required)
+
+
+def narrowed(sample: Sample, kept: Bools, note: str) -> Sample:
+    if kept.all():
+        return sample
+    scope = sample.scope
+    return replace(
+        sample,
+        scope=Scope(scope.variables, scope.rows[kept]),
+        frequencies=None if sample.frequencies is None else sample.frequencies[kept],
+        notes=[*sample.notes, note],
+        surplus=scope.rows[~kept].tolist(),
+    )
+
+
+def joined(samples: Sequence[Sample], widest: Sample) -> Sample:
+    """The rows of any of them. They have frequencies only if all agree on those."""
+    rows = reduce(np.union1d, [own.scope.rows for own in samples])
+    counts = np.full((len(samples), len(rows)), np.nan)
+    for own, sample in zip(counts, samples, strict=True):
+        own[np.searchsorted(rows, sample.scope.rows)] = sample.weight.value if sample.weight else 1
+    most = np.fmax.reduce(counts)
+    is_weighted = (most == np.fmin.reduce(counts)).all() and (most != 1).any()
+    return Sample(
+        Scope(widest.scope.variables, rows),
+        most if is_weighted else None,
+        max(own.dropped for own in samples),
+        [note for own in samples for note in own.notes],
+        widest.required,
+        np.setdiff1d(widest.scope.rows, rows).tolist(),
+    )
 
 
 def _positive_weights(weight: Floats, complete: Bools, text: str) -> Bools:

@@ -1,5 +1,6 @@
 """Where each parameter can lie, given its prior and its role, such as variance or probability."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from bridge.errors import BridgeError
 from bridge.graph.evaluate import evaluate
 from bridge.graph.nodes import OPS, Graph, Node, as_node, constant, ordered
 from bridge.graph.ops import select
+from bridge.graph.structure import element
+from bridge.model.constraints import Constraint
 from bridge.model.priors import Prior, positions_read
 
 _HIDES_MISSING = ("select", "chain", "less", "less_equal", "equal", "both", "either", "is_missing")
@@ -22,19 +25,35 @@ class Support(NamedTuple):
     upper: Node
     cut: bool = False
     """Whether the parameter's role leaves out values that its prior allows."""
+    is_discrete: bool = False
+    constraint: Constraint | None = None
 
     @property
     def is_unbounded(self) -> bool:
-        return self.lower.equals(-math.inf) and self.upper.equals(math.inf)
+        is_free = not (self.is_discrete or self.constraint)
+        return is_free and self.lower.equals(-math.inf) and self.upper.equals(math.inf)
 
 
-def find_supports(row_log_likelihood: Node, priors: Sequence[Prior], point: Node) -> list[Support]:
+def find_supports(
+    likelihoods: Sequence[Node],
+    priors: Sequence[Prior],
+    point: Node,
+    orders: Sequence[Sequence[int]] = (),
+) -> list[Support]:
+    """Each of `orders` lists parameters that must ascend."""
     roles: dict[int, tuple[float, float]] = {}
-    for position, low, high in _roles([row_log_likelihood, *(p.log_density for p in priors)]):
+    for position, low, high in _roles([*likelihoods, *(p.log_density for p in priors)]):
         before = roles.get(position, (low, high))
         roles[position] = max(low, before[0]), min(high, before[1])
-    supports = {}
+    supports: dict[int, Support] = {}
     for prior in priors:
+        if prior.joint and prior.joint.constraint:
+            free = constant(-math.inf), constant(math.inf)
+            supports |= dict.fromkeys(
+                prior.positions, Support(*free, constraint=prior.joint.constraint)
+            )
+            continue
+        is_discrete = bool(prior.distribution and prior.distribution.discrete)
         ends = (
             prior.distribution.support(*prior.arguments)
             if prior.distribution
@@ -49,7 +68,11 @@ def find_supports(row_log_likelihood: Node, priors: Sequence[Prior], point: Node
                     f"No feasible start: the model needs {{{parameter}}} between {low:g} and "
                     f"{high:g}, and {prior} allows no such value."
                 )
-            supports[position] = Support(*own, cut=own != (lower, upper))
+            supports[position] = Support(*own, own != (lower, upper), is_discrete)
+    for earlier, later in (pair for order in orders for pair in itertools.pairwise(order)):
+        last, end = element(point, earlier), supports[later].lower
+        above = last if end.equals(-math.inf) else select(end > last, end, last)
+        supports[later] = supports[later]._replace(lower=above)
     return [supports[position] for position in sorted(supports)]
 
 
@@ -115,7 +138,10 @@ def _scan(prior: Prior, point: Node) -> tuple[Node, Node]:
     An edge that is only the density underflowing is no edge. Leaving one out costs speed alone.
     """
     ends = [-math.inf, math.inf]
-    if len(prior.positions) == 1 and positions_read(prior.arguments) == set(prior.positions):
+    is_alone = len(prior.positions) == 1 and positions_read([prior.log_density]) == {
+        *prior.positions
+    }
+    if prior.is_generic and is_alone:
         assert point.axis is not None
         graph, size = Graph(point, (prior.log_density,)), point.axis.size
 

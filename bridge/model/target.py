@@ -56,7 +56,13 @@ class Target:
         """The parameters whose prior is not known to be proper."""
         self.endless = model.endless
         self.bounded = [j for j, support in enumerate(model.supports) if not support.is_unbounded]
+        ends = [(support.lower, support.upper) for support in model.supports]
+        known = np.array([[end.value if end.is_known else np.nan for end in own] for own in ends])
+        self.ranges = np.where(np.isnan(known), [-np.inf, np.inf], known)
+        """[parameter; least, greatest], as far as those are fixed."""
         self.transform = Transform(natural, model.supports, effects)
+        discrete = self.transform.discrete
+        self.ranges[discrete] = np.floor(self.ranges[discrete] * [-1, 1]) * [-1, 1]
         self.natural_graph = Graph(natural, (model.log_likelihood, model.log_prior))
         parts = self.transform.apply(self.natural_graph.outputs)
         self.graph = Graph(self.transform.free, (*parts, self.transform.log_jacobian))
@@ -75,6 +81,18 @@ class Target:
     @cached_property
     def batch_kernel(self) -> BatchKernel:
         return BatchKernel(self.graph)
+
+    @cached_property
+    def point_kernel(self) -> PointKernel:
+        return PointKernel(self.graph)
+
+    @cached_property
+    def _natural_batch_kernel(self) -> BatchKernel:
+        return BatchKernel(self.natural_graph)
+
+    def natural_log_density(self, values: Floats) -> Floats:
+        self.count(len(values))
+        return np.asarray(self._natural_batch_kernel(values).sum(axis=0))
 
     @cached_property
     def _natural_kernel(self) -> PointKernel:
@@ -112,7 +130,7 @@ class Target:
 
     def log_likelihood(self, values: Floats) -> Floats:
         """At a few points on the natural scale, by whichever means is ready."""
-        if "batch_kernel" in vars(self):
+        if "batch_kernel" in vars(self) or self.transform.discrete:
             return self.densities(self.transform.unconstrain(values)).log_likelihood
         return evaluate(self.natural_graph, values)[0]
 

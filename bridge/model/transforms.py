@@ -10,8 +10,9 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.graph import nodes, structure
 from bridge.graph.evaluate import evaluate
-from bridge.graph.nodes import Graph, Node, constant, substitute
-from bridge.graph.ops import exp, expit, log, log1p, softplus, sqrt
+from bridge.graph.nodes import Axis, Graph, Node, constant, substitute
+from bridge.graph.ops import exp, expit, floor, log, log1p, softplus, sqrt
+from bridge.model.constraints import Simplex
 from bridge.model.priors import positions_read
 from bridge.model.supports import Support
 
@@ -55,15 +56,22 @@ class Transform:
         self.values, self.log_jacobian = self.free, constant(0)
         self._groups: dict[tuple[Node, Node], list[int]] = {}
         self._effects: list[Effects] = []
+        self._exact: dict[Node, Node] = {}
+        self.discrete = [j for j, support in enumerate(supports) if support.is_discrete]
+        """Each is the whole number nearest to its free value, which keeps the target a density."""
+        own = {id(x.constraint): x.constraint for x in supports if x.constraint}
+        self.constraints = list(own.values())
+        self.simplices = [x.positions for x in self.constraints if isinstance(x, Simplex)]
         if not effects and all(support.is_unbounded for support in supports):
             return
+        self.values, done = constant(0), set[int]()
+        self._add_constrained(done)
         waiting: dict[tuple[Node, Node], list[int]] = {}
         scaled = {position for group in effects for position in group.positions}
         for position, support in enumerate(supports):
-            if position not in scaled:
+            if position not in scaled and position not in done:
                 waiting.setdefault(support[:2], []).append(position)
         # A limit or a scale may be another parameter, which must then be transformed first.
-        self.values, done = constant(0), set[int]()
         while waiting or effects:
             ready = {ends: g for ends, g in waiting.items() if positions_read(ends) <= done}
             known = [e for e in effects if positions_read([e.location, e.squared_scale]) <= done]
@@ -78,12 +86,32 @@ class Transform:
             waiting = {ends: group for ends, group in waiting.items() if ends not in ready}
             effects = [group for group in effects if group.positions[0] not in done]
 
+    def _add_constrained(self, done: set[int]) -> None:
+        singles: dict[int, Node] = {}
+        for constraint in self.constraints:
+            free, natural = (
+                [structure.element(point, position) for position in constraint.positions]
+                for point in (self.free, self._natural)
+            )
+            mapped = constraint.forward(free, natural)
+            singles |= dict(zip(constraint.positions, mapped.values, strict=True))
+            self.log_jacobian += mapped.log_jacobian
+            self._exact |= mapped.exact
+        if singles:
+            self.values += structure.assemble(singles, self._axis)
+        if self.discrete:
+            free_values = structure.take(self.free, self.discrete, "discrete")
+            whole = floor(free_values + 0.5)
+            self.values += structure.scatter_add(whole, free_values.inputs[1], self._axis)
+        done.update(singles, self.discrete)
+
     def _add_effects(self, group: Effects) -> None:
         self._effects.append(group)
         location, variance = substitute(
             [group.location, group.squared_scale], {self._natural: self.values}
         )
-        free = structure.take(self.free, group.positions, "effects")
+        axis = variance.axis or Axis("effects", len(group.positions))
+        free = structure.gather(self.free, nodes.index(group.positions, axis))
         assert free.axis is not None
         precision = 1 / variance + nodes.data(group.information, free.axis)
         value = location + free / sqrt(precision)
@@ -114,7 +142,7 @@ class Transform:
         A prior such as beta(.01,.01) has much of its mass where a probability rounds to 0 or 1.
         Logs and bounds are therefore taken from the unconstrained value, which does not round.
         """
-        exact = {self._natural: self.values}
+        exact = {self._natural: self.values, **self._exact}
         for view in nodes.ordered(densities):
             if view.inputs and view.inputs[0] is self._natural:
                 exact |= self._exact_forms(view)
@@ -150,9 +178,21 @@ class Transform:
             return points
         return evaluate(self._graph, points)[0]
 
-    def unconstrain(self, values: Floats) -> Floats:
-        """Not finite for a value that is not strictly inside its support."""
+    def unconstrain(self, values: Floats, rng: np.random.Generator | None = None) -> Floats:
+        """Not finite for a value that is not strictly inside its support.
+
+        Where many points give the same values, this is the central one, or with `rng` a draw.
+        """
         points = values.copy()
+        with np.errstate(all="ignore"):
+            for constraint in self.constraints:
+                points[:, constraint.positions] = constraint.inverse(
+                    values[:, constraint.positions]
+                )
+        if rng:
+            spare = [positions[-1] for positions in self.simplices]
+            points[:, spare] = rng.standard_normal((len(points), len(spare)))
+            points[:, self.discrete] += rng.uniform(-0.5, 0.5, (len(points), len(self.discrete)))
         for ends, positions in self._groups.items():
             lower, upper = (end[:, None] for end in evaluate(Graph(self._natural, ends), values))
             with np.errstate(all="ignore"):
@@ -166,7 +206,7 @@ class Transform:
                     points[:, positions] = below
         for group in self._effects:
             given = Graph(self._natural, (group.location, group.squared_scale))
-            location, variance = (part[:, None] for part in evaluate(given, values))
+            location, variance = (x.reshape(len(values), -1) for x in evaluate(given, values))
             with np.errstate(all="ignore"):
                 root = np.sqrt(1 / variance + group.information)
                 points[:, group.positions] = (values[:, group.positions] - location) * root

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -33,9 +34,33 @@ class Constants:
         return None
 
 
+class Remembered(Constants):
+    """It notes the values that are read, and they come before any later ones of those names."""
+
+    def __init__(self, host: Constants, kept: dict[str, Any] | None = None) -> None:
+        self._host, self.kept = host, dict(kept or {})
+
+    def _noted(self, name: str, value: Any) -> None:
+        if value is not None and np.isfinite(value).all():
+            self.kept[name] = np.asarray(value, float).tolist()
+
+    def scalar(self, name: str) -> float | None:
+        if not isinstance(value := self.kept.get(name), float):
+            self._noted(name, value := self._host.scalar(name))
+        return value
+
+    def matrix(self, name: str) -> Floats | None:
+        if isinstance(kept := self.kept.get(name), list):
+            return np.array(kept)
+        self._noted(name, value := self._host.matrix(name))
+        return value
+
+
 class Variables:
     def __init__(self, data: Dataset, constants: Constants | None = None) -> None:
         self.data, self.constants = data, constants or Constants()
+        self.aliases: dict[str, str] = {}
+        """Other names for equations."""
 
     def scalar(self, word: str) -> float | None:
         """The scalar that a bare name means. As in Stata, a variable that it abbreviates wins."""

@@ -20,7 +20,7 @@ from bridge.errors import BridgeError
 from bridge.graph.evaluate import evaluate
 from bridge.graph.nodes import Axis, Graph, Node, ordered
 from bridge.graph.sums import restrict
-from bridge.model.build import Model
+from bridge.model.build import Model, by_rows
 from bridge.threads import parallel_map
 
 _CELLS_AT_ONCE = 1 << 19
@@ -71,9 +71,8 @@ class RowValues(NamedTuple):
     frequencies: Floats
 
 
-def called_at_draws(rows_at: Callable[[Floats], Floats], chains: Chains) -> Floats:
+def called_at_draws(rows_at: Callable[[Floats], Floats], points: Floats) -> Floats:
     """[draw, row]. A callback gives all the rows of a draw at once, so the whole is kept."""
-    points = chains.draws.reshape(-1, len(chains.names))
     size = rows_at(points[:1]).shape[1]
     remedy = " Write the function so that it can be translated, or keep fewer draws."
     limits.refuse_past(limits.CELLS // 10, size * len(points), "log likelihoods to keep", remedy)
@@ -89,28 +88,33 @@ def _candidates(model: Model) -> Iterator[Node]:
     if not model.evaluator:
         yield model.row_log_likelihood
         return
+    others = by_rows(model.contributions, model.declared, every_row=True)[1]
     whole = [
         x for x in dict.fromkeys(model.summed) if not any(n.op == "pending" for n in ordered([x]))
     ]
     groups = [[x for x in whole if x.axis is axis] for axis in dict.fromkeys(x.axis for x in whole)]
     for node in [*whole[::-1], *(reduce(operator.add, own) for own in groups)]:
-        yield from (node, -node)
+        if others.axis not in (None, node.axis):
+            continue
+        yield from (node + others, others - node)
 
 
 def row_values(model: Model, chains: Chains) -> RowValues | None:
     """Whatever adds up to the log likelihood that the fit recorded, if anything does."""
     sample, places = model.declared.sample, np.linspace(0, chains.log_likelihood.size - 1, 4)
-    points = chains.draws.reshape(-1, len(chains.names))[places.astype(int)]
+    points = model.points_in(chains)[places.astype(int)]
     recorded = chains.log_likelihood.ravel()[places.astype(int)]
     if (table := model.row_table) is not None:
-        adds_up = np.allclose(table.sum(axis=1), chains.log_likelihood.ravel(), 1e-7, 1e-6)
-        size = table.shape[1]
-        return RowValues(table, Axis("rows", size), np.ones(size)) if adds_up else None
+        counts = [sample.weight.value] if sample.weight else []
+        for weights in (x for x in [*counts, np.ones(table.shape[1])] if len(x) == table.shape[1]):
+            if np.allclose(table @ weights, chains.log_likelihood.ravel(), 1e-7, 1e-6):
+                return RowValues(table, Axis("rows", len(weights)), weights)
+        return None
     for node in _candidates(model):
         axis = node.axis or sample.scope.axis
-        if model.declared.outcomes and axis.size != sample.scope.axis.size:
+        if model.declared.outcomes and axis.size != len(model.row_places):
             continue
-        weights = np.broadcast_to(sample.weight.value if sample.weight else 1.0, axis.size)
+        weights = sample.weight.value[model.row_places] if sample.weight else np.ones(axis.size)
         (values,) = evaluate(Graph(model.parameters.point, (node,)), points)
         if np.allclose((values.reshape(4, -1) * weights).sum(axis=1), recorded, 1e-7, 1e-6):
             return RowValues(node, axis, weights)
@@ -121,7 +125,7 @@ def pointwise(
     model: Model, own: RowValues, chains: Chains, criterion: Callable[[Floats], Floats]
 ) -> Floats:
     """A few rows at a time, so that the whole matrix of log likelihoods never exists."""
-    points, rows = chains.draws.reshape(-1, len(chains.names)), own.axis
+    points, rows = model.points_in(chains), own.axis
     step = max(1, _CELLS_AT_ONCE // len(points))
 
     def block(start: int) -> Floats:

@@ -1,5 +1,6 @@
 """The log marginal likelihood, with its Monte Carlo error."""
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -8,11 +9,12 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.chains.diagnostics import effective_size
 from bridge.graph.evaluate import evaluate
-from bridge.graph.nodes import Graph, substitute
+from bridge.graph.nodes import Graph, constant, substitute
 from bridge.graph.structure import broadcast
 from bridge.graph.sums import triangular_factor
 from bridge.model.build import Model
 from bridge.model.priors import Prior, positions_read
+from bridge.model.priors.truncation import truncated
 from bridge.model.quadrature import Tabulated
 from bridge.model.target import Target
 from bridge.model.transforms import Transform, bounded
@@ -23,6 +25,7 @@ from bridge.sampling.proposal import Proposal, Site
 from bridge.sampling.streams import Purpose, stream
 from bridge.sampling.weights import Weights
 
+SCALED = ", is scaled to the data"
 _WANTED_ERROR = 0.004
 _BATCH = 5000
 _MOST_EXTRA_BATCHES = 30
@@ -45,11 +48,15 @@ def log_marginal_likelihood(model: Model, methods: Methods, attempt: Attempt) ->
     typical = np.median(attempt.run.draws[0, :1000], axis=0)
     masses = [_log_prior_mass(model, p, methods.target.transform, typical) for p in model.priors]
     unnormalised = {
-        str(parameter): str(prior.written)
+        str(parameter): text + SCALED * prior.is_data_scaled
         for prior, mass in zip(model.priors, masses, strict=True)
-        if math.isnan(mass)
-        for parameter in prior.subjects
+        if math.isnan(mass) or prior.is_data_scaled
+        for parameter, text in prior.shown.items()
     }
+    for order in filter(None, (own.order for own in model.contributions)):
+        masses.append(_log_ordered_mass(model, order, methods.seed))
+        if math.isnan(masses[-1]):
+            unnormalised = {model.names[p]: "in ascending order" for p in order} | unnormalised
     estimate = None if attempt.improper else _by_importance(methods, attempt)
     if estimate is None and not attempt.problems:
         estimate = _by_bridge(methods.target, attempt.run.draws, methods.seed)
@@ -63,7 +70,7 @@ def _by_importance(methods: Methods, attempt: Attempt) -> tuple[float, float] | 
         if attempt.faults:
             return None
         return _topped_up(methods, attempt.source, [attempt.weights]).log_marginal()
-    if methods.settings.method == "auto":
+    if methods.settings.method == "auto" or target.transform.discrete:
         return None
     pilot = run_pilot(target, methods.survey.modes, _batch(target), methods.seed, Progress())
     if pilot.complaint:
@@ -91,7 +98,8 @@ def _by_bridge(target: Target, draws: Floats, seed: int) -> tuple[float, float]:
     same draws for both would bias it.
     """
     d, step = target.dimension, 1 + draws[:, :, 0].size // (8 * _batch(target))
-    points = np.array([target.transform.unconstrain(chain[::step]) for chain in draws])
+    rng = stream(seed, Purpose.MARGINAL, 1)
+    points = np.array([target.transform.unconstrain(chain[::step], rng) for chain in draws])
     fitting, held = np.array_split(points, 2, axis=1)
     fitting = fitting[np.isfinite(fitting).all(axis=2)]
     if len(fitting) < 2 * d + 2:
@@ -130,8 +138,12 @@ def _log_prior_mass(model: Model, prior: Prior, transform: Transform, typical: F
     cuts short. It is NaN for an improper prior, or any other density().
     """
     usual = 0.0 if prior.is_known_proper else math.nan
-    if not prior.is_fixed:
-        return usual
+    if prior.joint or not prior.is_fixed:
+        return (
+            math.nan
+            if prior.joint and any(model.supports[p].cut for p in prior.positions)
+            else usual
+        )
     point, total = model.parameters.point, 0.0
     assert point.axis is not None
     if prior.distribution:
@@ -143,6 +155,20 @@ def _log_prior_mass(model: Model, prior: Prior, transform: Transform, typical: F
         support = model.supports[position]
         free = model.parameters.scalar(prior.subjects[prior.positions.index(position)])
         value, log_slope = bounded(free, support.lower, support.upper)
+        if not (support.lower.is_known and support.upper.is_known):
+            return math.nan
+        if prior.distribution and prior.distribution.discrete:
+            own, ends = truncated(
+                prior.distribution, prior.arguments, [support.lower, support.upper]
+            )
+            lowest = constant(math.ceil(float(support.lower.value)))
+            total += float(
+                (
+                    prior.distribution.formula(lowest, *prior.arguments)
+                    - own.formula(lowest, *ends)
+                ).value
+            )
+            continue
         if prior.distribution:
             density = prior.distribution.log_density(value, *prior.arguments)
         else:
@@ -161,3 +187,25 @@ def _log_prior_mass(model: Model, prior: Prior, transform: Transform, typical: F
             table.log_integral if table.is_proper(1e50 if support.is_unbounded else 600) else usual
         )
     return total if chosen else usual
+
+
+def _log_ordered_mass(model: Model, order: list[int], seed: int) -> float:
+    """The prior's chance that cutpoints ascend, by recursion over a grid of its own draws."""
+    priors = [next(prior for prior in model.priors if p in prior.positions) for p in order]
+    if not all(prior.is_known_proper for prior in priors):
+        return 0.0
+    first = priors[0]
+    if first.distribution and all(
+        x.arguments == first.arguments and x.distribution is first.distribution for x in priors
+    ):
+        return -math.lgamma(len(order) + 1)
+    if not all(x.distribution and all(a.is_known for a in x.arguments) for x in priors):
+        return math.nan
+    rng = stream(seed, Purpose.MARGINAL, 2)
+    draws = [
+        np.sort(x.draw(rng, 200_000, *(a.value for a in x.arguments))) for x in priors if x.draw
+    ]
+    below = np.ones(len(draws[0]))
+    for earlier, later in itertools.pairwise(draws):
+        below = np.append(0, np.cumsum(below))[np.searchsorted(earlier, later)] / len(earlier)
+    return float(np.log(below.mean())) if below.any() else math.nan

@@ -9,10 +9,11 @@ from bridge.chains.chains import Chains
 from bridge.errors import BridgeError
 from bridge.graph import structure
 from bridge.graph.nodes import Node, constant, data
-from bridge.model.expressions import SYSTEM_NAMES, Scope, atoms_in, references_in
+from bridge.model.expressions import SYSTEM_NAMES, Scope, atoms_in
 from bridge.model.likelihoods import Likelihood
-from bridge.model.outlook import Outlook, Recipe
+from bridge.model.outlook import Outlook
 from bridge.model.random import random_functions
+from bridge.model.recipe import Recipe
 from bridge.model.variables import Variables
 from bridge.post.selection import Quantities
 from bridge.syntax.expression import Variable, parts
@@ -41,6 +42,7 @@ class OwnOutlook(Outlook):
         simulate: Formula | None,
         mean: Formula | None,
         recipe: Recipe,
+        equation: str,
         chains: Chains,
         variables: Variables,
     ) -> None:
@@ -49,11 +51,11 @@ class OwnOutlook(Outlook):
         for part in (part for formula in formulas for part in parts(formula.tree)):
             if isinstance(part, Variable) and (part.subscript or part.name in SYSTEM_NAMES[:2]):
                 raise BridgeError("simulate() and expected() take no subscripts, _n or _N.")
-        references = [r for formula in formulas for r in references_in(formula.tree)]
+        references = [r for formula in formulas for r in formula.references]
         self._atoms = [atom for formula in formulas for atom in atoms_in(formula.tree, variables)]
         self._keys = list[Reference | Atom](dict.fromkeys([*references, *self._atoms]))
-        own = Likelihood(("own",), "", constant, mean=self._expected, simulate=self._simulated)
-        super().__init__(own, recipe, len(chains.names), variables)
+        self.likelihood = Likelihood("", constant, mean=self._expected, simulate=self._simulated)
+        super().__init__(recipe, equation, chains.names, variables)
 
     def _value(self, formula: Formula, scope: Scope, shape: tuple[int, ...]) -> Floats:
         return np.broadcast_to(scope.translate(formula.tree).value, scope.axis.size).reshape(shape)
@@ -74,8 +76,7 @@ class OwnOutlook(Outlook):
         return self._atoms
 
     def _parameter(self, reference: Reference, scope: Scope) -> Node:
-        forms = {equation for equation, *_ in self._recipe["coefficients"]}
-        if not reference.members and reference.equation in forms:
+        if not reference.members and reference.equation in self.forms:
             return self._form(reference.equation, scope)
         name, *others = Quantities(self._chains).names(reference)
         if others:

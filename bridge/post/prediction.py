@@ -1,7 +1,7 @@
 """Simulate outcomes, a block at a time, so that all draws of all rows never exist at once."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,7 @@ from bridge.model.outlook import Outlook
 from bridge.sampling.streams import Purpose, stream
 from bridge.threads import parallel_map
 
-_CELLS_AT_ONCE = 1 << 19
+CELLS_AT_ONCE = 1 << 19
 Statistic = Callable[[Floats], Floats]
 """From values[draw, row] to a number for each draw."""
 
@@ -39,30 +39,25 @@ STATISTICS: dict[str, Statistic] = {
 }
 
 
+def _checked(make: Callable[[], Floats], what: str) -> Floats:
+    if np.isnan(values := np.asarray(make(), float)).any():
+        raise BridgeError(f"At some draws and rows, the {what} does not exist.")
+    return values
+
+
 class Block:
     """Some draws of some rows, each as [draw, row]."""
 
-    def __init__(self, outlook: Outlook, inputs: list[Floats], rng: np.random.Generator) -> None:
-        self._likelihood, self._inputs, self._rng = outlook.likelihood, inputs, rng
-
-    def _checked(self, values: Floats, what: str) -> Floats:
-        if np.isnan(values).any():
-            raise BridgeError(f"At some draws and rows, the {what} does not exist.")
-        return np.asarray(values, float)
+    def __init__(self, mean: Callable[[], Floats], simulate: Callable[[], Floats]) -> None:
+        self._mean, self._simulate = mean, simulate
 
     @cached_property
     def mu(self) -> Floats:
-        assert self._likelihood.mean
-        return self._checked(self._likelihood.mean(*self._inputs), "expected outcome")
+        return _checked(self._mean, "expected outcome")
 
     @cached_property
     def ysim(self) -> Floats:
-        assert self._likelihood.simulate
-        try:
-            values = self._likelihood.simulate(self._rng, *self._inputs)
-        except ValueError:
-            values = np.full(1, np.nan)
-        return self._checked(values, "outcome's distribution")
+        return _checked(self._simulate, "outcome's distribution")
 
     @property
     def resid(self) -> Floats:
@@ -76,20 +71,31 @@ class Simulator:
     inputs: Sequence[Node]
     points: Floats
     seed: int
+    key: int
+    """With the seed, it sets the random numbers."""
 
     def _block(self, inputs: Sequence[Node], points: Floats, size: int, number: int) -> Block:
         values = evaluate(Graph(self.outlook.point, tuple(inputs)), points)
         whole = [np.broadcast_to(x.reshape(len(points), -1), (len(points), size)) for x in values]
-        return Block(self.outlook, whole, stream(self.seed, Purpose.PREDICTION, 0, number))
+        mean, simulate = self.outlook.likelihood.mean, self.outlook.likelihood.simulate
+        assert mean and simulate
+
+        def simulated() -> Floats:
+            try:
+                return simulate(stream(self.seed, Purpose.PREDICTION, self.key, number), *whole)
+            except ValueError:
+                return np.full(1, np.nan)
+
+        return Block(lambda: mean(*whole), simulated)
 
     def on_rows(self, chosen: Ints) -> "Simulator":
         axis = Axis("block", len(chosen))
         inputs = [restrict(node, self.axis, chosen, axis) for node in self.inputs]
-        return Simulator(self.outlook, axis, inputs, self.points, self.seed)
+        return replace(self, axis=axis, inputs=inputs)
 
     def by_draws(self, find: Callable[[Block], Floats], in_parallel: bool = True) -> Floats:
         """What `find` gives for whole replicates, joined along the draws."""
-        step = max(1, _CELLS_AT_ONCE // self.axis.size)
+        step = max(1, CELLS_AT_ONCE // self.axis.size)
 
         def part(start: int) -> Floats:
             return find(self._block(self.inputs, self.points[start:][:step], self.axis.size, start))
@@ -99,7 +105,7 @@ class Simulator:
 
     def by_rows(self, find: Callable[[Block], Floats]) -> Floats:
         """What `find` gives for all the draws of some rows, joined along the rows."""
-        step = max(1, _CELLS_AT_ONCE // len(self.points))
+        step = max(1, CELLS_AT_ONCE // len(self.points))
 
         def part(start: int) -> Floats:
             own = self.on_rows(np.arange(start, min(start + step, self.axis.size)))

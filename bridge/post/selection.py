@@ -12,15 +12,16 @@ import numpy as np
 from bridge import limits
 from bridge.arrays import Floats
 from bridge.chains.chains import Chains
-from bridge.errors import BridgeError, Code, suggestion
+from bridge.errors import BridgeError, Code, listed, suggestion
 from bridge.formats.dataset import Dataset
 from bridge.graph.nodes import Node, constant, data
 from bridge.model.expressions import Scope
 from bridge.model.parameters import words_of
 from bridge.model.variables import Constants, Variables
+from bridge.post.prediction import STATISTICS
 from bridge.syntax.expression import Variable, parse_expression, parts
 from bridge.syntax.options import number_list
-from bridge.syntax.references import Reference
+from bridge.syntax.references import Reference, parse_reference
 from bridge.syntax.specs import Condition, Derived
 from bridge.syntax.varlist import Atom, Term, parse_varlist
 
@@ -90,6 +91,7 @@ class Quantities:
     def names(self, reference: Reference) -> list[str]:
         """Base levels and omitted terms are among them."""
         equation, layout = reference.equation.replace(".", "_"), self._chains.layout
+        equation = self._chains.metadata.get("aliases", {}).get(equation, equation)
         pairs = {name: name.rpartition(":")[::2] for name in layout}
         members = {name: term for name, (own, term) in pairs.items() if equation in ("", own)}
         found = []
@@ -97,14 +99,19 @@ class Quantities:
             word = _DENSITIES.get(word, word)
             if not equation and (word in self._own or word in layout):
                 matches = [word]
-            elif series := re.fullmatch(r"(_ysim|_mu|_resid)1?(?:\[(.*)\])?", word):
-                rows = number_list(series[2]) if series[2] else ["*"]
-                own = [fnmatch.filter(layout, f"{series[1]}1_{row}") for row in rows]
+            elif series := re.fullmatch(r"(_ysim|_mu|_resid)(\d*)(?:\[(.*)\])?", word):
+                rows = number_list(series[3]) if series[3] else ["*"]
+                own = [fnmatch.filter(layout, f"{series[1]}{series[2] or 1}_{x}") for x in rows]
                 matches = [name for names in own for name in names] * all(own)
             elif word == "_all" or not reference.members:
                 matches = list(members)
             else:
-                matches = _matching(word, members)
+                cells = (
+                    x
+                    for x, term in members.items()
+                    if re.fullmatch(rf"{re.escape(word)}_\d+_\d+", term)
+                )
+                matches = ([] if reference.matrix else _matching(word, members)) or list(cells)
             if not matches:
                 asked = str(Reference(equation, word if reference.members else ""))
                 hint = suggestion(asked, (f"{{{name}}}" for name in self._chains.names))
@@ -119,7 +126,16 @@ class Quantities:
             raise BridgeError(f"These draws have no {name}.")
         return self._own[name]
 
+    def _statistic(self, name: str, inside: str) -> Floats:
+        if name not in STATISTICS:
+            raise BridgeError(f"@{name} is not supported. There are {listed(STATISTICS, 20)}.")
+        columns = [self._draws(x) for x in self.names(parse_reference(inside or "_ysim"))]
+        values = np.stack(columns, axis=2)
+        return STATISTICS[name](values.reshape(-1, len(columns))).reshape(values.shape[:2])
+
     def value(self, text: str) -> Floats:
+        if call := re.fullmatch(r"@(\w+) ?(?:\( ?\{ ?(.*?) ?\} ?\))?", text):
+            return self._statistic(call[1], call[2])
         shape, tree = self._chains.log_posterior.shape, parse_expression(text)
         variables = Variables(Dataset({}, shape[0] * shape[1]), self._constants)
         for part in parts(tree):

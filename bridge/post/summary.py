@@ -10,7 +10,7 @@ from bridge.chains.chains import Chains
 from bridge.chains.diagnostics import Diagnostics
 from bridge.errors import BridgeError
 from bridge.report.result import Table
-from bridge.syntax.bayesmh import Reporting
+from bridge.syntax.reporting import Reporting
 
 COLUMNS = ("mean", "sd", "mcse", "median", "lower", "upper", "ess", "ess_bulk", "ess_tail", "rhat")
 SUMMARY_OPTIONS = ["clevel", "hpd", "batch", "corrlag", "corrtol"]

@@ -29,15 +29,16 @@ def triplot(model: Model, chains: Chains, name: str) -> Panel | None:
         raise BridgeError(f"{name} is not a parameter, so it has no prior.")
     place = model.names.index(name)
     (prior,) = (own for own in model.priors if place in own.positions)
-    x = chains.draws[:, :, place]
-    if not (prior.is_fixed and (prior.distribution or len(prior.positions) == 1) and varies(x)):
+    x = chains.draws[:, :, chains.names.index(name)]
+    is_univariate = prior.distribution or len(prior.positions) == 1
+    if not (prior.is_fixed and is_univariate and varies(x)) or model.supports[place].is_discrete:
         return None
     near, density = kernel_density(x)
     margin, support = (near[-1] - near[0]) / 2, model.supports[place]
     bounds = [np.nan if not end.is_known else end.value for end in (support.lower, support.upper)]
     ends = np.fmax(near[0] - margin, bounds[0]), np.fmin(near[-1] + margin, bounds[1])
     grid = np.linspace(ends[0], ends[1], _POINTS + 2)[1:-1]
-    points = np.tile(chains.draws[0, 0], (_POINTS, 1))
+    points = np.tile(model.points_in(chains)[0], (_POINTS, 1))
     points[:, place] = grid
     outputs = (prior.log_density, model.log_likelihood)
     log_prior, log_likelihood = evaluate(Graph(model.parameters.point, outputs), points)

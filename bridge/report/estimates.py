@@ -24,6 +24,28 @@ class Statement(NamedTuple):
     form: str = ""
 
 
+class Style(NamedTuple):
+    """How a table shows factor variables."""
+
+    bases: int = 0
+    """1 shows the base levels of main effects, and 2 those of interactions too."""
+    has_gaps: bool = True
+    has_empty_cells: bool = True
+    has_labels: bool = True
+    label_lines: int = 0
+    """The lines that a long label may take. With 0, the table is widened instead."""
+    wraps_words: bool = True
+
+    def lines(self, label: str) -> list[str]:
+        if not self.label_lines or len(label) <= _NARROWEST_STUB:
+            return [label]
+        width = _NARROWEST_STUB
+        cut = [label[start:][:width] for start in range(0, len(label.rstrip()), width)]
+        found = textwrap.wrap(label, width) if self.wraps_words and self.label_lines > 1 else cut
+        *shown, last = found[: self.label_lines]
+        return [*shown, last[: width - 1] + "~" if len(found) > self.label_lines else last]
+
+
 def wrapped(text: str, indent: str = "", width: int = WIDTH) -> list[str]:
     return textwrap.wrap(
         text, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
@@ -35,7 +57,7 @@ def paragraphs(label: str, texts: Sequence[str]) -> str:
     return "\n".join(line for text in texts for line in wrapped(f"{label}: {text}", indent))
 
 
-def model_summary(sections: Mapping[str, Sequence[Statement]]) -> str:
+def model_summary(sections: Mapping[str, Sequence[Statement]], notes: Sequence[str] = ()) -> str:
     forms = list(dict.fromkeys(s.form for lines in sections.values() for s in lines if s.form))
     blocks = []
     for title, statements in sections.items():
@@ -52,7 +74,16 @@ def model_summary(sections: Mapping[str, Sequence[Statement]]) -> str:
         f"({number}) Parameters are elements of the linear form {form}."
         for number, form in enumerate(forms, 1)
     ]
-    return "\n".join(["Model summary", RULE, "\n\n".join(blocks), RULE, *footnotes])
+    return "\n".join(
+        [
+            "Model summary",
+            RULE,
+            "\n\n".join(blocks),
+            RULE,
+            *footnotes,
+            *(line for note in notes for line in wrapped(note)),
+        ]
+    )
 
 
 def listing(title: str, lines: Sequence[str]) -> str:
@@ -102,6 +133,8 @@ def summary_table(
     level_labels: Mapping[str, str],
     level: float,
     hpd: bool,
+    style: Style = Style(),
+    mean: str = "Mean",
 ) -> str:
     """`layout` lists every parameter in order, with the base levels and omitted terms."""
     shown = {name: table.column(name) for name in _COLUMNS}
@@ -115,9 +148,9 @@ def summary_table(
     rest, interval = sum(_COLUMNS.values()), f"[{level:g}% cred. interval]"
     headings = [
         f"{'HPD' if hpd else 'Equal-tailed':>{rest - (8 if hpd else 4)}}",
-        f"      Mean   Std. dev.     MCSE     Median{interval:>22}",
+        f"{mean[:10]:>10}   Std. dev.     MCSE     Median{interval:>22}",
     ]
-    return parameter_table(cells, headings, layout, level_labels)
+    return parameter_table(cells, headings, layout, level_labels if style.has_labels else {}, style)
 
 
 def parameter_table(
@@ -125,6 +158,7 @@ def parameter_table(
     headings: Sequence[str],
     layout: Sequence[str],
     level_labels: Mapping[str, str] | None,
+    style: Style = Style(),
 ) -> str:
     """Rows under their equations and factors, with a rule between equations."""
     body: list[tuple[str, str | None] | None] = []
@@ -137,16 +171,19 @@ def parameter_table(
         own_equation, _, term = name.rpartition(":")
         own_heading, label = _heading_and_label(term, level_labels)
         label = level_labels.get(f"{own_equation}:{label}", label)
-        if name not in cells and not re.search(r"(^|#|\d)o\w*\.", term):
+        is_base = name not in cells and not re.search(r"(^|#|\d)o\w*\.", term)
+        if is_base and style.bases < 1 + ("#" in term):
             continue
         if own_equation != equation:
             body += [None, (own_equation, None)] if own_equation else [None]
-        elif own_heading != heading:
+        elif own_heading != heading and style.has_gaps:
             body.append(("", ""))
         if own_heading and (own_equation, own_heading) != (equation, heading):
             body.append((own_heading, ""))
         equation, heading = own_equation, own_heading
-        body.append((label, cells.get(name, "  (omitted)")))
+        *above, label = style.lines(label)
+        body += [(line, "") for line in above]
+        body.append((label, cells.get(name, "  (base)" if is_base else "  (omitted)")))
 
     stub = max(_NARROWEST_STUB, *(len(line[0]) for line in body if line))
     rest = max(map(len, [*headings, *cells.values()]))

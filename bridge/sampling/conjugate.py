@@ -12,13 +12,46 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.graph.evaluate import evaluate
-from bridge.graph.nodes import Graph
+from bridge.graph.nodes import Graph, constant
+from bridge.graph.ops import LOG_ROOT_2PI
 from bridge.model.gaussian import GaussianLinear
+from bridge.model.matrix_normal import MatrixNormal
+from bridge.model.priors.constrained import log_multivariate_gamma, wishart_draws
 from bridge.model.quadrature import Tabulated
 from bridge.model.target import Target
 from bridge.sampling.proposal import Draws
 
 _LARGEST_LOG_VARIANCE = 300.0
+
+
+class MatrixNormalSource:
+    """Direct draws for the multivariate normal linear model."""
+
+    is_monotone = is_proper = True
+
+    def __init__(self, target: Target, model: MatrixNormal) -> None:
+        self._target, self._model = target, model
+        self._jacobian = Graph(target.transform.free, (target.transform.log_jacobian,))
+        (count, size), df = model.positions.shape, model.df
+        self._log_constant = (
+            df / 2 * (np.linalg.slogdet(model.scale)[1] - size * math.log(2))
+            - float(log_multivariate_gamma(constant(df / 2), size).value)
+            + size * (np.linalg.slogdet(model.root)[1] - count * LOG_ROOT_2PI)
+        )
+
+    def draw(self, rng: np.random.Generator, count: int) -> Draws:
+        model, values = self._model, np.empty((count, self._target.dimension))
+        precisions = wishart_draws(rng, model.df, np.linalg.inv(model.scale), count)
+        covariances = np.linalg.inv(precisions)
+        noise = rng.standard_normal((count, *model.positions.shape))
+        steps = np.linalg.inv(model.root) @ noise @ np.linalg.cholesky(covariances).swapaxes(1, 2)
+        values[:, model.positions] = model.centre + steps
+        values[:, model.covariance.positions] = model.covariance.members(covariances)
+        points = self._target.transform.unconstrain(values)
+        twice = (model.df + sum(model.positions.shape) + 1) * np.linalg.slogdet(precisions)[1]
+        twice -= (precisions * model.scale).sum(axis=(1, 2)) + (noise**2).sum(axis=(1, 2))
+        log_density = self._log_constant + twice / 2 + evaluate(self._jacobian, points)[0]
+        return Draws(points, log_density, np.ones(count))
 
 
 class ConjugateSource:

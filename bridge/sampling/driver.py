@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from bridge.errors import BridgeError, listed
-from bridge.sampling.conjugate import ConjugateSource
+from bridge.model.gaussian import GaussianLinear
+from bridge.model.matrix_normal import MatrixNormal
+from bridge.sampling.conjugate import ConjugateSource, MatrixNormalSource
 from bridge.sampling.methods import Attempt, Methods
 from bridge.sampling.random_walk import ParameterBlock
 
 _USUAL_ACCEPTANCE, _CAREFUL_ACCEPTANCE = 0.85, 0.98
-_LEAST_EFFICIENCY = 0.04
+_LEAST_EFFICIENCY, _LEAST_DIRECT_ACCEPTANCE = 0.04, 0.7
 _MOST_PARAMETERS_FOR_A_MIXTURE = 20
 
 
@@ -17,15 +19,19 @@ def sample(methods: Methods, blocks: list[ParameterBlock]) -> Attempt:
     source = _conjugate_source(methods) if method in ("auto", "conjugate") else None
     if source and source.is_proper:
         attempt = methods.conjugate(source)
-        if method == "conjugate" or not attempt.faults:
+        is_direct = attempt.run.acceptance.min() > _LEAST_DIRECT_ACCEPTANCE
+        if method == "conjugate" or (is_direct and not attempt.faults):
             return attempt
-    elif source and target.gaussian and target.improper_priors:
+    elif source and isinstance(target.gaussian, GaussianLinear) and target.improper_priors:
         return _improper(methods, blocks, target.gaussian.others)
     elif method == "conjugate":
         raise BridgeError(
             "method(conjugate) needs a linear normal or lognormal regression with flat or normal "
-            "priors on its coefficients, and at most one other parameter, which sets the variance."
+            "priors on its coefficients, and at most one other parameter, which sets the variance; "
+            "or a multivariate one whose equations share their regressors."
         )
+    if target.transform.discrete and method in ("independence", "mixture"):
+        raise BridgeError(f"method({method}) cannot sample discrete parameters.")
     if method == "nuts" and target.gradient_kernel is None:
         culprit = (
             "an evaluator that is called back" if target.costly else "a function in this model"
@@ -49,9 +55,11 @@ def sample(methods: Methods, blocks: list[ParameterBlock]) -> Attempt:
     return _best(_ladder(methods, blocks))
 
 
-def _conjugate_source(methods: Methods) -> ConjugateSource | None:
+def _conjugate_source(methods: Methods) -> ConjugateSource | MatrixNormalSource | None:
     if methods.target.gaussian is None:
         return None
+    if isinstance(methods.target.gaussian, MatrixNormal):
+        return MatrixNormalSource(methods.target, methods.target.gaussian)
     source = ConjugateSource(methods.target, methods.target.gaussian, methods.starts.points[0])
     return source if source.is_monotone else None
 
@@ -64,6 +72,9 @@ def _nuts(methods: Methods) -> Iterator[Attempt]:
 
 def _ladder(methods: Methods, blocks: list[ParameterBlock]) -> Iterator[Attempt]:
     target = methods.target
+    if target.transform.discrete:
+        yield from _nuts(methods) if target.gradient_kernel else [methods.random_walk(blocks, True)]
+        return
     if not methods.pilot.complaint:
         attempt = methods.independence()
         if not attempt.faults:

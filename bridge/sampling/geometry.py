@@ -29,9 +29,10 @@ def _effects(model: Model, target: Target, start: Floats) -> list[Effects]:
         if prior.distribution and prior.distribution.squared_scale:
             variance = prior.distribution.squared_scale(*prior.arguments)
             free = [p for p in prior.positions if model.supports[p].is_unbounded]
-            if free and not variance.is_known:
+            is_whole = not variance.axis or len(free) == len(prior.positions)
+            if free and is_whole and not variance.is_known:
                 found.append((free, prior.arguments[0], variance))
-    if not found:
+    if not found or target.transform.discrete:
         return []
     mode = find_mode(target, start).point
     return [

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from bridge.chains.diagnostics import Diagnostics, diagnose
 from bridge.model.target import Target
 from bridge.report.progress import Progress
 from bridge.sampling import mixture, verdict
+from bridge.sampling.discrete import DiscreteSurvey
 from bridge.sampling.independence import (
     IndependenceChain,
     Pilot,
@@ -53,25 +54,39 @@ class Attempt:
     divergences: int | None = None
     improper: str = ""
     """Why there is no posterior to converge to, if there is none."""
+    discrete: Sequence[int] = ()
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
         return diagnose(self.run.draws)
+
+    @cached_property
+    def judged(self) -> Diagnostics:
+        """A discrete parameter has no tails to judge, and may rightly keep one value."""
+        own, chosen = self.diagnostics, np.isin(np.arange(len(self.names)), self.discrete)
+        is_still = chosen & (np.ptp(self.run.draws, axis=(0, 1)) == 0 if self.discrete else False)
+        bulk = np.where(is_still, self.run.log_posterior.size, own.ess_bulk)
+        return replace(
+            own,
+            ess_bulk=bulk,
+            ess_tail=np.where(chosen, bulk, own.ess_tail),
+            tail_shape=np.where(chosen, np.nan, own.tail_shape),
+        )
 
     @property
     def problems(self) -> list[str]:
         """Why the run has not converged; empty if it has."""
         if self.improper:
             return [self.improper]
-        return self.faults + verdict.mixing_problems(self.diagnostics, self.names)
+        return self.faults + verdict.mixing_problems(self.judged, self.names)
 
     @property
     def has_heavy_tails(self) -> bool:
-        return bool(verdict.doubtful_means(self.diagnostics, self.names))
+        return bool(verdict.doubtful_means(self.judged, self.names))
 
     @property
     def effective_draws(self) -> float:
-        return float(np.nan_to_num(self.diagnostics.least_ess).min())
+        return float(np.nan_to_num(self.judged.least_ess).min())
 
 
 class _PerChain(Progress):
@@ -91,7 +106,8 @@ class Methods:
         self, target: Target, starts: Starts, settings: Simulation, seed: int, progress: Progress
     ) -> None:
         self.target, self.starts, self.settings, self.seed = target, starts, settings, seed
-        self.survey, self.progress = Survey(target, starts, seed), progress
+        survey = DiscreteSurvey if target.transform.discrete else Survey
+        self.survey, self.progress = survey(target, starts, seed), progress
         self._chains = range(1, settings.chains + 1)
         self.finished = math.nan
         """When the last run's draws were complete, by `time.perf_counter`."""
@@ -225,7 +241,11 @@ class Methods:
         if (fraction := min(chain.energy_fraction for chain in chains)) < _LEAST_ENERGY_FRACTION:
             faults.append(f"the chains move too slowly into the tails (E-BFMI {fraction:.2f})")
         starts = target.transform.constrain(np.array([chain.start for chain in chains]))
-        return Attempt("nuts", run, target.names, starts, faults, divergences=divergences)
+        discrete = target.transform.discrete
+        method = "nuts-gibbs" if discrete else "nuts"
+        return Attempt(
+            method, run, target.names, starts, faults, divergences=divergences, discrete=discrete
+        )
 
     def random_walk(self, blocks: list[ParameterBlock], from_mode: bool) -> Attempt:
         target, settings, constrain = self.target, self.settings, self.target.transform.constrain
@@ -233,6 +253,8 @@ class Methods:
         for chain in self._chains:
             point, frame = self._local_start(chain, from_mode)
             steps = constrain(point + 1e-3 * frame.T) - constrain(point - 1e-3 * frame.T)
+            fixed = [*target.transform.discrete, *(own[-1] for own in target.transform.simplices)]
+            steps[:, fixed] = 2e-3 * frame.T[:, fixed]
             whiten = np.linalg.pinv(np.nan_to_num(steps.T / 2e-3), rcond=0)
             usable = (
                 from_mode and self.survey.modes[0].converged and np.linalg.slogdet(whiten)[0] != 0
@@ -241,7 +263,14 @@ class Methods:
             precision = whiten.T @ whiten if usable else None
             chains.append(
                 RandomWalkChain(
-                    target, starts[-1], blocks, precision, settings.burnin, self.seed, chain
+                    target,
+                    starts[-1],
+                    blocks,
+                    precision,
+                    settings.burnin,
+                    self.seed,
+                    chain,
+                    settings.method == "rwmh",
                 )
             )
         drive(
@@ -253,4 +282,7 @@ class Methods:
         if any(walker.rounds and not walker.is_on_target for walker in walkers):
             notes.append("Adaptation tolerance is not met in at least one of the blocks.")
         faults = self._local_faults(run)
-        return Attempt("rwmh", run, target.names, np.array(starts), faults, notes)
+        discrete = target.transform.discrete
+        return Attempt(
+            "rwmh", run, target.names, np.array(starts), faults, notes, discrete=discrete
+        )

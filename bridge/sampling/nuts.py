@@ -28,8 +28,14 @@ class NutsChain:
         )
         self._acceptance = acceptance
         self._size = min(100, max(2, _OPERATIONS_IN_A_BLOCK // target.cost))
-        self.start = start
-        self._restart(start, frame, math.log(0.5 * target.dimension**-0.25))
+        discrete = target.transform.discrete
+        self._discrete = np.column_stack([discrete, target.ranges[discrete]])
+        self._plain_kernel = target.point_kernel if discrete else self._kernel
+        self.start = start.copy()
+        self.start[discrete] = np.floor(start[discrete] + 0.5)
+        self._restart(
+            self.start, np.delete(frame, discrete, 1), math.log(0.5 * target.dimension**-0.25)
+        )
         self.divergences = self.iterations = 0
         self._energies: list[Floats] = []
 
@@ -46,25 +52,30 @@ class NutsChain:
     def _advance(self, rng: np.random.Generator, count: int, adapt: bool) -> tuple[Floats, Floats]:
         from bridge.sampling.nuts_kernel import transitions
 
-        kernel = self._kernel.address, self._kernel.arrays_address, self._kernel.work_address()
+        own, plain = (
+            (kernel.address, kernel.arrays_address, kernel.work_address())
+            for kernel in (self._kernel, self._plain_kernel)
+        )
         states, records = np.empty((count, len(self._state))), np.empty((count, 4))
-        transitions(kernel, self._frame, self._state, self._tuning, adapt, rng, states, records)
+        given = self._discrete, self._frame, self._state, self._tuning
+        transitions(own, plain, *given, adapt, rng, states, records)
         self._target.count(int(records[:, 2].sum()))
         return states, records
 
     def warm_up(self, total: int) -> Iterator[int]:
-        d, done = self._target.dimension, 0
+        d, done, discrete = self._frame.shape[1], 0, self._target.transform.discrete
         rng = stream(self._seed, Purpose.TUNING, self._chain)
         for end in (round(share * total) for share in _WINDOW_ENDS):
             window = []
             for _, count in block_sizes(end - done, self._size):
                 window.append(self._advance(rng, count, adapt=True)[0])
                 yield count
-            if end < total:
+            if end < total and d:
                 states = np.concatenate(window)[(end - done) // 4 :]
-                change = _metric_change(
-                    np.linalg.solve(self._frame, states[:, 3 + d :].T), states[:, 3 : 3 + d].T
+                frame, points = (
+                    np.delete(x, discrete, 0) for x in (self._frame, states[:, 3 + d :].T)
                 )
+                change = _metric_change(np.linalg.solve(frame, points), states[:, 3 : 3 + d].T)
                 self._restart(self._state[3 + d :], self._frame @ change, self._tuning[1])
             done = end
 
@@ -76,7 +87,7 @@ class NutsChain:
             self.iterations += count
             if self.iterations <= 10**6:
                 self._energies.append(records[:, 3].copy())
-            values = self._target.transform.constrain(states[:, 3 + self._target.dimension :])
+            values = self._target.transform.constrain(states[:, -self._target.dimension :])
             yield Block(values, states[:, 0], states[:, 1], float(records[:, 0].sum()))
 
     @property

@@ -2,7 +2,8 @@
 
 Hoffman and Gelman (2014), with the multinomial sampling and the U-turn criterion of Betancourt
 (2017). Momenta live in the frame, where the metric is the identity. A *state* is one array: the
-three log densities, the gradient in the frame, and the point.
+three log densities, the gradient in the frame, and the point. The frame has no columns for
+discrete parameters, which take a Gibbs step after each transition.
 """
 
 import math
@@ -18,6 +19,7 @@ from bridge.arrays import Floats
 
 DEEPEST = 10
 _DIVERGENT_ENERGY = 1000.0
+_WHOLE_WINDOW, _WINDOW, _LONGEST_STRIDE = 128, 48, 1000.0
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -57,6 +59,60 @@ def _copy(source: Floats, target: Floats) -> None:
 
 
 @_compiled
+def _measure(kernel: tuple[int, int, int], frame: Floats, state: Floats, out: Floats) -> None:
+    """Bring the rest of the state up to date with its point."""
+    d = frame.shape[1]
+    _call_kernel(kernel[0], kernel[1], kernel[2], state[3 + d :].ctypes.data, out.ctypes.data)
+    for i in range(3 + d):
+        state[i] = out[i] if i < 3 else 0.0
+    for i in range(len(frame)):
+        for j in range(d):
+            state[3 + j] += frame[i, j] * out[3 + i]
+
+
+@_compiled
+def _sweep(
+    kernel: tuple[int, int, int],
+    discrete: Floats,
+    point: Floats,
+    height: float,
+    rng: np.random.Generator,
+    out: Floats,
+) -> int:
+    """Draw each of discrete[parameter; position, least, greatest], and count the evaluations.
+
+    One with many values is drawn within a window that is laid at random about its present value,
+    at a stride that is sometimes long. Any value in the window would have laid it as often.
+    """
+    count = 0
+    for row in range(len(discrete)):
+        position, first, last, stride = (
+            int(discrete[row, 0]),
+            discrete[row, 1],
+            discrete[row, 2],
+            1.0,
+        )
+        chosen = present = point[position]
+        if last - first >= _WHOLE_WINDOW:
+            longest = min((last - first) / _WINDOW, _LONGEST_STRIDE)
+            stride = np.ceil(longest ** max(0.0, 2 * rng.random() - 1))
+            first = present - stride * np.floor(rng.random() * _WINDOW)
+            last = first + stride * (_WINDOW - 1)
+        total = height
+        for place in range(int((last - first) / stride) + 1):
+            point[position] = value = first + stride * place
+            if value != present and discrete[row, 1] <= value <= discrete[row, 2]:
+                _call_kernel(kernel[0], kernel[1], kernel[2], point.ctypes.data, out.ctypes.data)
+                own, count = out[0] + out[1] + out[2], count + 1
+                if -math.inf < own < math.inf:
+                    total = _log_add(total, own)
+                    if rng.random() < math.exp(own - total):
+                        chosen, height = value, own
+        point[position] = chosen
+    return count
+
+
+@_compiled
 def _leapfrog(
     kernel: tuple[int, int, int],
     frame: Floats,
@@ -70,14 +126,9 @@ def _leapfrog(
     point = state[3 + d :]
     for i in range(d):
         momentum[i] += 0.5 * step * state[3 + i]
-    for i in range(d):
+    for i in range(len(point)):
         point[i] += step * _dot(frame[i], momentum)
-    _call_kernel(kernel[0], kernel[1], kernel[2], point.ctypes.data, out.ctypes.data)
-    for i in range(3 + d):
-        state[i] = out[i] if i < 3 else 0.0
-    for i in range(d):
-        for j in range(d):
-            state[3 + j] += frame[i, j] * out[3 + i]
+    _measure(kernel, frame, state, out)
     for i in range(d):
         momentum[i] += 0.5 * step * state[3 + i]
     return 0.5 * _dot(momentum, momentum) - float(state[0] + state[1] + state[2])
@@ -122,6 +173,8 @@ def _tune(tuning: Floats, acceptance: float) -> None:
 @_compiled
 def transitions(
     kernel: tuple[int, int, int],
+    plain_kernel: tuple[int, int, int],
+    discrete: Floats,
     frame: Floats,
     state: Floats,
     tuning: Floats,
@@ -131,8 +184,8 @@ def transitions(
     records: Floats,
 ) -> None:
     """Fill `states`, and `records` with [acceptance, diverged, steps, energy] for each."""
-    d = len(frame)
-    out, ends, momenta = np.empty(3 + d), np.empty((2, len(state))), np.empty((2, d))
+    d = frame.shape[1]
+    out, ends, momenta = np.empty(3 + len(frame)), np.empty((2, len(state))), np.empty((2, d))
     whole, candidate = np.empty((3, d)), np.empty(len(state))
     stretches = np.empty((DEEPEST + 1, 3, d))
     for iteration in range(len(states)):
@@ -180,6 +233,10 @@ def transitions(
                 break
         if adapt:
             _tune(tuning, accepted / steps)
-        _copy(state, states[iteration])
         records[iteration, 0], records[iteration, 1] = accepted / steps, diverged
+        if len(discrete):
+            log_density = state[0] + state[1] + state[2]
+            steps += _sweep(plain_kernel, discrete, state[3 + d :], log_density, rng, out)
+            _measure(kernel, frame, state, out)
+        _copy(state, states[iteration])
         records[iteration, 2], records[iteration, 3] = steps, start_energy

@@ -1,6 +1,5 @@
 """Initial values: the user's, else least squares, else a search for a feasible point."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +11,7 @@ from bridge.graph.nodes import Graph, ordered
 from bridge.model.build import Model
 from bridge.model.expressions import Scope
 from bridge.model.functions import FUNCTIONS
+from bridge.model.matrices import known_matrix
 from bridge.model.priors import Prior, positions_read
 from bridge.model.random import random_functions
 from bridge.model.target import Target
@@ -40,7 +40,10 @@ class Starts:
 def choose_starts(
     model: Model, target: Target, initials: Initials, chains: int, seed: int
 ) -> Starts:
-    origin = target.transform.constrain(np.zeros((1, target.dimension)))[0]
+    centre, discrete = np.zeros((1, target.dimension)), target.transform.discrete
+    lowest, highest = target.ranges[discrete].T
+    centre[0, discrete] = np.where(np.isfinite(highest), (lowest + highest) / 2, lowest)
+    origin = target.transform.constrain(np.nan_to_num(centre, posinf=0, neginf=0))[0]
     default = _with_values(target, origin, model.estimates if initials.from_mode else {})
     default = target.transform.constrain(np.where(np.isfinite(default), default, 0.0)[None])[0]
     points, chosen, notes, tries = [], [], [], 0
@@ -109,22 +112,28 @@ def _given_values(
     scope.functions = FUNCTIONS | random_functions(rng, None)
     for subjects, formula in (*initials.by_chain.get(0, []), *initials.by_chain.get(chain, [])):
         positions = parameters.positions_of(subjects, "has an initial value")
-        named = re.fullmatch(r"[^\W\d]\w*|[re]\(\w+\)", formula.text)
-        vector = scope.variables.constants.matrix(formula.text) if named else None
-        if vector is None:
-            given |= {position: _number(formula, scope) for position in positions}
-        elif vector.size == len(positions) and np.isfinite(vector).all():
-            given |= dict(zip(positions, vector.ravel().tolist(), strict=True))
-        else:
+        values, matrices = _values(formula, scope), list(map(parameters.matrix_named, subjects))
+        if all(matrix and values.shape == (matrix.size,) * 2 for matrix in matrices):
+            own = [
+                parameters.constraint(matrix).members(values) for matrix in filter(None, matrices)
+            ]
+            values = np.concatenate(own)
+        elif values.size == 1 and not any(matrices):
+            # A random function gives each parameter a value of its own.
+            values = np.array([values, *(_values(formula, scope) for _ in positions[1:])])[
+                : len(positions)
+            ]
+        if values.size != len(positions):
             raise BridgeError(f"Matrix {formula.text} must hold {len(positions)} initial values.")
+        given |= dict(zip(positions, values.ravel().tolist(), strict=True))
     return given
 
 
-def _number(formula: Formula, scope: Scope) -> float:
-    node = scope.translate(formula.tree)
-    if node.axis or not np.isfinite(node.value):
-        raise BridgeError(f"The initial value {formula.text} is not a number.")
-    return float(node.value)
+def _values(formula: Formula, scope: Scope) -> Floats:
+    try:
+        return known_matrix(scope, formula.text)
+    except BridgeError as error:
+        raise BridgeError(f"The initial value {formula.text} is not a number. {error}") from None
 
 
 def _refuse_undrawable(model: Model, given: dict[int, float]) -> None:
@@ -148,11 +157,11 @@ def draw_from_priors(
         pending = {position for prior, _ in waiting for position in prior.positions}
         place = next((i for i, (_, needs) in enumerate(waiting) if not needs & pending), 0)
         prior, _ = waiting.pop(place)
-        assert prior.distribution and prior.distribution.draw
+        assert prior.draw
         arguments = evaluate(Graph(model.parameters.point, tuple(prior.arguments)), values[None])
         try:
-            drawn = prior.distribution.draw(rng, len(prior.positions), *(a[0] for a in arguments))
-        except ValueError:
+            drawn = prior.draw(rng, len(prior.positions), *(a[0] for a in arguments))
+        except (ValueError, np.linalg.LinAlgError):
             continue
         values[prior.positions] = np.where(np.isfinite(drawn), drawn, values[prior.positions])
         values[fixed] = list(given.values())
@@ -202,16 +211,18 @@ def _fault(model: Model, values: Floats) -> str:
             return f"{prior} is zero or missing{shown(read)}."
     if model.row_log_likelihood.axis is None and model.evaluator:
         return f"{model.evaluator} returns a missing value{shown(set(range(len(values))))}."
-    bad = np.flatnonzero(
-        ~np.isfinite(np.broadcast_to(rows[0], model.declared.sample.scope.axis.size))
-    )
+    bad = np.flatnonzero(~np.isfinite(np.broadcast_to(rows[0], len(model.row_places))))
     at = shown(positions_read([model.row_log_likelihood]))
     if not len(bad):
         return f"a parameter is on the edge of its support{at}."
     more = f" and {len(bad) - 1:,} more" if len(bad) > 1 else ""
-    row = model.declared.sample.scope.rows[bad[0]] + 1
-    columns = [n for n in ordered([model.row_log_likelihood]) if n.op == "data" and n.axis]
-    if any(np.isnan(column.value[bad[0]]) for column in columns):
+    row = model.declared.sample.scope.rows[model.row_places[bad[0]]] + 1
+    axis, is_plain = (
+        model.row_log_likelihood.axis,
+        not any(x.part.law.family.data for x in model.contributions),
+    )
+    columns = [n for n in ordered([model.row_log_likelihood]) if n.op == "data" and n.axis is axis]
+    if axis and is_plain and any(np.isnan(column.value[bad[0]]) for column in columns):
         return (
             f"in observation {row}{more}, a part of the expression that depends only on data is "
             "missing, as ln(0), 1/0 and x[0] are. Leave such rows out with if."

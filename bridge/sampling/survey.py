@@ -14,7 +14,7 @@ _DISTANCES = np.array([10.0, 30, 100, 100, 10, 30, 100, 300, 5, 15, 20, 50, 70, 
 _FEWEST_DIRECTIONS, _MOST_DIRECTIONS = 8, 192
 _OPERATIONS_TO_SPARE = 10**7
 _MOST_POLISHED = 24
-_NEGLIGIBLE_LOG_MASS = -14.0
+NEGLIGIBLE_LOG_MASS = -14.0
 _ALONG_RAY = np.array([1 / 30, 1 / 5, 1.0])
 
 
@@ -112,7 +112,7 @@ class Survey:
                 found += [mode] if self._is_apart(mode.point, mode.height, found) else []
         found = [mode for mode in found if mode.converged] or found[:1]
         found.sort(key=lambda mode: -mode.log_mass)
-        return [m for m in found if not m.log_mass - found[0].log_mass < _NEGLIGIBLE_LOG_MASS]
+        return [m for m in found if not m.log_mass - found[0].log_mass < NEGLIGIBLE_LOG_MASS]
 
     def _is_apart(self, point: Floats, height: float, modes: list[Mode]) -> bool:
         """Whether the density dips on the way from a point to each of the modes."""

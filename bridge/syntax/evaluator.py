@@ -7,11 +7,15 @@ from pathlib import Path
 from bridge.errors import BridgeError
 from bridge.syntax import scan
 from bridge.syntax.model import (
+    Equation,
     PriorStatement,
     Qualifiers,
-    parse_labelled,
+    Submodel,
+    equation_texts,
+    parse_bracketed,
     parse_priors,
     split_qualifiers,
+    submodel_of,
 )
 from bridge.syntax.options import Options, file_name
 from bridge.syntax.references import Reference, parse_references
@@ -20,14 +24,6 @@ from bridge.syntax.varlist import Term, parse_varlist
 
 OPTIONS = ["EVALuator", "LLEVALuator"]
 _OURS = ["source", "negate", "lower", "upper"]
-
-
-@dataclass(frozen=True)
-class Equation:
-    label: str
-    variables: list[Term]
-    """The outcome, then the regressors."""
-    constant: bool
 
 
 @dataclass(frozen=True)
@@ -47,11 +43,17 @@ class EvaluatorStatement:
     negate: bool
     lower: list[Assignment]
     upper: list[Assignment]
+    submodels: tuple[Submodel, ...]
+    """Equations beside the evaluator's, with built-in likelihoods."""
 
 
 def parse_evaluator(main: str, options: Options) -> EvaluatorStatement:
-    options.refuse_together("evaluator", "llevaluator", "likelihood", "prior")
-    options.refuse_together("llevaluator", "likelihood")
+    text, qualifiers = split_qualifiers(main)
+    equations, submodels = _equations(text, options)
+    options.refuse_together("evaluator", "llevaluator", "likelihood", "prior", "define", "xbdefine")
+    options.refuse_together("llevaluator", "likelihood", "define", "xbdefine")
+    if submodels and ("evaluator" in options or not equations):
+        raise BridgeError("Beside built-in likelihoods, give an equation its own llevaluator().")
     option = "evaluator" if "evaluator" in options else "llevaluator"
     program, rest = scan.partition(options.text(option) or "", ",")
     if not re.fullmatch(r"(?!\d)[\w.]+", program):
@@ -62,10 +64,9 @@ def parse_evaluator(main: str, options: Options) -> EvaluatorStatement:
         ["PARAMeters", "extravars", "PASSTHRUopts", "scalarlnden", "callback", *_OURS],
         ["REPARAMeters", "predict"],
     )
-    equations, qualifiers = split_qualifiers(main)
     parameters = " ".join(given.texts("parameters"))
     return EvaluatorStatement(
-        equations=_equations(equations, not options.flag("noconstant")) if equations else (),
+        equations=equations,
         qualifiers=qualifiers,
         program=program,
         gives_posterior=option == "evaluator",
@@ -79,27 +80,23 @@ def parse_evaluator(main: str, options: Options) -> EvaluatorStatement:
         negate=given.flag("negate"),
         lower=parse_assignments(given.text("lower") or "", "lower"),
         upper=parse_assignments(given.text("upper") or "", "upper"),
+        submodels=submodels,
     )
 
 
-def _equations(text: str, constant: bool) -> tuple[Equation, ...]:
-    if not text.startswith("("):
-        outcomes, regressors = scan.partition(text, "=")
-        if regressors is None:
-            return (_equation(text, constant),)
-        if "{" in regressors:
+def _equations(text: str, options: Options) -> tuple[tuple[Equation, ...], tuple[Submodel, ...]]:
+    """The evaluator's, and those that have a likelihood of their own."""
+    own, others = [], []
+    for part in equation_texts(text) if text else []:
+        equation, given, qualifiers = parse_bracketed(part, not options.flag("noconstant"))
+        if qualifiers != Qualifiers():
+            raise BridgeError(f"In ({part}), if, in and weights are not supported: put them last.")
+        given.refuse_together("likelihood", "llevaluator")
+        if likelihood := given.text("likelihood"):
+            others.append(submodel_of([equation], likelihood, qualifiers))
+        elif equation.nonlinear:
             raise BridgeError("An evaluator takes no = (expression): compute that in the program.")
-        return tuple(_equation(f"{y} {regressors}", constant) for y in outcomes.split() or [""])
-    parts = scan.split(text, r"(?<=\))\s*(?=\()")
-    if not all(map(scan.is_parenthesised, parts)):
-        raise BridgeError(f"In {text}, put each equation in its own parentheses.")
-    return tuple(_equation(part[1:-1].strip(), constant) for part in parts)
-
-
-def _equation(text: str, constant: bool) -> Equation:
-    main, rest = scan.partition(text, ",")
-    options = Options(rest, f"equation ({main})", ["NOCONStant"], ["LIKELihood", *OPTIONS])
-    names, qualifiers = split_qualifiers(main)
-    if qualifiers != Qualifiers():
-        raise BridgeError(f"In ({main}), if, in and weights are not supported: put them last.")
-    return Equation(*parse_labelled(names), constant and not options.flag("noconstant"))
+        else:
+            own.append(equation)
+            options.absorb(given, ["llevaluator"])
+    return tuple(own), tuple(others)

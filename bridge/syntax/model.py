@@ -1,18 +1,20 @@
 """The part of a bayesmh command that states the model."""
 
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from bridge import limits
 from bridge.arrays import Floats
 from bridge.errors import BridgeError
 from bridge.syntax import scan
 from bridge.syntax.expression import Expression, parse_expression
 from bridge.syntax.options import Options, each_option
-from bridge.syntax.references import NAME, Reference, parse_references
+from bridge.syntax.references import NAME, Reference, parse_reference, parse_references
 from bridge.syntax.varlist import Term, parse_varlist
 
-OPTIONS = ["LIKELihood", "prior", "NOCONStant"]
+OPTIONS = ["LIKELihood", "prior", "NOCONStant", "DEFine", "XBDEFine"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,12 @@ class Formula:
     @cached_property
     def tree(self) -> Expression:
         return parse_expression(self.text)
+
+    @cached_property
+    def references(self) -> list[Reference]:
+        """Found by their braces, since the text may be a matrix and have no tree."""
+        inside = re.findall(r"\{([^{}]*)\}", re.sub(r'"[^"]*"', "", self.text))
+        return [parse_reference(text.strip()) for text in inside]
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,12 @@ class Density:
 class PriorStatement:
     subjects: tuple[Reference, ...]
     density: Density
+    limits: tuple[Formula, ...] = ()
+    """Those of truncate()."""
+
+    @property
+    def formulas(self) -> list[Formula]:
+        return [*self.density.arguments, *self.limits]
 
 
 @dataclass(frozen=True)
@@ -64,55 +78,142 @@ class Qualifiers:
 
 
 @dataclass(frozen=True)
-class ModelStatement:
+class Equation:
     label: str
     variables: list[Term]
     """The outcome, then the regressors. A wildcard may stand for both."""
-    nonlinear: Formula | None
     constant: bool
-    qualifiers: Qualifiers
+    nonlinear: Formula | None = None
+    shared: list[Term] | None = None
+    """What follows `y1 y2 =`. All the variables are then outcomes."""
+
+
+@dataclass(frozen=True)
+class Submodel:
+    """The equations that one likelihood covers, with the qualifiers that are theirs alone."""
+
+    equations: tuple[Equation, ...]
     likelihood: Density
-    offset: str | None
-    exposure: str | None
-    weights: str | None
-    """As those of R's glm(): precisions where there is a variance, and otherwise multipliers."""
+    suboptions: str
+    qualifiers: Qualifiers = Qualifiers()
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A linear form that stands outside the equations."""
+
+    name: str
+    terms: list[Term]
+    constant: bool
+
+
+@dataclass(frozen=True)
+class ModelStatement:
+    submodels: tuple[Submodel, ...]
+    qualifiers: Qualifiers
+    definitions: tuple[Definition, ...]
     priors: tuple[PriorStatement, ...]
 
 
 def parse_model(main: str, options: Options) -> ModelStatement:
-    equation, qualifiers = split_qualifiers(main)
-    if scan.is_parenthesised(equation):
-        equation = equation[1:-1].strip()
-    if equation.startswith("("):
+    text, qualifiers = split_qualifiers(main)
+    priors = parse_priors(options)
+    definitions, expanded = _definitions(options, priors)
+    constant, shared = not options.flag("noconstant"), options.text("likelihood")
+    found = [parse_bracketed(expanded(part), constant) for part in equation_texts(text)]
+    if shared is None and not all(own.text("likelihood") for _, own, _ in found):
+        where = " in each equation, or once for all" * (len(found) > 1)
         raise BridgeError(
-            "Models with several equations are not supported, except with an evaluator."
+            f"Option likelihood() is required{where}, as in likelihood(normal({{var}}))."
         )
-    equation, nonlinear = scan.partition(equation, "=")
-    label, variables = parse_labelled(equation)
-    if nonlinear is not None and len(variables) > 1:
-        raise BridgeError(f"Models with several outcomes ({equation}) are not supported.")
-    likelihood = options.text("likelihood")
-    if likelihood is None:
-        raise BridgeError("Option likelihood() is required, as in likelihood(normal({var})).")
-    density, rest = scan.partition(likelihood, ",")
-    suboptions = Options(
-        rest, "likelihood()", ["OFFset", "EXPosure", "weights"], ["NOGLMtransform"]
-    )
-    suboptions.refuse_together("offset", "exposure")
-    if nonlinear is not None and scan.is_parenthesised(nonlinear):
-        nonlinear = nonlinear[1:-1].strip()
-    return ModelStatement(
-        label=label,
-        variables=variables,
-        nonlinear=None if nonlinear is None else Formula.parse(nonlinear),
-        constant=not options.flag("noconstant"),
-        qualifiers=qualifiers,
-        likelihood=_density(density, "likelihood"),
-        offset=suboptions.text("offset"),
-        exposure=suboptions.text("exposure"),
-        weights=suboptions.text("weights"),
-        priors=parse_priors(options),
-    )
+    if shared is None:
+        submodels = [submodel_of([x], own.text("likelihood") or "", q) for x, own, q in found]
+    elif any("likelihood" in own for _, own, _ in found):
+        raise BridgeError("Give likelihood() in each equation, or once for all, but not both.")
+    elif len(found) > 1 and any(own != Qualifiers() for *_, own in found):
+        raise BridgeError("Equations that share a likelihood share their if, in and weights too.")
+    else:
+        submodels = [submodel_of([x for x, *_ in found], expanded(shared), found[0][2])]
+    priors = tuple(_prior(expanded(own, True)) for own in options.texts("prior"))
+    return ModelStatement(tuple(submodels), qualifiers, definitions, priors)
+
+
+def equation_texts(text: str) -> list[str]:
+    if not text.startswith("("):
+        return [text]
+    parts = scan.split(text, r"(?<=\))\s*(?=\()")
+    if not all(map(scan.is_parenthesised, parts)):
+        raise BridgeError(f"In {text}, put each equation in its own parentheses.")
+    return [part[1:-1].strip() for part in parts]
+
+
+def parse_bracketed(text: str, constant: bool) -> tuple[Equation, Options, Qualifiers]:
+    """`[label:] y x [if] [in] [weight] [, options]`, `y = (expression)` or `y1 y2 = x`."""
+    main, rest = scan.partition(text, ",")
+    spellings = ["NOCONStant", "LIKELihood", "LLEVALuator"]
+    options = Options(rest, f"equation ({main})", spellings, ["EVALuator"])
+    constant = constant and not options.flag("noconstant")
+    names, qualifiers = split_qualifiers(main)
+    left, right = scan.partition(names, "=")
+    label, variables = parse_labelled(left)
+    if right is None:
+        return Equation(label, variables, constant), options, qualifiers
+    if "{" not in right and not (len(variables) == 1 and scan.is_parenthesised(right)):
+        return Equation(label, variables, constant, None, parse_varlist(right)), options, qualifiers
+    if len(variables) > 1:
+        raise BridgeError(f"Give each outcome of {left} its own (outcome = (expression)).")
+    nonlinear = Formula.parse(right[1:-1].strip() if scan.is_parenthesised(right) else right)
+    return Equation(label, variables, constant, nonlinear), options, qualifiers
+
+
+def submodel_of(equations: Sequence[Equation], likelihood: str, own: Qualifiers) -> Submodel:
+    density, suboptions = scan.partition(likelihood, ",")
+    return Submodel(tuple(equations), parse_density(density, "likelihood"), suboptions or "", own)
+
+
+def _definitions(
+    options: Options, priors: Sequence[PriorStatement]
+) -> tuple[tuple[Definition, ...], Callable[..., str]]:
+    """The linear forms, and a function that writes out the named expressions in some text."""
+    forms, expressions = dict[str, Definition](), dict[str, str]()
+    subjects = [subject for prior in priors for subject in prior.subjects]
+    for option, text in ((x, text) for x in ("xbdefine", "define") for text in options.texts(x)):
+        name, body = scan.partition(text, ":")
+        if body is None or not re.fullmatch(r"\w{1,32}", name):
+            raise BridgeError(
+                f"{option}({text}) needs a name and a colon, as in {option}(xb: u v)."
+            )
+        if name in forms or name in expressions:
+            raise BridgeError(f"{{{name}:}} is defined twice.")
+        body, rest = scan.partition(body, ",")
+        own = Options(rest, f"{option}()", ["xb", "NOCONStant"])
+        with_prior = " ".join(x.members or "*" for x in subjects if x.equation == name).split()
+        is_list = not re.search(
+            r"[{^/+<>=&|]|\w\(| [-*] ", re.sub(r"\w*\([\d/ ]+\)\w*\.", "", body)
+        )
+        is_list &= bool(with_prior) or not body.isidentifier()
+        if option == "xbdefine" or own.flag("xb") or "noconstant" in own or is_list:
+            constant = option == "define" or "_cons" in with_prior
+            forms[name] = Definition(
+                name, parse_varlist(body), constant and not own.flag("noconstant")
+            )
+        else:
+            expressions[name] = body
+
+    def expanded(text: str, is_prior: bool = False) -> str:
+        start = len(scan.partition(text, ",")[0]) if is_prior else 0
+        for _ in range(len(expressions) + 1):
+            new = text[:start] + re.sub(r"\{ ?(\w+) ?: ?\}", written_out, text[start:])
+            limits.refuse_past(limits.COMMAND_CHARACTERS, len(new), "characters in an expression")
+            if new == text:
+                return text
+            text = new
+        raise BridgeError("An expression of define() is defined in terms of itself.")
+
+    def written_out(match: re.Match[str]) -> str:
+        return f"({expressions[match[1]]})" if match[1] in expressions else match[0]
+
+    return tuple(forms.values()), expanded
 
 
 def parse_labelled(equation: str) -> tuple[str, list[Term]]:
@@ -151,15 +252,18 @@ def split_qualifiers(main: str) -> tuple[str, Qualifiers]:
 
 
 def _prior(text: str) -> PriorStatement:
-    subjects, *rest = scan.split(text, ",")
-    if not rest:
+    subjects, rest = scan.partition(text, ",")
+    if rest is None:
         raise BridgeError(f"prior({text}) needs parameters, a comma and a distribution.")
-    if len(rest) > 1:
-        raise BridgeError(f"prior({text}): {rest[1] or 'a second comma'} is not allowed there.")
-    return PriorStatement(tuple(parse_references(subjects)), _density(rest[0], "prior"))
+    density, *more = scan.split(rest, r",|\s(?=trunc\w* ?\()")
+    ends = Options(" ".join(more), f"prior({text})", ["TRUNCate"]).text("truncate")
+    if ends is not None and len(scan.split(ends, ",")) != 2:
+        raise BridgeError(f"truncate({ends}) needs two limits, with . for none: truncate(0, .).")
+    own = tuple(Formula.parse(end or ".") for end in scan.split(ends, ",")) if ends else ()
+    return PriorStatement(tuple(parse_references(subjects)), parse_density(density, "prior"), own)
 
 
-def _density(text: str, owner: str) -> Density:
+def parse_density(text: str, owner: str) -> Density:
     found = list(each_option(text, f"{owner}()"))
     if len(found) != 1:
         raise BridgeError(f'{owner}() needs one distribution, not "{text}".')
@@ -167,4 +271,4 @@ def _density(text: str, owner: str) -> Density:
     written = scan.split(inside, ",") if inside else []
     matches = [re.fullmatch(r"(?:([a-z]\w*)\s*=(?!=)\s*)?(.*)", item) for item in written]
     pairs = [(match[1] or "", match[2]) for match in matches if match]
-    return Density(name, tuple(Formula.parse(t) for _, t in pairs), tuple(k for k, _ in pairs))
+    return Density(name, tuple(Formula(t) for _, t in pairs), tuple(k for k, _ in pairs))

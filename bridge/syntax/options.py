@@ -53,9 +53,10 @@ class Options:
     def __iter__(self) -> Iterator[str]:
         return iter(self._given)
 
-    def absorb(self, other: "Options") -> None:
+    def absorb(self, other: "Options", only: Sequence[str] | None = None) -> None:
         for name, arguments in other._given.items():
-            self._given.setdefault(name, []).extend(arguments)
+            if only is None or name in only:
+                self._given.setdefault(name, []).extend(arguments)
 
     def flag(self, name: str) -> bool:
         if any(argument is not None for argument in self._given.get(name, [])):

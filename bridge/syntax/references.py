@@ -18,20 +18,21 @@ class Reference:
     start: float | None = None
     linear: bool = False
     constant: bool = True
+    matrix: bool = False
 
     def __str__(self) -> str:
-        return f"{{{self.equation}{':' if self.equation else ''}{self.members}}}"
+        equation = f"{self.equation}:" if self.equation else ""
+        return f"{{{equation}{self.members}{',m' * self.matrix}}}"
 
     @property
     def is_single(self) -> bool:
-        return not self.linear and bool(re.fullmatch(NAME, self.members))
+        return not (self.linear or self.matrix) and bool(re.fullmatch(NAME, self.members))
 
 
 def parse_reference(inside: str) -> Reference:
     body, suboptions = scan.partition(inside, ",")
-    if suboptions and scan.spelt(suboptions, ["Matrix"]):
-        raise BridgeError(f"Matrix parameters such as {{{inside}}} are not supported.")
-    options = Options(suboptions, f"{{{inside}}}", ["xb", "NOCONStant"])
+    options = Options(suboptions, f"{{{inside}}}", ["xb", "NOCONStant", "Matrix"])
+    options.refuse_together("matrix", "xb", "noconstant")
     body, start = scan.partition(body, "=")
     *equation, members = scan.split(body, ":")
     if len(equation) > 1 or not all(re.fullmatch(r"[\w.]+", name) for name in equation) or not body:
@@ -44,6 +45,7 @@ def parse_reference(inside: str) -> Reference:
         None if start is None else float(start),
         linear=options.flag("xb") or options.flag("noconstant"),
         constant=not options.flag("noconstant"),
+        matrix=options.flag("matrix"),
     )
 
 

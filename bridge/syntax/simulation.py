@@ -2,11 +2,9 @@
 
 import math
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 
 from bridge import limits
-from bridge.arrays import Floats
 from bridge.errors import BridgeError, listed, suggestion
 from bridge.syntax import scan
 from bridge.syntax.model import Formula
@@ -46,7 +44,8 @@ class BlockStatement:
     scale: float | None = None
     covariance: str | None = None
     adaptation: Adaptation = Adaptation()
-    unsupported: tuple[str, ...] = ()
+    gibbs: bool = False
+    reffects: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,6 +71,9 @@ class Simulation:
     random_walk_options: tuple[str, ...]
     dots: tuple[int, int] | None
     """Iterations to a dot, and to a printed count."""
+    block_size: int | None = None
+    """Under the prefix: the most coefficients of an equation in a block, or 0 for no blocks."""
+    gibbs: bool = False
 
     @property
     def iterations(self) -> int:
@@ -90,6 +92,8 @@ def parse_simulation(options: Options) -> Simulation:
     chains = options.integer("nchains", 1, limits.CHAINS) or 1
     burnin = options.integer("burnin", 0)
     defaults = _block_settings(options, BlockStatement())
+    options.refuse_together("noblocking", "blocksize")
+    tuning = [*map(str.lower, RANDOM_WALK_OPTIONS), "blocksize", "noblocking"]
     simulation = Simulation(
         draws=options.integer("mcmcsize", 1) or 10_000,
         burnin=2500 if burnin is None else burnin,
@@ -100,8 +104,10 @@ def parse_simulation(options: Options) -> Simulation:
         initials=_initials(options, chains),
         blocks=tuple(_block(text, defaults) for text in options.texts("block")),
         block_defaults=defaults,
-        random_walk_options=tuple(o.lower() for o in RANDOM_WALK_OPTIONS if o.lower() in options),
+        random_walk_options=tuple(name for name in tuning if name in options),
         dots=_dots(options),
+        block_size=0 if options.flag("noblocking") else options.integer("blocksize", 1),
+        gibbs=options.flag("gibbs"),
     )
     limits.refuse_past(limits.ITERATIONS, simulation.iterations, "iterations")
     return simulation
@@ -156,11 +162,13 @@ def parse_assignments(text: str, option: str) -> list[Assignment]:
 def _block(text: str, defaults: BlockStatement) -> BlockStatement:
     subjects, rest = scan.partition(text, ",")
     options = Options(rest, "block()", ["gibbs", "split", "REffects", *RANDOM_WALK_OPTIONS[1:]])
+    options.refuse_together("gibbs", "reffects", "scale", "covariance", "adaptation")
     return replace(
         _block_settings(options, replace(defaults, covariance=None)),
         subjects=tuple(parse_references(subjects)),
         split=options.flag("split"),
-        unsupported=tuple(name for name in ("gibbs", "reffects") if options.flag(name)),
+        gibbs=options.flag("gibbs"),
+        reffects=options.flag("reffects"),
     )
 
 
@@ -186,26 +194,3 @@ def _block_settings(options: Options, defaults: BlockStatement) -> BlockStatemen
         covariance=options.text("covariance") or defaults.covariance,
         adaptation=replace(defaults.adaptation, **changes),  # type: ignore[arg-type]
     )
-
-
-def parse_matrix(
-    text: str, option: str, named: Callable[[str], Floats | None]
-) -> list[list[float]]:
-    """A name, a literal such as `(1, 0 \\ 0, 2)`, or `I(2)`, with an optional factor in front."""
-    problem = BridgeError(
-        f"{option}({text}) needs a square matrix: a stored one, (1,0\\0,1) or 0.5*I(2)."
-    )
-    *factors, body = scan.split(text, r"\*", 1)
-    try:
-        factor = math.prod(map(float, factors))
-        if identity := re.fullmatch(r"I\s*\((.*)\)", body):
-            size = whole_number(identity[1].strip(), "I()", 1, limits.PARAMETERS)
-            return [[factor * (i == j) for j in range(size)] for i in range(size)]
-        stored = named(body) if body.isidentifier() else None
-        written = [row.split(",") for row in body.strip("()").split("\\")]
-        rows = [[factor * float(x) for x in row] for row in (written if stored is None else stored)]
-    except ValueError:
-        raise problem from None
-    if any(len(row) != len(rows) for row in rows):
-        raise problem
-    return rows

@@ -73,8 +73,8 @@ def parse_specs(text: str) -> list[Reference | Derived]:
     found: list[Reference | Derived] = []
     unlabelled = 0
     for item in items_of(text):
-        if item.startswith("("):
-            label, expression = labelled(item[1:-1])
+        if item.startswith(("(", "@")):
+            label, expression = labelled(item[1:-1] if item[0] == "(" else item)
             unlabelled += not label
             found.append(Derived(label or f"expr{unlabelled}", expression))
         else:

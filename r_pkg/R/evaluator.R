@@ -272,7 +272,7 @@ answer_rows <- function(job, question) {
     value <- suppressWarnings(job$call(points[, place]))
     job$sign * as.numeric(if (is.list(value)) value[["LP"]] else value)
   }
-  with_seed(1, hushed(job, unlist(lapply(seq_len(ncol(points)), at))))
+  with_seed(question$seed, hushed(job, unlist(lapply(seq_len(ncol(points)), at))))
 }
 
 standard_function <- function(name) {

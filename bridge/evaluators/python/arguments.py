@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from bridge.evaluators.contract import Contract
+from bridge.evaluators.calling import Calling
 from bridge.formats.rds import as_saved, is_logical
 
 
 def bound_arguments(
-    contract: Contract, function: Callable[..., Any], frame: Any, arguments: Mapping[str, Any]
+    calling: Calling, function: Callable[..., Any], frame: Any, arguments: Mapping[str, Any]
 ) -> tuple[list[str], dict[str, Any]]:
     """The names for the predictors and parameters, unless they go by position; and the rest.
 
@@ -23,14 +23,13 @@ def bound_arguments(
         for name, formal in formals.items()
         if formal.kind not in (formal.VAR_POSITIONAL, formal.VAR_KEYWORD) and name not in arguments
     ]
-    scalars = [parameter.name for parameter in contract.scalars]
-    given = [""] * len(contract.equations) + scalars if contract.has_outcomes else [""]
+    given = [""] * len(calling.designs) + calling.scalars if calling.by_predictors else [""]
     others = iter([name for name in free if name not in given])
     places = [name if name in free else next(others, "") for name in given]
     needed = [x for x in others if x == "data" or formals[x].default is formals[x].empty]
     extra = dict(arguments)
-    if needed and contract.declared.sample.scope.variables.data.columns:
-        rows = _rows_used(contract, frame)
+    if needed and calling.scope.variables.data.columns:
+        rows = _rows_used(calling, frame)
         extra |= {name: rows[name].to_numpy() for name in needed if name in rows and name != "data"}
         left = [name for name in needed if name not in extra]
         if "data" in left or len(left) == 1:
@@ -39,10 +38,10 @@ def bound_arguments(
     return [] if is_in_order else places, extra
 
 
-def _rows_used(contract: Contract, frame: Any) -> Any:
+def _rows_used(calling: Calling, frame: Any) -> Any:
     import pandas as pd
 
-    scope = contract.declared.sample.scope
+    scope = calling.scope
     if frame is not None:
         return frame.iloc[scope.rows]
     columns = {}

@@ -1,5 +1,6 @@
 """An evaluator that is a Python function."""
 
+import inspect
 import runpy
 import sys
 import traceback
@@ -7,6 +8,7 @@ import warnings
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.errors import BridgeError, Code
+from bridge.evaluators.calling import Calling, OwnFunction
 from bridge.evaluators.contract import Contract
 from bridge.evaluators.programs import Evaluated, Program, Translation, outputs_of
 from bridge.evaluators.python.arguments import bound_arguments
@@ -66,6 +69,56 @@ def _own_random_numbers(seed: int) -> Iterator[None]:
         np.random.set_state(before)  # noqa: NPY002
 
 
+class BoundFunction:
+    """`frame` is the caller's own DataFrame, if the data came from one."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        frame: Any,
+        arguments: Mapping[str, Any],
+        calling: Calling,
+    ) -> None:
+        self._function, self._calling = function, calling
+        self._keywords, self._extra = bound_arguments(calling, function, frame, arguments)
+
+    def call(self, vector: Any, predictors: list[Any]) -> Any:
+        given = [*predictors, *vector] if self._calling.by_predictors else [vector]
+        if not self._keywords:
+            return self._function(*given, **self._extra)
+        return self._function(**dict(zip(self._keywords, given, strict=True)), **self._extra)
+
+    def at(self, point: Floats) -> Any:
+        vector = point[self._calling.places].view(_Named)
+        vector.names = self._calling.scalars
+        return self.call(vector, [matrix @ point[own] for matrix, own in self._calling.designs])
+
+    def by_row(self, points: Floats, seed: int) -> Floats:
+        with _own_random_numbers(seed):
+            return np.array([np.asarray(self.at(point), float).ravel() for point in points])
+
+
+def as_simulator(function: Callable[..., Any], arguments: Mapping[str, Any]) -> OwnFunction:
+    """It is given the evaluator's further arguments that it names, and `rng` if it names that."""
+    formals = inspect.signature(function).parameters
+
+    def values(calling: Calling, points: Floats, seed: int) -> Floats:
+        offered = {**arguments, "rng": np.random.default_rng(seed)}
+        own = {name: value for name, value in offered.items() if name in formals}
+        try:
+            return BoundFunction(function, None, own, calling).by_row(points, seed)
+        except Exception as error:
+            raise BridgeError(
+                f"The simulator failed: {_described(error, _file_of(function))}"
+            ) from error
+
+    return lambda calling: partial(values, calling)
+
+
+def _file_of(function: Callable[..., Any]) -> str:
+    return str(getattr(getattr(function, "__code__", None), "co_filename", ""))
+
+
 class PythonProgram(Program):
     language, outlives_fit = "Python", True
 
@@ -76,19 +129,10 @@ class PythonProgram(Program):
         frame: Any = None,
         arguments: Mapping[str, Any] | None = None,
     ) -> None:
-        """`frame` is the caller's own DataFrame, if the data came from one."""
         super().__init__(contract)
-        self._function, self._errors = function, dict[bytes, Exception]()
-        self._file = getattr(getattr(function, "__code__", None), "co_filename", "")
-        self._names = [parameter.name for parameter in contract.scalars]
+        self._bound = BoundFunction(function, frame, arguments or {}, contract.calling)
+        self._errors, self._file = dict[bytes, Exception](), _file_of(function)
         self._size: int | None = None
-        self._keywords, self._extra = bound_arguments(contract, function, frame, arguments or {})
-
-    def _call(self, vector: Any, predictors: list[Any]) -> Any:
-        given = [*predictors, *vector] if self.contract.has_outcomes else [vector]
-        if not self._keywords:
-            return self._function(*given, **self._extra)
-        return self._function(**dict(zip(self._keywords, given, strict=True)), **self._extra)
 
     def translate(self) -> Translation:
         contract, parameters = self.contract, self.contract.declared.parameters
@@ -96,10 +140,10 @@ class PythonProgram(Program):
 
         def run(course: Course) -> Node:
             cells = [parameters.scalar(parameter) for parameter in contract.scalars]
-            vector = Traced(course, Vector.of_cells(cells), 1, self._names)
+            vector = Traced(course, Vector.of_cells(cells), 1, contract.calling.scalars)
             forms = [parameters.predictors[equation] for equation in contract.equations]
             whole = [Vector.of_node(x) if x.axis else Vector(rows.size, x) for x in forms]
-            result = self._call(vector, [Traced(course, x, 1) for x in whole])
+            result = self._bound.call(vector, [Traced(course, x, 1) for x in whole])
             return vector.lifted(result).vector.total()
 
         try:
@@ -110,15 +154,8 @@ class PythonProgram(Program):
         except Exception as error:
             raise BridgeError(_described(error, self._file)) from None
 
-    def _at(self, point: Floats) -> Any:
-        vector = point[self.contract.scalar_positions].view(_Named)
-        vector.names = self._names
-        return self._call(vector, [matrix @ point[own] for matrix, own in self.contract.designs])
-
     def by_row(self, values: Floats) -> Floats:
-        sign = -1 if self.contract.statement.negate else 1
-        with _own_random_numbers(0):
-            return np.array([sign * np.asarray(self._at(x), float).ravel() for x in values])
+        return self._bound.by_row(values, 0) * (-1 if self.contract.statement.negate else 1)
 
     def evaluate(self, values: Floats) -> Evaluated:
         totals, failed = np.full(len(values), np.nan), np.zeros(len(values), bool)
@@ -128,7 +165,7 @@ class PythonProgram(Program):
                 if self.is_surveying:
                     np.random.seed(1)  # noqa: NPY002
                 try:
-                    totals[number] = self._total(self._at(point))
+                    totals[number] = self._total(self._bound.at(point))
                 except Exception as error:
                     failed[number], self._errors[point.tobytes()] = True, error
         return Evaluated(totals, np.zeros(len(values)), np.zeros(len(values)), failed)

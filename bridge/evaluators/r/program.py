@@ -8,6 +8,7 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.errors import BridgeError
+from bridge.evaluators.calling import Calling
 from bridge.evaluators.contract import Contract
 from bridge.evaluators.programs import Evaluated, Program, RefusalError, Translation, outputs_of
 from bridge.evaluators.r.questions import Ask, Untranslated
@@ -18,6 +19,26 @@ from bridge.evaluators.vectors import Vector
 from bridge.formats.r_objects import plain
 from bridge.formats.rds import to_r_frame
 from bridge.graph.nodes import Node
+
+
+def setup_of(calling: Calling, negate: bool) -> dict[str, Any]:
+    return {
+        "by_predictors": calling.by_predictors,
+        "designs": [{"matrix": x, "places": np.array(own) + 1} for x, own in calling.designs],
+        "places": np.array(calling.places) + 1,
+        "names": calling.scalars,
+        "rows": calling.scope.rows + 1,
+        "negate": negate,
+        "known": KNOWN_FUNCTIONS,
+    }
+
+
+def rows_from(ask: Ask, points: Floats, seed: int) -> Floats:
+    """What the prepared function returns, as [point, row]."""
+    values = np.asarray(ask("rows", {"points": points.T, "seed": seed}).values)
+    if values.size % len(points):
+        raise BridgeError("The function does not always return as many values.")
+    return values.reshape(len(points), -1)
 
 
 class RProgram(Program):
@@ -31,15 +52,7 @@ class RProgram(Program):
         self._ask, self._cores, self._messages = ask, cores, dict[bytes, str]()
         self._own, self._helpers = own, list[OwnSession]()
         scope = contract.declared.sample.scope
-        self._setup = {
-            "by_predictors": contract.has_outcomes,
-            "designs": [{"matrix": x, "places": np.array(own) + 1} for x, own in contract.designs],
-            "places": np.array(contract.scalar_positions) + 1,
-            "names": [parameter.name for parameter in contract.scalars],
-            "rows": scope.rows + 1,
-            "negate": contract.statement.negate,
-            "known": KNOWN_FUNCTIONS,
-        }
+        self._setup = setup_of(contract.calling, contract.statement.negate)
         data = (
             to_r_frame(scope.variables.data, scope.rows)
             if own and scope.variables.data.columns
@@ -113,7 +126,7 @@ class RProgram(Program):
         return Evaluated(totals, np.zeros(len(values)), whole, failed)
 
     def by_row(self, values: Floats) -> Floats:
-        return np.asarray(self._ask("rows", {"points": values.T}).values).reshape(len(values), -1)
+        return rows_from(self._ask, values, 1)
 
     def failure(self, point: Floats) -> BridgeError:
         reason = self._messages[point.tobytes()]

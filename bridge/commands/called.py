@@ -1,0 +1,85 @@
+"""Outcomes from a simulator that is a function in R or Python."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from bridge import limits
+from bridge.arrays import Floats, Ints
+from bridge.commands.estimates import Estimates
+from bridge.errors import BridgeError
+from bridge.evaluators.calling import Calling, OwnFunction
+from bridge.graph.nodes import Node, constant
+from bridge.model.expressions import Scope
+from bridge.model.likelihoods import Likelihood
+from bridge.model.outlook import Outlook
+from bridge.post.prediction import CELLS_AT_ONCE, Block, Simulator
+from bridge.sampling.streams import Purpose, stream
+from bridge.syntax.varlist import Atom
+
+
+class CalledOutlook(Outlook):
+    likelihood = Likelihood("", constant)
+
+    def _own_atoms(self) -> list[Atom]:
+        return []
+
+    def _inputs(self, scope: Scope) -> list[Node]:
+        return []
+
+    def calling(self, fit: Estimates, rows: Ints) -> Calling:
+        """The function is given what an evaluator of the model would be."""
+        scope, names = self.scope_on(rows), fit.chains.names
+        designs = [self.design(form, scope) for form in self.forms]
+        used = {place for _, places in designs for place in places}
+        others = [name for place, name in enumerate(names) if place not in used]
+        scalars = fit.macros["evalparams"].split() if "evalparams" in fit.macros else others
+        return Calling(
+            [(np.reshape(columns, (-1, len(rows))).T, places) for columns, places in designs],
+            [name.rpartition(":")[2] for name in scalars],
+            list(map(self._place, scalars)),
+            bool(fit.macros["eqnames"]),
+            scope,
+        )
+
+
+@dataclass(frozen=True)
+class CalledSimulator(Simulator):
+    """A function gives all the rows of a draw at once, in the calling thread."""
+
+    functions: Mapping[str, OwnFunction]
+    calling: Calling
+
+    def _values(self, name: str, points: Floats, start: int) -> Floats:
+        if name not in self.functions:
+            raise BridgeError(f"{name}= is needed too, as a function.")
+        seed = int(stream(self.seed, Purpose.PREDICTION, 0, start).integers(2**31))
+        values, size = (
+            self.functions[name](self.calling)(points, seed),
+            len(self.calling.scope.rows),
+        )
+        if values.shape[1] != size:
+            raise BridgeError(
+                f"{name}= gave {values.shape[1]:,} values, for {size:,} observations."
+            )
+        return values
+
+    def on_rows(self, chosen: Ints) -> Simulator:
+        raise BridgeError("With a function for a simulator, atmeans and weights are not supported.")
+
+    def by_draws(self, find: Callable[[Block], Floats], in_parallel: bool = True) -> Floats:
+        step, found = max(1, CELLS_AT_ONCE // self.axis.size), []
+        for start in range(0, len(self.points), step):
+            own = partial(self._values, points=self.points[start:][:step], start=start)
+            found.append(find(Block(partial(own, "expected"), partial(own, "simulate"))))
+        return np.concatenate(found)
+
+    def by_rows(self, find: Callable[[Block], Floats]) -> Floats:
+        remedy = " Give the simulator as an expression, or choose fewer rows."
+        cells = self.axis.size * len(self.points)
+        limits.refuse_past(limits.CELLS // 10, cells, "simulated outcomes to keep", remedy)
+        table = self.by_draws(lambda block: block.ysim)
+        parts = np.array_split(table, 1 + cells // CELLS_AT_ONCE, axis=1)
+        return np.concatenate([find(Block(own.copy, own.copy)) for own in parts if own.size])

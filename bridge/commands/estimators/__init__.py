@@ -1,0 +1,61 @@
+"""Stata's estimation commands. Under the bayes prefix, each stands for a model of bayesmh."""
+
+from dataclasses import replace
+
+from bridge.commands.estimators import equations, series, simple
+from bridge.commands.estimators.call import ESTIMATORS, Call, Estimator
+from bridge.errors import BridgeError, listed, suggestion
+from bridge.model.variables import Variables
+from bridge.plugins import with_plugins
+from bridge.syntax import scan
+from bridge.syntax.bayesmh import Bayesmh, Wrapped, command_with
+from bridge.syntax.model import parse_priors
+from bridge.syntax.options import Options
+from bridge.syntax.prefix import Prefixed, parse_default_priors
+from bridge.syntax.reporting import DISPLAY_OPTIONS, RATIOS
+
+__all__ = ["equations", "estimator_named", "lowered", "series", "simple"]
+_UNSUPPORTED = [
+    *("vce", "Robust", "CLuster", "Level", "CONSTraints", "COLlinear", "from", "ITERate"),
+    *("TECHnique", "DIFficult", "TRace", "TOLerance", "LTOLerance", "NRTOLerance", "Beta"),
+]
+
+
+def estimator_named(word: str) -> Estimator:
+    def known() -> Estimator | None:
+        return next((one for one in ESTIMATORS.values() if scan.spelt(word, [one.spelling])), None)
+
+    if estimator := with_plugins(known):
+        return estimator
+    hint = suggestion(word, ESTIMATORS) if not word.startswith(("me", "xt", "mi")) else ""
+    there = f" The commands are {listed(sorted(ESTIMATORS), len(ESTIMATORS))}."
+    raise BridgeError(f"bayes: {word or 'with no command'} is not supported.{hint or there}")
+
+
+def lowered(command: Prefixed, variables: Variables) -> Bayesmh:
+    estimator, options = estimator_named(command.name), Options("", "bayes", [])
+    shown = [*DISPLAY_OPTIONS, *(x for x in RATIOS if x.lower() in (*estimator.ratios, "eform"))]
+    spellings = [*estimator.options, *shown, "NOLOG"]
+    own = Options(
+        command.own_options, estimator.name, spellings, [*_UNSUPPORTED, *estimator.unsupported]
+    )
+    own.flag("nolog")
+    options.absorb(command.options)
+    options.absorb(own, [name.lower() for name in shown])
+    defaults = parse_default_priors(options)
+    call = Call(estimator, command, own, variables, defaults)
+    statement = call.statement(estimator.likelihood(call))
+    if options.flag("gibbs") and estimator.name not in ("regress", "mvreg", "var"):
+        raise BridgeError(f"Option gibbs is for regress, mvreg and var, not {estimator.name}.")
+    if call.defaults.minnesota and estimator.name != "var":
+        raise BridgeError(
+            f"Option {call.defaults.minnesota.kind} is for var, not {estimator.name}."
+        )
+    if defaults.wishart_df and not statement.submodels[0].likelihood.name == "mvnormal":
+        raise BridgeError(
+            f"Option iwishartprior needs a covariance matrix: {estimator.name} has none."
+        )
+    variables.aliases |= call.aliases
+    wrapped = Wrapped(estimator.name, command.command, estimator.title, call.defaults, call.ratios)
+    statement = replace(statement, priors=parse_priors(options))
+    return replace(command_with(command.text, statement, options), wrapped=wrapped)

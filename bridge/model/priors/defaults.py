@@ -1,0 +1,218 @@
+"""The priors of the bayes prefix: Stata's, rescaled where they would dominate, or weak ones."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.errors import listed
+from bridge.graph import structure
+from bridge.graph.nodes import Node, columns_of, constant, data
+from bridge.model.contributions import Contribution
+from bridge.model.declarations import Declarations
+from bridge.model.distributions import CAUCHY, INVERSE_GAMMA, NORMAL, POSITIVE, Argument
+from bridge.model.parameters import Parameter
+from bridge.model.priors import Prior, axis_for, independent, values_of
+from bridge.model.priors.assign import priors_of
+from bridge.model.priors.minnesota import minnesota_priors
+from bridge.model.rough import Estimates, moments
+from bridge.syntax.model import PriorStatement, parse_density
+from bridge.syntax.prefix import DefaultPriors
+
+USUAL_SD, USUAL_SHAPE, USUAL_SCALE = 100.0, 0.01, 0.01
+DEFAULT, RESCALED, WEAK = "default", "rescaled", "weak"
+_RESCALING = 10_000
+_SLOPE_SHIFT, _VARIANCE_SHIFT = 0.25, 0.1
+"""The most that a default may move an estimate, in posterior standard deviations."""
+
+
+def _rounded(value: float, direction: int) -> float:
+    """To a power of ten, so that models of like data get the same prior."""
+    return float(10.0 ** (direction * math.ceil(direction * math.log10(value))))
+
+
+def influential_defaults(priors: list[Prior], draws: Floats, count: int) -> list[str]:
+    """A note on the vague priors that turn out to matter, as under separation."""
+    found = []
+    for prior in (own for own in priors if own.origin in (DEFAULT, RESCALED)):
+        if prior.distribution is NORMAL:
+            x, variance = draws[:, :2000, prior.positions], prior.arguments[1].value
+            mean, sd = x.mean(axis=(0, 1)), x.std(axis=(0, 1))
+            matters = sd * np.maximum(np.abs(mean), sd) > _SLOPE_SHIFT * variance
+        elif prior.distribution is INVERSE_GAMMA:
+            typical = np.median(draws[:, :2000, prior.positions], axis=(0, 1))
+            matters = 2 * prior.arguments[1].value / math.sqrt(2 * count) > _SLOPE_SHIFT * typical
+        else:
+            continue
+        found += [f"{{{p}}}" for p, own in zip(prior.subjects, matters, strict=True) if own]
+    remedy = "The data alone do not settle it: choose a prior, with prior() or weakprior."
+    return [f"The default prior shapes the posterior of {listed(found)}. {remedy}"] * bool(found)
+
+
+class Defaults:
+    def __init__(
+        self, asked: DefaultPriors, own: Contribution, estimates: Estimates, declared: Declarations
+    ) -> None:
+        self._asked, self._own, self._estimates, self._declared = asked, own, estimates, declared
+        self._parameters, self._count = declared.parameters, declared.sample.size
+
+    def __call__(self, lacking: list[Parameter]) -> list[Prior]:
+        asked, parameters = self._asked, self._parameters
+        found = (
+            minnesota_priors(asked, lacking, self._own, self._declared) if asked.minnesota else []
+        )
+        for equation in parameters.forms if asked.is_weak else ():
+            found += self._weak(equation, lacking)
+        covered = {parameter for prior in found for parameter in prior.subjects}
+        texts = self._of_arguments() | self._of_matrices()
+        for equation in parameters.forms if asked.sd is None and not found else ():
+            texts |= self._of_large_coefficients(equation)
+        usual = f"normal(0,{(asked.sd or USUAL_SD) ** 2:.10g})", DEFAULT if asked.sd is None else ""
+        groups: dict[tuple[str, str], list[Parameter]] = {}
+        for parameter in (p for p in lacking if p not in covered):
+            groups.setdefault(texts.get(parameters.positions[parameter], usual), []).append(
+                parameter
+            )
+        for (text, origin), subjects in groups.items():
+            statement = PriorStatement((), parse_density(text, "prior"))
+            for prior in priors_of(statement, subjects, self._declared):
+                found.append(replace(prior, origin=origin, is_data_scaled=origin == RESCALED))
+        return found
+
+    def _response(self, equation: str) -> tuple[float, float]:
+        """The sd and mean of the outcome in the predictor's units. A link's unit is 1."""
+        values = self._own.response(equation) if equation in self._own.part.outcomes else None
+        variance, mean = (1.0, 0.0) if values is None else moments(values)
+        return math.sqrt(variance), mean
+
+    def _columns(self, equation: str) -> tuple[list[Parameter], Floats, Floats]:
+        """The coefficients, their columns, and each row's share of the observations."""
+        matrix, weight = self._parameters.forms[equation].matrix, self._declared.sample.weight
+        size, everything = self._declared.sample.scope.axis.size, list(self._parameters.positions)
+        members = [everything[position] for position in self._parameters.form_positions(equation)]
+        columns = columns_of(matrix) if matrix else np.empty((0, size))
+        shares = weight.value if weight else np.ones(size)
+        shares = shares * (columns[-1] if members and members[-1].name == "_cons" else 1)
+        return members, columns, shares / shares.sum()
+
+    def _of_large_coefficients(self, equation: str) -> dict[int, tuple[str, str]]:
+        """A coefficient can be as large as the outcome's sd over what other columns leave of its
+        own. Its standard error is that over root n, and the prior's pull is their product.
+        """
+        (members, columns, shares), (sd, mean) = self._columns(equation), self._response(equation)
+        if not members:
+            return {}
+        has_constant, means = members[-1].name == "_cons", columns @ shares
+        is_centred = has_constant or self._own.part.law.family.absorbs is not None
+        slopes = columns[: len(members) - has_constant]
+        centred = (slopes - means[: len(slopes), None] * is_centred) * np.sqrt(shares)
+        spreads = np.linalg.norm(centred, axis=1)
+        inverse = np.linalg.pinv(centred @ centred.T / np.outer(spreads, spreads), 1e-14, True)
+        sizes, reaches = [*sd / spreads], [*sd / spreads * np.sqrt(np.diag(inverse))]
+        if has_constant:
+            offsets = means[:-1] / spreads
+            sizes.append(math.hypot(sd, mean))
+            reaches.append(abs(mean) + sd * math.sqrt(1 + abs(offsets @ inverse @ offsets)))
+        limit = USUAL_SD * math.sqrt(_SLOPE_SHIFT * math.sqrt(self._count))
+        return {
+            self._parameters.positions[member]: (f"normal(0,{own**2:g})", RESCALED)
+            for member, size, reach in zip(members, sizes, reaches, strict=True)
+            if reach > limit and (own := _rounded(_RESCALING * size, 1)) > USUAL_SD
+        }
+
+    def _spread_scale(self, usual: float, weight: float, typical: float, whole: float) -> float:
+        """The prior adds `weight` times its scale to n times a typical variance, say."""
+        shift = weight * usual / math.sqrt(2 * self._count)
+        if not (whole > 0 and shift > _VARIANCE_SHIFT * typical):
+            return usual
+        return min(usual, _rounded(usual * whole / _RESCALING, -1))
+
+    def _of_positive(self, expected: Argument) -> tuple[str, str]:
+        asked, own, scale = self._asked, self._own, self._asked.scale or USUAL_SCALE
+        equation = next(iter(own.part.outcomes))
+        if asked.scale is None and expected.typical:
+            response = None if own.likelihood.start else own.response(equation)
+            variance, mean = moments(own.outcomes[0].value if response is None else response)
+            both = self._estimates.variances[equation], variance
+            scale = self._spread_scale(scale, 2, *(expected.typical(x, mean) for x in both))
+        origin = "" if asked.scale else DEFAULT if scale == USUAL_SCALE else RESCALED
+        return f"igamma({asked.shape or USUAL_SHAPE:g},{scale:g})".replace("0.", "."), origin
+
+    def _of_arguments(self) -> dict[int, tuple[str, str]]:
+        likelihood, found = self._own.likelihood, dict.fromkeys(self._own.order, ("flat", DEFAULT))
+        for expected, node in zip(likelihood.arguments, self._own.arguments, strict=False):
+            plain = node.inputs[0] if node.op == "divide" else node
+            if expected.domain is POSITIVE and plain.op == "element":
+                found[plain.detail] = self._of_positive(expected)
+        return found
+
+    def _of_matrices(self) -> dict[int, tuple[str, str]]:
+        asked, found = self._asked, dict[int, tuple[str, str]]()
+        for matrix in self._parameters.matrices.values():
+            size, origin = matrix.size, "" if asked.wishart_scale else DEFAULT
+            scale = asked.wishart_scale or f"I({size})"
+            if asked.wishart_df and not asked.wishart_scale:
+                own = [
+                    self._spread_scale(
+                        1, 1, self._estimates.variances[x], self._response(x)[0] ** 2
+                    )
+                    for x in self._own.part.outcomes
+                ]
+                if min(own) < 1:
+                    scale, origin = f"diag(({','.join(f'{x:g}' for x in own)}))", RESCALED
+            df = str(size + 1) if asked.wishart_df == "." else asked.wishart_df
+            text = f"iwishart({size},{df},{scale})" if df else f"jeffreys({size})"
+            found |= {self._parameters.positions[p]: (text, origin) for p in matrix.members}
+        return found
+
+    def _weak(self, equation: str, lacking: list[Parameter]) -> list[Prior]:
+        """Gelman, Jakulin, Pittau and Su (2008), with the scales of R's arm::bayesglm."""
+        own, parameters, is_main = self._own, self._parameters, equation in self._own.part.outcomes
+        members, columns, shares = self._columns(equation)
+        correction = math.sqrt(self._count / max(self._count - 1, 1))
+        unit = 1.6 if equation in self._asked.probits else 1.0
+        if is_main and own.likelihood.response:
+            unit = 2 * self._response(equation)[0] * correction or 1.0
+        scales, means = {}, columns @ shares
+        for member, column, mean in zip(members, columns, means, strict=True):
+            values = column[shares > 0]
+            is_binary = np.isin(values, (values.min(), values.max())).all()
+            spread = np.ptp(values) if is_binary else 2 * np.sqrt((column - mean) ** 2 @ shares)
+            scales[member] = 2.5 * unit / (spread * (1 if is_binary else correction) or 1)
+        slopes = [member for member in members if member.name != "_cons"]
+        centre, axis = constant(0), axis_for(len(slopes))
+        if slopes:
+            centre = values_of(parameters, slopes, axis) * data(
+                means[: len(slopes)].squeeze(), axis
+            )
+            centre = structure.total(centre, axis) if axis else centre
+        everything = list(parameters.positions)
+        cuts = [everything[position] for position in own.order] * is_main
+        found = [
+            self._cauchy([p for p in slopes if p in lacking], constant(0), scales),
+            self._cauchy([p for p in cuts if p in lacking], centre, dict.fromkeys(cuts, 10 * unit)),
+        ]
+        if (last := members[-1] if members else None) in lacking and last and last not in slopes:
+            found.append(self._cauchy([last], -centre, {last: 10 * unit}))
+        return list(filter(None, found))
+
+    def _cauchy(
+        self, subjects: list[Parameter], centre: Node, scales: dict[Parameter, float]
+    ) -> Prior | None:
+        if not subjects:
+            return None
+        own = [scales[parameter] for parameter in subjects]
+        each = [f"cauchy(0,{scale:.6g})" for scale in own]
+        is_shared = len(set(own)) == 1
+        return independent(
+            parse_density(each[0] if is_shared else "cauchy(0,scaled)", "prior"),
+            subjects,
+            CAUCHY,
+            [centre, constant(own[0]) if is_shared else data(own, axis_for(len(own)))],
+            self._parameters,
+            suffix="" if centre.is_known else " at the means",
+            origin=WEAK,
+            is_data_scaled=True,
+            each=each,
+        )

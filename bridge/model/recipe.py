@@ -1,0 +1,130 @@
+"""All that prediction needs of a fit beside its draws, in types that JSON holds."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from bridge.errors import BridgeError
+from bridge.formats.dataset import Dataset
+from bridge.graph.nodes import Node
+from bridge.model.build import Model
+from bridge.model.parts import Part, is_two_words, observed_arrays
+from bridge.model.variables import label_of
+from bridge.syntax.model import Formula, Qualifiers
+from bridge.syntax.references import Reference
+
+Recipe = dict[str, Any]
+
+
+def key_of(reference: Reference) -> str:
+    return f"{reference}{' xb' * reference.linear}"
+
+
+def _texts(qualifiers: Qualifiers) -> list[str | None]:
+    condition, weight = (x.text if x else None for x in (qualifiers.condition, qualifiers.weight))
+    return [condition, qualifiers.rows, weight]
+
+
+def qualifiers_from(texts: Sequence[str | None]) -> Qualifiers:
+    condition, weight = (Formula(text) if text else None for text in texts[::2])
+    return Qualifiers(condition, texts[1], weight)
+
+
+def _meaning(model: Model, reference: Reference) -> Any:
+    """A parameter's name, a form's with a colon, a number, or rows of those for a matrix."""
+    parameters, names = model.parameters, model.names
+
+    def name_of(node: Node) -> str | float:
+        return float(node.value) if node.is_known else names[node.detail]
+
+    if cells := parameters.cells(reference):
+        return [list(map(name_of, row)) for row in cells]
+    node = model.declared.sample.scope.parameter(reference)
+    forms = (f"{name}:" for name, value in parameters.predictors.items() if value is node)
+    return next(forms, None) or name_of(node)
+
+
+def _of_part(model: Model, part: Part) -> dict[str, Any]:
+    law, scope = part.law, part.sample.scope
+    references = {key_of(r): _meaning(model, r) for own in law.formulas for r in own.references}
+    has_several_cases = False
+    if law.family.is_by_group and law.family.absorbs:
+        arrays = observed_arrays(law, scope)
+        has_several_cases = bool(np.bincount(law.family.absorbs(*arrays), arrays[0] != 0).max() > 1)
+    return {
+        "law": asdict(law),
+        "qualifiers": _texts(part.submodel.qualifiers),
+        "references": references,
+        "variables": [atom.name for atom in law.atoms(scope.variables, observed=False)[1]],
+        "has_several_cases": has_several_cases,
+    }
+
+
+def recipe_of(model: Model, qualifiers: Qualifiers, constants: dict[str, Any]) -> Recipe | None:
+    """A function that brings its own data has none. `constants` are the host's, as they were."""
+    declared, parameters = model.declared, model.parameters
+    if not declared.outcomes:
+        return None
+    variables = parameters.variables
+    coefficients = [(p, p.coefficient) for p in parameters.declared if p.coefficient]
+    levels: dict[str, dict[str, list[int]]] = {name: {} for name in parameters.forms}
+    for parameter, coefficient in coefficients:
+        for atom, level, _ in coefficient.parts:
+            if level is not None and not atom.levels:
+                known = levels[parameter.equation].setdefault(label_of(atom), [])
+                known += [level] * (level not in known)
+    columns = {atom.name: variables.column(atom.name) for atom in declared.used}
+    outcomes = declared.outcomes.items()
+    return {
+        "outcomes": {name: label_of(atom) for name, atom in outcomes},
+        "first_codes": {name: int(is_two_words(variables, atom)) for name, atom in outcomes},
+        "parts": [
+            {"equations": list(part.outcomes), **_of_part(model, part)} for part in declared.parts
+        ],
+        "qualifiers": _texts(qualifiers),
+        "variables": list(columns),
+        "words": {name: list(c.labels.values()) for name, c in columns.items() if c.is_text},
+        "labels": {
+            name: {f"{x:g}": columns[atom.name].labels.get(int(x), "") for x in part.law.levels}
+            for part in declared.parts
+            for name, atom in part.outcomes.items()
+        },
+        "levels": levels,
+        "constants": constants,
+        "coefficients": [
+            [p.equation, str(p), [[label_of(x.atom), x.level] for x in term.parts]]
+            for p, term in coefficients
+            if p.is_sampled
+        ],
+    }
+
+
+def recipe_without_data(outcome: str) -> Recipe:
+    """For a function of one parameter vector, whose simulator brings its own data too."""
+    empty: Recipe = {"words": {}, "labels": {}, "levels": {}, "constants": {}, "coefficients": []}
+    return empty | {
+        "outcomes": {outcome: outcome},
+        "first_codes": {outcome: 0},
+        "parts": [],
+        "qualifiers": [None] * 3,
+        "variables": [outcome],
+    }
+
+
+def coded_as_fitted(dataset: Dataset, recipe: Recipe, more: Sequence[str] = ()) -> Dataset:
+    """Only the model's variables, with text numbered as it was. New words get further numbers."""
+    also = [*more, *((dataset.time.time, dataset.time.panel) if dataset.time else ())]
+    columns = {n: c for n, c in dataset.columns.items() if n in recipe["variables"] or n in also}
+    for name, column in columns.items():
+        if column.is_text != (name in recipe["words"]) and name in recipe["variables"]:
+            kind = "text" if name in recipe["words"] else "numbers"
+            raise BridgeError(f"Variable {name} held {kind} when the model was fitted.")
+        if name in recipe["words"]:
+            words = list(dict.fromkeys([*recipe["words"][name], *column.labels.values()]))
+            number = {word: code for code, word in enumerate(words, 1)}
+            codes = np.array([np.nan, *(number[word] for word in column.labels.values())])
+            values = codes[np.nan_to_num(column.values).astype(int)]
+            columns[name] = replace(column, values=values, labels=dict(enumerate(words, 1)))
+    return replace(dataset, columns=columns)

@@ -1,0 +1,143 @@
+"""The bayes prefix: `bayes [, options] : command ...`."""
+
+import math
+from dataclasses import dataclass
+
+from bridge.errors import BridgeError
+from bridge.syntax import scan, simulation
+from bridge.syntax.model import Qualifiers, split_qualifiers
+from bridge.syntax.options import Options, decimal_list
+from bridge.syntax.reporting import RATIOS, REPORTING_OPTIONS, Reporting, parse_replay
+
+_MINNESOTAS = ["MINNCONJprior", "MINNIWISHprior", "MINNJEFFprior", "MINNFIXEDCOVprior"]
+OPTIONS = [
+    *("prior", "NORMALPRior", "IGAMMAPRior", "IWISHARTPRior", "weakprior", *_MINNESOTAS),
+    *("gibbs", "blocksize", "NOBLOCKing", "dryrun", "EXCLude"),
+    *simulation.OPTIONS,
+    *REPORTING_OPTIONS,
+    *RATIOS,
+]
+_UNSUPPORTED = [
+    "NOIsily",
+    "restubs",
+    "remargl",
+    "melabel",
+    "NOMESUMMary",
+    "NOGRoup",
+    "SHOWREffects",
+]
+
+
+@dataclass(frozen=True)
+class Minnesota:
+    kind: str = "minnconjprior"
+    own: float = 0.1
+    cross: float = 0.5
+    decay: float = 1.0
+    exogenous: float = 100.0
+    mean: str | None = None
+    df: float | None = None
+    scale: str | None = None
+    from_system: bool = False
+
+
+@dataclass(frozen=True)
+class DefaultPriors:
+    """What is None was left to us."""
+
+    sd: float | None = None
+    shape: float | None = None
+    scale: float | None = None
+    wishart_df: str | None = None
+    wishart_scale: str | None = None
+    is_weak: bool = False
+    minnesota: Minnesota | None = None
+    probits: tuple[str, ...] = ()
+    """The equations that have a probit link."""
+
+
+@dataclass(frozen=True)
+class Prefixed:
+    """The command's own words are read once the data are there."""
+
+    text: str
+    options: Options
+    command: str
+    name: str
+    variables: str
+    qualifiers: Qualifiers
+    own_options: str
+
+
+def parse_prefix(text: str) -> Prefixed | Reporting:
+    """Parse what follows the word `bayes`. With no command it is a replay."""
+    before, command = scan.partition(text, ":")
+    stray, rest = scan.partition(before, ",")
+    if stray:
+        raise BridgeError("Write bayes [, options]: command, as in bayes: regress y x.")
+    options = Options(rest, "bayes", OPTIONS, _UNSUPPORTED)
+    if command is None:
+        return parse_replay(options, "a command: bayes, ...: regress y x")
+    name, words = scan.first_word(command)
+    main, own = scan.partition(words, ",")
+    if "||" in scan.outline(words):
+        raise BridgeError(f"Random effects, as in bayes: {name} ... ||, are not supported.")
+    variables, qualifiers = split_qualifiers(main)
+    return Prefixed(
+        f"bayes{' ' * (text[0] not in ',:')}{text}",
+        options,
+        command,
+        name,
+        variables,
+        qualifiers,
+        own or "",
+    )
+
+
+def parse_default_priors(options: Options) -> DefaultPriors:
+    kinds = [name.lower() for name in _MINNESOTAS]
+    for kind in kinds:
+        options.refuse_together(
+            kind, *(x for x in kinds if x != kind), "normalprior", "weakprior", "iwishartprior"
+        )
+    options.refuse_together("weakprior", "normalprior")
+    words = (options.text("igammaprior") or ". .").replace(",", " ").split()
+    if len(words) != 2:
+        raise BridgeError("igammaprior() needs a shape and a scale, with . for a default: (2 .).")
+    shape, scale = (
+        None if x == "." else decimal_list(x, "igammaprior()", 1e-300, 1e300)[0] for x in words
+    )
+    df, matrix = scan.partition(options.text("iwishartprior") or "", " ")
+    given = [kind for kind in kinds if kind in options]
+    return DefaultPriors(
+        sd=options.number("normalprior", 0, 1e150),
+        shape=shape,
+        scale=scale,
+        wishart_df=df or None,
+        wishart_scale=matrix,
+        is_weak=options.flag("weakprior"),
+        minnesota=_minnesota(given[0], options) if given else None,
+    )
+
+
+def _minnesota(kind: str, options: Options) -> Minnesota:
+    spellings = ["SELFTight", "LAGDecay", "EXOGTight", "mean", "arcov", "varcov"]
+    spellings += ["CROSSTight"] * (kind != "minnconjprior")
+    spellings += ["df", "scale"] * (kind in ("minnconjprior", "minniwishprior"))
+    own = Options(
+        None if options.is_bare(kind) else options.text(kind), f"{kind}()", spellings, ["phi"]
+    )
+    own.refuse_together("arcov", "varcov")
+    own.flag("arcov")
+    decay = own.number("lagdecay", 0, 100, closed=True)
+    return Minnesota(
+        kind,
+        own.number("selftight", 0, math.inf) or Minnesota.own,
+        own.number("crosstight", 0, math.inf) or Minnesota.cross,
+        Minnesota.decay if decay is None else decay,
+        own.number("exogtight", 0, math.inf) or Minnesota.exogenous,
+        own.text("mean"),
+        own.number("df", 0, math.inf),
+        own.text("scale"),
+        own.flag("varcov"),
+    )
