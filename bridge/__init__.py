@@ -1,7 +1,7 @@
 """mcmcbridge: a fast Bayesian MCMC engine that speaks the language of Stata's bayesmh."""
 
-from bridge.api.fit import ConvergenceWarning, bayesmh, compare, do, read_chains
-from bridge.api.results import Chains, Fit
+from bridge.api.fit import ConvergenceWarning, bayesmh, compare, do, read_chains, write_chains
+from bridge.api.results import Chains, Fit, LossWarning
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
 from bridge.report.result import Result
@@ -11,10 +11,12 @@ __all__ = [
     "Chains",
     "ConvergenceWarning",
     "Fit",
+    "LossWarning",
     "Result",
     "Session",
     "bayesmh",
     "compare",
     "do",
     "read_chains",
+    "write_chains",
 ]

@@ -7,10 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from bridge.commands import chain_files
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
+from bridge.formats.draws.registry import CHAIN_FORMATS, Destination
 from bridge.hosts.dofile import DoFile
 from bridge.report.result import Result
+from bridge.threads import numerical_work
 
 DONE, BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 0, 2, 3, 130
 
@@ -30,6 +33,7 @@ commands:
   bayesmargins, at(x=(0 1)) difference | bayesgraph prior|ppcheck | bayesreport using FILE.html
   use FILE | tsset [panel] time | stset time | fvset base RULE varlist | set seed #
   estimates store|restore|save|use NAME
+  chains use FILE [FILE ...] [, names(...) trim trust] | chains save FILE [, to(FORMAT) replace]
 
 common options of bayesmh:
   mcmcsize(#) burnin(#) thinning(#) nchains(#) rseed(#) initial(...) dryrun
@@ -41,6 +45,16 @@ example:
     'bayesmh foreign mpg, likelihood(logit) prior({foreign:}, normal(0,100))'
 
 exit status: 0 done; 2 bad input; 3 finished, but a fit did not converge
+"""
+_CONVERT_HELP = """\
+The formats of the inputs are recognised, and several inputs are the chains of one model.
+FILE.RData#name chooses an object. Without --to, the suffix of OUT gives the format:
+  .dta dta   .rds .RData mcmc.list   .txt coda   .nc netcdf   .parquet   .feather   .csv
+CODA and Stan's CSV have a file for each chain: OUTindex.txt and OUTchain1.txt; OUT_1.csv.
+Whatever a format cannot hold is named on standard error.
+
+example:
+  mcmcbridge convert output_1.csv output_2.csv fit.rds --to draws_df
 """
 _DO_HELP = """\
 A do-file may use the commands of `mcmcbridge run`, with or without the word bridge, and:
@@ -81,13 +95,23 @@ def _parser() -> argparse.ArgumentParser:
         return own
 
     run = action(_run, "run commands, in order, on one dataset", _RUN_HELP)
-    run.add_argument("--data", metavar="FILE", help="a .dta, .csv, .rds or .RData file")
+    run.add_argument(
+        "--data", metavar="FILE", help="a .dta, .csv, .xlsx, .rds, .parquet or .sav file"
+    )
     run.add_argument("commands", nargs="+", metavar="'COMMAND'", help="as typed in Stata")
     do = action(_do, "run a Bayesian do-file without Stata", _DO_HELP)
     do.add_argument("file", type=Path, metavar="FILE.do")
     do.add_argument("arguments", nargs="*", metavar="ARGUMENT", help="for the do-file's args")
     for own in (run, do):
         own.add_argument("--json", action="store_true", help="print a line of JSON for each result")
+    convert = action(_convert, "write saved chains in another program's format", _CONVERT_HELP)
+    convert.add_argument("inputs", nargs="+", type=Path, metavar="IN")
+    convert.add_argument("output", type=Path, metavar="OUT")
+    convert.add_argument("--to", metavar="FORMAT", help=", ".join(CHAIN_FORMATS))
+    convert.add_argument("--names", help="of the parameters, in order: 'y:x y:_cons var'")
+    convert.add_argument("--trim", action="store_true", help="cut the chains to the shortest")
+    convert.add_argument("--trust", action="store_true", help="let R open a fit of Stan")
+    convert.add_argument("--replace", action="store_true", help="overwrite OUT")
     install = action(_install, "install the Stata wrapper or the R package")
     install.add_argument("host", choices=["stata", "r"])
     install.add_argument("--dir", type=Path, help="a folder on Stata's ado-path, or a library of R")
@@ -125,6 +149,15 @@ def _do(options: argparse.Namespace) -> int:
     printer = _Printer(options.json)
     DoFile(printer.report, printer.write).run_file(options.file, options.arguments)
     return printer.status
+
+
+def _convert(options: argparse.Namespace) -> int:
+    destination = Destination.of(options.output, options.to, options.replace)
+    reading = chain_files.reading_with(options.names, options.trust, options.trim)
+    with numerical_work():
+        result = chain_files.convert(options.inputs, destination, reading)
+    _Printer(as_json=False).report(result)
+    return DONE
 
 
 def _install(options: argparse.Namespace) -> int:

@@ -15,6 +15,11 @@ TRANSLATED_STATEMENTS = 20_000
 """In one call of an evaluator, with its loops unrolled."""
 CELLS = 10**9
 """Numbers in one design matrix, or in the draws of one fit: 8 GB."""
+COLUMNS = 1_000_000
+"""In a file of chains."""
+R_NESTING = 400
+UNPACKED_BYTES, UNPACKED_RATIO = 300_000_000, 200
+"""A file may unpack to the first, plus the second times its own size."""
 
 
 def refuse_past(limit: int, amount: int, what: str, remedy: str = "") -> None:

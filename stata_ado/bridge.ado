@@ -377,6 +377,7 @@ program Post, eclass
             }
         }
         else if "`key'" == "post" ereturn post `estimates', esample($BRIDGE_touse) obs(`value')
+        else if "`key'" == "load" ereturn post `estimates'
         else if "`key'" == "name" local name `value'
         else ereturn scalar `name' = `value'
         Field value

@@ -212,5 +212,10 @@ program Fits
     capture bridge
     local code = _rc
     Check "`way': stored results replay" `code' == 0 & e(run) == "`run'"
+    tempfile saved
+    quietly bridge chains save "`saved'.csv"
+    quietly bridge chains use "`saved'.csv"
+    erase "`saved'.csv"
+    Check "`way': ereturn post needs no matrices" e(cmdname) == "chains" & e(run) == "`run'"
     quietly estimates drop `stored'
 end

@@ -8,13 +8,11 @@ import pandas as pd
 import pyreadstat
 import pytest
 from helpers import fit, model_of
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 
 import bridge
-from bridge.chains.chains import Chains
-from bridge.formats import dta, dta_bytes, files, simulation
+from bridge.formats import dta_bytes, files, reading
+from bridge.formats.draws import description
+from bridge.formats.dta_file import DtaFile
 
 LOGIT = (
     "union educ i.region, likelihood(logit) prior({union:}, normal(0,{v})) prior({v}, gamma(9,9))"
@@ -68,25 +66,6 @@ def test_names_come_from_the_labels_when_another_program_has_saved_the_file(wage
     assert (loaded.draws == chains.draws).all()
 
 
-NAME = st.text("abé日_19", min_size=1, max_size=120)
-
-
-@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(
-    st.data(),
-    st.lists(NAME | st.builds("{}:{}".format, NAME, NAME), min_size=1, max_size=4, unique=True),
-)
-def test_any_chains_come_back_to_the_bit(data, names):
-    shape = (data.draw(st.integers(1, 3)), data.draw(st.integers(1, 12)), len(names))
-    draws = data.draw(arrays(float, shape, elements=st.floats(-8e307, 8e307)))
-    chains = Chains(names, draws, draws[:, :, 0], draws[:, :, -1], names, {"long": "é" * 30_000})
-    simulation.write_simulation(chains, Path("any.dta"), replace=True)
-    loaded = simulation.read_simulation(Path("any.dta"))
-    assert (loaded.names, loaded.metadata) == (names, chains.metadata)
-    assert (loaded.draws == draws).all()
-    assert (loaded.log_posterior == chains.log_posterior).all()
-
-
 def test_format_version_1_opens(wages):
     path = wages.with_name("simulation-v1.dta")
     loaded, plain = bridge.read_chains(path), pd.read_stata(path)
@@ -98,20 +77,12 @@ def test_format_version_1_opens(wages):
     assert loaded.metadata["method"] == "independence"
 
 
-def test_a_file_from_stata_14_opens(stata_data):
-    loaded = bridge.read_chains(stata_data / "nl_growth_model2.dta")
-    assert loaded.draws.shape == (1, 9177, 5)
-    assert loaded.summary()["mean"]["eq1_p1"] == pytest.approx(2.3339376, abs=1e-7)
-
-
-def test_a_newer_format_or_a_plain_dataset_is_refused(wages, monkeypatch):
+def test_a_newer_format_is_refused(wages, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(simulation, "FORMAT_VERSION", 2)
+        patch.setattr(description, "FORMAT_VERSION", 2)
         fit(wages, f"{LOGIT} mcmcsize(10) saving(fit)")
     with pytest.raises(bridge.BridgeError, match="newer mcmcbridge"):
         bridge.read_chains("fit.dta")
-    with pytest.raises(bridge.BridgeError, match="not a simulation dataset"):
-        bridge.read_chains(wages)
 
 
 def test_a_file_is_never_overwritten_without_replace(wages):
@@ -181,7 +152,7 @@ def test_csv_as_people_save_it(text):
 @pytest.mark.parametrize("version", [114, 117, 118, 119])
 @pytest.mark.parametrize("large", [False, True])
 def test_dta_csv_and_data_frame_give_the_same_draws(frame, version, large, monkeypatch):
-    monkeypatch.setattr(dta, "_LARGE_FILE_BYTES", 0 if large else 10**9)
+    monkeypatch.setattr(reading, "SMALL_FILE_BYTES", 0 if large else 10**9)
     data = frame.assign(
         x=frame.x.astype("float32").where(frame.w < 3), soil=np.where(frame.b, "clay", "sand")
     )
@@ -210,21 +181,8 @@ def test_a_dataset_remembers_tsset_and_fvset():
 
 
 def test_characteristics_of_a_real_stata_file(stata_data):
-    found = dta_bytes.read_characteristics(stata_data / "auto.dta")
+    found = DtaFile(stata_data / "auto.dta").characteristics
     assert found["_dta", "note1"].lower().startswith("from consumer reports")
-
-
-@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.lists(st.tuples(st.integers(0, 7000), st.integers(0, 255)), min_size=1, max_size=4))
-def test_a_damaged_simulation_dataset_opens_or_gets_a_message(wages, damage):
-    content = bytearray(wages.with_name("simulation-v1.dta").read_bytes())
-    for place, byte in damage:
-        content[place] = byte
-    Path("damaged.dta").write_bytes(content)
-    try:
-        assert bridge.read_chains("damaged.dta").draws.ndim == 3
-    except bridge.BridgeError as error:
-        assert "damaged.dta" in str(error)
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,8 @@ import bridge
 from bridge.cli import main
 from bridge.evaluators.r import session as r_session
 from bridge.formats.files import read_data
-from bridge.formats.r_objects import Language, RVector, Symbol, read_objects, serialised
+from bridge.formats.r_objects import Language, RVector, Symbol, serialised
+from bridge.formats.r_parser import read_objects
 from bridge.syntax.bayesmh import OPTIONS
 
 FUNCTIONS = ROOT / "tests" / "r_functions.R"
@@ -298,7 +299,7 @@ def test_r_data_frames_load_as_r_saves_them():
     refusals = {
         "two.rda": "several data frames, d and e",
         "list.rds": "only: list",
-        "lm.rds": "lm|not plain",
+        "lm.rds": "only: lm",
         "cut.rds": "damaged",
     }
     for name, message in refusals.items():

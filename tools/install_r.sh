@@ -2,7 +2,7 @@
 # Make sure that the tests have R and its packages: from conda-forge into .r, or else from Debian.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-packages=(coda deSolve knitr lintr loo markdown mvtnorm posterior Rcpp testthat)
+packages=(coda deSolve haven knitr lintr loo markdown mvtnorm posterior Rcpp readstata13 testthat)
 lower=("${packages[@],,}")
 
 if PATH="$PWD/.r/bin:$PATH" Rscript -e 'for (p in commandArgs(TRUE)) find.package(p)' "${packages[@]}" 2>/dev/null; then

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bridge.api.results import Chains, FileName, Fit
+from bridge.api.results import Chains, FileName, Fit, warn_of_losses
+from bridge.commands import chain_files
 from bridge.commands.keywords import (
     as_command,
     as_options,
@@ -19,8 +20,7 @@ from bridge.errors import BridgeError
 from bridge.evaluators.contract import Contract
 from bridge.evaluators.host import Host
 from bridge.evaluators.programs import Program
-from bridge.formats import files
-from bridge.formats.simulation import read_simulation
+from bridge.formats.draws import registry
 from bridge.hosts.dofile import DoFile
 from bridge.report.result import Result
 from bridge.threads import numerical_work
@@ -110,7 +110,31 @@ def do(path: FileName, *arguments: str) -> list[Result]:
     return [result for result in results if not result.is_empty]
 
 
-def read_chains(path: FileName) -> Chains:
-    """Read a simulation dataset that saving() or save() wrote."""
+def read_chains(
+    *paths: FileName | Iterable[FileName],
+    names: str | Sequence[str] | None = None,
+    trust: bool = False,
+    trim: bool = False,
+) -> Chains:
+    """Read the chains that Stata, R, JAGS, BUGS, Stan, ArviZ or `save()` wrote, from all the files.
+
+    `names` names the parameters. `trust` lets R open a fit of Stan, which can run code. `trim`
+    cuts chains of different lengths to the shortest. The result's `notes` say what was done.
+    """
+    given = (x for own in paths for x in ([own] if isinstance(own, str | os.PathLike) else own))
+    reading = chain_files.reading_with(names, trust, trim)
     with numerical_work():
-        return Chains(read_simulation(files.existing(Path(path).expanduser())))
+        stored = registry.read_chains([Path(path).expanduser() for path in given], reading)
+    chains = Chains(stored)
+    chains.notes = chain_files.remarks_on(stored, reading)
+    warn_of_losses(chains.notes)
+    return chains
+
+
+def write_chains(
+    chains: Chains, path: FileName, replace: bool = False, to: str | None = None
+) -> Path:
+    """Write a fit or chains, as `chains.save()` does."""
+    if not isinstance(chains, Chains):
+        raise BridgeError(f"A fit or chains are needed, not {type(chains).__name__}.")
+    return chains.save(path, replace, to)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.chains.chains import Chains as StoredChains
-from bridge.commands import bayesmh as bayesmh_command
+from bridge.commands import chain_files
 from bridge.commands.bayesstats import ALL_SUMMARY_OPTIONS
 from bridge.commands.estimates import Estimates
 from bridge.commands.keywords import (
@@ -24,9 +25,11 @@ from bridge.commands.keywords import (
     quoted,
 )
 from bridge.commands.session import Session
+from bridge.formats.draws.format import Loss
+from bridge.formats.draws.registry import Destination
 from bridge.post.prediction import Statistic
 from bridge.report.result import Result
-from bridge.syntax.bayesmh import Saving
+from bridge.threads import numerical_work
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,6 +37,16 @@ if TYPE_CHECKING:
     Data = pd.DataFrame | str | os.PathLike[str] | None
 
 FileName = str | os.PathLike[str]
+
+
+class LossWarning(UserWarning):
+    """Something in the chains was left out as they were read or written."""
+
+
+def warn_of_losses(notes: list[str]) -> None:
+    for note in notes:
+        if isinstance(note, Loss):
+            warnings.warn(str(note), LossWarning, stacklevel=3)
 
 
 class Chains:
@@ -46,12 +59,17 @@ class Chains:
         self.log_likelihood: Floats = stored.log_likelihood
         self.log_posterior: Floats = stored.log_posterior
         self.metadata: dict[str, Any] = stored.metadata
+        self.numbers, self.iterations = stored.numbers, stored.iterations
+        self.statistics = stored.record.statistics
+        self.warmup = Chains(stored.record.warmup) if stored.record.warmup else None
+        self.notes: list[str] = []
         self._interval: dict[str, Any] = {}
         self._batch: dict[str, Any] = {}
 
     def __repr__(self) -> str:
         chains, draws, parameters = self.draws.shape
-        return f"<Chains: {chains} x {draws:,} draws x {parameters} parameters>"
+        shape = f"<Chains: {chains} x {draws:,} draws x {parameters} parameters>"
+        return "\n".join([shape, *(f"note: {note}" for note in self.notes)])
 
     def _session(self) -> Session:
         session = Session()
@@ -119,11 +137,17 @@ class Chains:
         written = as_options(options, saves_by_option=False)
         return self.run(f"bayesreport using {quoted(os.fspath(path))}, {written}")
 
-    def save(self, path: FileName, replace: bool = False) -> Path:
-        """Write Stata's simulation dataset, and return its name."""
-        saving = Saving(Path(path).expanduser(), replace)
-        bayesmh_command.check_saving(saving, self._data_file)
-        return bayesmh_command.save(self._stored, saving)
+    def save(self, path: FileName, replace: bool = False, to: str | None = None) -> Path:
+        """Write the chains in the format of the suffix, or else .dta, and return the file's name.
+
+        `to` names a format: dta, dta-plain, mcmc.list, draws_df, draws_array, coda, stan-csv,
+        netcdf, parquet, feather or csv. What it cannot hold gives a `LossWarning`.
+        """
+        destination = Destination.of(Path(path).expanduser(), to, replace)
+        with numerical_work():
+            saved = chain_files.save(self._stored, destination, self._data_file)
+        warn_of_losses(saved.notes)
+        return saved.path
 
 
 class Fit(Chains):

@@ -10,14 +10,13 @@ import numpy as np
 
 from bridge import limits
 from bridge.chains.chains import Chains
-from bridge.commands import describe
+from bridge.commands import chain_files, describe
 from bridge.commands.estimates import Estimates
 from bridge.commands.state import State
-from bridge.errors import BridgeError, listed
+from bridge.errors import listed
 from bridge.evaluators.routes import Routes
-from bridge.formats import files
 from bridge.formats.dataset import Dataset
-from bridge.formats.simulation import simulation_path, write_simulation
+from bridge.formats.draws.registry import Destination
 from bridge.model.build import Model, build_model
 from bridge.model.observations import signature_of
 from bridge.model.outlook import recipe_of
@@ -41,7 +40,8 @@ def run(state: State, text: str) -> Result:
     command = parse_bayesmh(text)
     reporting = command if isinstance(command, Reporting) else command.reporting
     if reporting.saving:
-        check_saving(reporting.saving, state.data_file)
+        count = 0 if isinstance(command, Reporting) else command.simulation.chains
+        check_saving(reporting.saving, state.data_file, count)
     if isinstance(command, Reporting):
         estimates = state.active()[0]
         result = estimates.result(reporting, [])
@@ -54,26 +54,19 @@ def run(state: State, text: str) -> Result:
         result = estimates.result(reporting, notes)
         state.estimates, state.posted = estimates, result
     if reporting.saving:
-        path = save(estimates.chains, reporting.saving)
+        path, notes = save(estimates.chains, reporting.saving)
         result.macros["filename"] = state.active()[1].macros["filename"] = str(path)
-        result.notes.append(f"File {path} saved.")
+        result.notes.extend(notes)
     return result
 
 
-def check_saving(saving: Saving, data_file: Path | None) -> None:
-    path = simulation_path(saving.path)
-    with files.system_errors("write", path):
-        if data_file and data_file.exists() and path.exists() and path.samefile(data_file):
-            raise BridgeError(
-                f"Saving the draws as {path} would overwrite the data. Use another name."
-            )
-    files.check_writable(path, saving.replace)
+def check_saving(saving: Saving, data_file: Path | None, chain_count: int = 0) -> None:
+    destination = Destination.of(saving.path, None, saving.replace)
+    destination.check(list(range(1, chain_count + 1)), [data_file] if data_file else [])
 
 
-def save(chains: Chains, saving: Saving) -> Path:
-    path = simulation_path(saving.path)
-    write_simulation(chains, path, saving.replace)
-    return path
+def save(chains: Chains, saving: Saving) -> chain_files.Saved:
+    return chain_files.save(chains, Destination.of(saving.path, None, saving.replace), None)
 
 
 class Estimation:

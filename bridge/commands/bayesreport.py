@@ -54,8 +54,8 @@ def _table(table: Table, labels: dict[str, str]) -> str:
 
 
 def _graphs(state: State, kind: str, names: list[str], options: str) -> list[str]:
-    specs = " ".join(f"{{{name}}}" for name in names)
-    request = Request(state, "bayesreport", f"{specs}, {options}", ["clevel", "hpd"])
+    request = Request(state, "bayesreport", f", {options}", ["clevel", "hpd"])
+    request.quantities = request.quantities.only(names)
     return [image_tag(page) for page in bayesgraph.pages_of(kind, request, state)]
 
 

@@ -3,7 +3,7 @@
 import re
 
 from bridge.evaluators.contract import Contract
-from bridge.formats.simulation import variable_names
+from bridge.formats.draws.stata import variable_names
 from bridge.model.build import Model
 from bridge.model.parameters import Parameter, braced
 from bridge.model.priors import Prior

@@ -12,7 +12,7 @@ from bridge.chains.chains import Chains
 from bridge.chains.classical import gelman_rubin
 from bridge.chains.diagnostics import Diagnostics, diagnose, effective_size
 from bridge.errors import BridgeError
-from bridge.formats.simulation import read_simulation
+from bridge.formats.draws.registry import read_chains
 from bridge.model.build import Model
 from bridge.post.summary import summarise
 from bridge.report import estimates as layout
@@ -65,7 +65,7 @@ class Estimates:
 
     @classmethod
     def read(cls, path: Path) -> "Estimates":
-        return cls.of(read_simulation(path), str(path))
+        return cls.of(read_chains([path]), str(path))
 
     @classmethod
     def of(cls, chains: Chains, origin: str) -> "Estimates":
@@ -153,6 +153,10 @@ class Estimates:
                 f"Chain {chain}: acceptance rate {significant(rate)}; efficiency {figures}"
             )
         return layout.listing("Chains", lines)
+
+
+def holds_fit(chains: Chains) -> bool:
+    return "macros" in chains.metadata
 
 
 def verdict_on(problems: list[str]) -> list[str]:

@@ -66,7 +66,7 @@ def as_specs(specs: Specs) -> str:
 
 
 def as_spec(label: str, text: str) -> str:
-    item = rf"\({scan.HIDDEN}*\)|\{{{scan.HIDDEN}*\}}|[\w:.#*]+(?![^ ])"
+    item = rf"\({scan.HIDDEN}*\)|\{{{scan.HIDDEN}*\}}|[\w:.#*]+(?:\[{scan.HIDDEN}*\])?(?![^ ])"
     is_list = re.fullmatch(rf"(?:(?:{item})(?: |$))*", scan.outline(text := scan.tidy(text)))
     if not label:
         return text if is_list else f"({text})"

@@ -13,8 +13,7 @@ from bridge.commands.comparison import comparison_result
 from bridge.commands.forecast import OPTIONS, Forecast
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed
-from bridge.formats import files
-from bridge.formats.simulation import read_simulation, simulation_path
+from bridge.formats.draws.registry import read_chains
 from bridge.post.prediction import STATISTICS, Block, Statistic
 from bridge.report.posterior import Shown, grid, legend, titled
 from bridge.report.result import Result, Table
@@ -105,10 +104,10 @@ def saved(state: State, text: str) -> Result:
     about["tests"] = {label: str(test) for label, test in tests.items()}
     draws = values.reshape(*chains.log_posterior.shape, -1)
     metadata = {"problems": forecast.fit.problems, "replicates": about}
-    path = bayesmh.save(
+    saved = bayesmh.save(
         replace(chains, names=names, layout=names, draws=draws, metadata=metadata), saving
     )
-    return Result("bayespredict", notes=[*forecast.fit.verdict, f"File {path} saved."])
+    return Result("bayespredict", notes=[*forecast.fit.verdict, *saved.notes])
 
 
 def _as_saved(state: State, text: str) -> tuple[list[str], Qualifiers, Options, str | None]:
@@ -124,7 +123,7 @@ def _as_saved(state: State, text: str) -> tuple[list[str], Qualifiers, Options, 
     )
     if path is None:
         return items_of(words or _USUAL), qualifiers, options, None
-    about = read_simulation(files.existing(simulation_path(path))).metadata.get("replicates")
+    about = read_chains([path]).metadata.get("replicates")
     if not about or about["fit"] != state.draws().fingerprint:
         raise BridgeError(f"{path} does not hold what bayespredict saved for the active fit.")
     if qualifiers != Qualifiers():

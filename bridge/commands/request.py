@@ -10,8 +10,8 @@ from bridge.chains.diagnostics import FEWEST_DRAWS
 from bridge.commands.estimates import verdict_on
 from bridge.commands.state import State
 from bridge.errors import listed
-from bridge.formats import files
-from bridge.formats.simulation import read_simulation, simulation_path
+from bridge.formats.draws.format import Reading
+from bridge.formats.draws.registry import read_chains
 from bridge.post.selection import Quantities, subset
 from bridge.report import posterior as layout
 from bridge.report.estimates import paragraphs
@@ -49,7 +49,8 @@ class Request:
             Options(rest, command, spellings, ["SHOWREffects", *unsupported]),
         )
         self.main, path = split_using(main)
-        whole = read_simulation(files.existing(simulation_path(path))) if path else state.draws()
+        reading = Reading()
+        whole = read_chains([path], reading) if path else state.draws()
         asked = self.options.text("chains") or "_all"
         everything = list(range(1, len(whole.draws) + 1))
         self.numbers = everything if asked == "_all" else list(dict.fromkeys(number_list(asked)))
@@ -58,7 +59,7 @@ class Request:
         self.labels: dict[str, str] = whole.metadata.get("shown", {}).get("level_labels", {})
         self.verdict = verdict_on(whole.metadata.get("problems", []))
         self.meanings: dict[str, str] = {}
-        self.is_from_file, self.notes = path is not None, list[str]()
+        self.is_from_file, self.notes = path is not None, reading.notes
 
     def chosen(self) -> Chains:
         specs = parse_specs(self.main)
@@ -110,4 +111,5 @@ class Request:
         macros |= {f"expr_{n}": text for n, text in enumerate(self.meanings.values(), 1)}
         macros |= {"exprnames": " ".join(self.meanings)} if self.meanings else {}
         text = "\n\n".join(filter(None, texts))
-        return Result(self.command, text, self.verdict + remarks, scalars, macros, tables)
+        notes = self.verdict + self.notes + remarks
+        return Result(self.command, text, notes, scalars, macros, tables)

@@ -8,7 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bridge.commands import bayesgraph, bayesmh, postestimation, setup, stored, survival
+from bridge.commands import (
+    bayesgraph,
+    bayesmh,
+    chain_files,
+    postestimation,
+    setup,
+    stored,
+    survival,
+)
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed, suggestion
 from bridge.formats.dataset import from_frame
@@ -28,6 +36,7 @@ COMMANDS: dict[str, Callable[[State, str], Result]] = {
     "stset": survival.stset,
     "set": setup.set_,
     "estimates": stored.estimates,
+    "chains": chain_files.run,
     "graph": bayesgraph.graph,
     **postestimation.COMMANDS,
 }
@@ -44,7 +53,7 @@ UNSUPPORTED = (
 class Session:
     """Holds the data and the last fit, as a Stata session does.
 
-    `data` is a DataFrame, or the name of a .dta or .csv file.
+    `data` is a DataFrame, or the name of a data file.
     """
 
     def __init__(self, data: pd.DataFrame | str | os.PathLike[str] | None = None) -> None:
@@ -78,5 +87,6 @@ class Session:
                 f"{name or command.strip()[:40] or 'An empty line'} is not a command.{hint}"
             )
         with numerical_work():
+            setup.read_mentioned(self.state, text)
             result = COMMANDS[name](self.state, text)
         return replace(result, text="") if "quietly" in prefixes else result

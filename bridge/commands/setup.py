@@ -1,5 +1,6 @@
 """Commands that load data and declare things about them: use, tsset, xtset, fvset and set seed."""
 
+import fnmatch
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 from bridge.commands.state import State
 from bridge.errors import BridgeError
 from bridge.formats import files
-from bridge.formats.dataset import TimeSettings
+from bridge.formats.dataset import Column, Dataset, TimeSettings
 from bridge.model.variables import Variables
 from bridge.report.result import Result
 from bridge.syntax import scan
@@ -21,8 +22,27 @@ _UNITS = ["Daily", "Weekly", "Monthly", "Quarterly", "Halfyearly", "Yearly", "Ge
 
 
 def load(state: State, path: Path) -> None:
+    path, part = files.split_part(path)
     path = files.existing(path)
-    state.data, state.data_file = files.read_data(path), path.absolute()
+    state.data, state.data_file = files.read_data(path, part), path.absolute()
+
+
+def could_mean(command: str, names: list[str]) -> set[str]:
+    """Every variable that a word, a pattern or a range in the command might stand for."""
+    variables = Variables(Dataset(dict.fromkeys(names, Column(np.empty(0))), 0))
+    found = {n for word in set(re.findall(r"\w+", command)) for n in variables.candidates(word)}
+    for pattern in set(re.findall(r"\w*[*?~][\w*?~]*", command.lower())):
+        found |= {n for n in names if fnmatch.fnmatchcase(n.lower(), pattern.replace("~", "*"))}
+    for ends in re.findall(r"(\w+) ?- ?(?=(\w+))", command):
+        places = [names.index(name) for end in ends for name in variables.candidates(end)]
+        found |= set(names[min(places, default=0) : max(places, default=0)])
+    return found
+
+
+def read_mentioned(state: State, command: str) -> None:
+    """A large file's columns are read as they are used. Those of one command come in one pass."""
+    if state.data and not state.data.is_read:
+        state.data.read(could_mean(command, list(state.data.columns)))
 
 
 def use(state: State, text: str) -> Result:

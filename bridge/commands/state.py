@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from bridge.chains.chains import Chains
-from bridge.commands.estimates import Estimates
+from bridge.commands.estimates import Estimates, holds_fit
 from bridge.errors import BridgeError, Code
 from bridge.evaluators.host import Host
 from bridge.formats.dataset import Dataset
@@ -47,6 +47,7 @@ class State:
         return secrets.randbelow(_SEED_RANGE) if seed is None else seed
 
     def active(self) -> tuple[Estimates, Result]:
+        self._refuse_bare_draws()
         if self.estimates is None or self.posted is None:
             raise BridgeError(
                 "There are no results to replay. Fit a model first: bayesmh y x, ...",
@@ -56,11 +57,22 @@ class State:
 
     def _recall(self) -> None:
         """A host's own active results are read only by a command that needs them."""
-        if self.estimates is None and (chains := self.host.active_chains()):
-            self.estimates = Estimates.of(chains, "The file of the active results")
+        if not (self.estimates or self.loaded) and (chains := self.host.active_chains()):
+            self.loaded = chains
+            if holds_fit(chains):
+                self.estimates = Estimates.of(chains, "The file of the active results")
+
+    def _refuse_bare_draws(self) -> None:
+        if self.loaded and self.estimates is None:
+            raise BridgeError(
+                "The active results are draws without their model, which this needs. "
+                "bayesstats summary shows them.",
+                Code.NO_ESTIMATES,
+            )
 
     def fit(self) -> Estimates:
         self._recall()
+        self._refuse_bare_draws()
         if self.estimates is None:
             raise BridgeError("There is no fit. Fit a model first.", Code.NO_ESTIMATES)
         return self.estimates

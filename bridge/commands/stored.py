@@ -38,8 +38,7 @@ def estimates(state: State, text: str) -> Result:
         case "save":
             saving = Saving(_path(argument), options.flag("replace"))
             bayesmh.check_saving(saving, state.data_file)
-            path = bayesmh.save(state.active()[0].chains, saving)
-            return Result("estimates", notes=[f"File {path} saved."])
+            return Result("estimates", notes=bayesmh.save(state.active()[0].chains, saving).notes)
         case "use":
             state.estimates = Estimates.read(files.existing(_path(argument)))
             state.posted = state.estimates.result(Reporting(), [])

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -38,6 +40,37 @@ class Column:
     """What the column was in R, which is how an evaluator expects it."""
 
 
+class _Unread(Column):
+    """It turns into a plain Column when anything is asked of it."""
+
+    def __getattribute__(self, name: str) -> Any:
+        own = object.__getattribute__(self, "__dict__")
+        loaded = own["load"]()
+        own.clear()
+        own.update(vars(loaded))
+        object.__setattr__(self, "__class__", Column)
+        return getattr(self, name)
+
+
+def unread(load: Callable[[], Column], announce: Callable[[], None]) -> Column:
+    """A column that stays in its file until it is used. `announce` says that it soon will be."""
+    column = object.__new__(_Unread)
+    object.__getattribute__(column, "__dict__").update(load=load, announce=announce)
+    return column
+
+
+def _announce(column: Column) -> None:
+    if type(column) is _Unread:
+        object.__getattribute__(column, "__dict__")["announce"]()
+
+
+def _at_rows(column: Column, rows: Ints) -> Column:
+    def load() -> Column:
+        return replace(column, values=column.values[rows])
+
+    return unread(load, partial(_announce, column)) if type(column) is _Unread else load()
+
+
 @dataclass(frozen=True)
 class TimeSettings:
     time: str
@@ -57,8 +90,39 @@ class Dataset:
 
     def reordered(self, order: Ints) -> Dataset:
         """The rows that `order` lists, which need not be all."""
-        moved = {name: replace(c, values=c.values[order]) for name, c in self.columns.items()}
+        moved = {name: _at_rows(column, order) for name, column in self.columns.items()}
         return replace(self, columns=moved, row_count=len(order), row_order=object(), origin=None)
+
+    @property
+    def is_read(self) -> bool:
+        return not any(type(column) is _Unread for column in self.columns.values())
+
+    def read(self, names: Iterable[str]) -> None:
+        """Bring these columns from their file now, in one pass over it."""
+        columns = [self.columns[name] for name in names]
+        for column in columns:
+            _announce(column)
+        for column in columns:
+            vars(column)
+
+
+def unusable(count: int, problem: str = "it holds neither numbers nor text") -> Column:
+    return Column(np.broadcast_to(np.nan, count), problem=problem)
+
+
+def by_name(names: list[str], columns: Iterable[Column], count: int) -> dict[str, Column]:
+    """A name that several columns share gives none of them."""
+    found = dict(zip(names, columns, strict=True))
+    for name, times in Counter(names).items():
+        if times > 1:
+            found[name] = unusable(count, f"{times} columns have that name")
+    return found
+
+
+def legal_name(name: str) -> str:
+    """Sepal.Length is Sepal_Length: in a command, a dot would make an operator."""
+    legal = re.sub(r"\W+", "_", name).strip("_") if re.search(r"\W", name) else name
+    return legal if legal.isidentifier() else f"v{legal}"
 
 
 def text_column(words: Iterable[str | None]) -> Column:
@@ -72,14 +136,11 @@ def text_column(words: Iterable[str | None]) -> Column:
 def from_frame(frame: pd.DataFrame, names: Iterable[str] | None = None) -> Dataset:
     """Numeric columns are shared with the frame, not copied. The index is ignored."""
     given = [str(name) for name in (frame.columns if names is None else names)]
-    columns = {name: _from_series(frame.iloc[:, place]) for place, name in enumerate(given)}
-    for name, count in Counter(given).items():
-        if count > 1:
-            columns[name] = replace(columns[name], problem=f"{count} columns have that name")
-    return Dataset(columns, len(frame))
+    columns = (from_series(frame.iloc[:, place]) for place in range(len(given)))
+    return Dataset(by_name(given, columns, len(frame)), len(frame))
 
 
-def _from_series(series: pd.Series[Any]) -> Column:
+def from_series(series: pd.Series[Any]) -> Column:
     import pandas as pd
 
     if isinstance(series.dtype, pd.CategoricalDtype):
@@ -98,6 +159,8 @@ def _from_series(series: pd.Series[Any]) -> Column:
         return Column(clock / _MILLISECONDS_A_DAY if whole_days else clock)
     if kind in "biuf" and isinstance(series.dtype, np.dtype):
         return Column(series.to_numpy())
+    if pd.api.types.infer_dtype(series) in ("date", "datetime"):
+        return from_series(pd.to_datetime(series, utc=True))
     numeric = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
     if pd.api.types.infer_dtype(series) in numeric:
         return Column(series.to_numpy(float, na_value=np.nan))

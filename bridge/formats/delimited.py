@@ -1,83 +1,194 @@
 """Comma-separated data and its relatives, as spreadsheets and people save them."""
 
+from __future__ import annotations
+
 import csv
 import itertools
 import re
-import string
 import warnings
-from collections import Counter
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from bridge.errors import BridgeError
-from bridge.formats.dataset import Dataset, from_frame
+from bridge.formats import cells, tables
+from bridge.formats.dataset import Column, Dataset, from_series
+from bridge.formats.reading import on_demand
+from bridge.formats.tables import Rows
 
-_SEPARATORS = "\t;|,"
-_SAMPLE_LINES = 200
-_MISSING = [
-    *("", ".", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"),
-    *(f".{letter}" for letter in string.ascii_lowercase),
-]
-_ENCODING = "utf-8-sig"
-Rows = list[list[str]]
-
-
-def read_delimited(path: Path, separator: str = "") -> Dataset:
+if TYPE_CHECKING:
     import pandas as pd
 
-    try:
-        with path.open(encoding=_ENCODING, newline="") as file:
-            lines = list(itertools.islice(file, _SAMPLE_LINES))
-        separator, rows = _separated(lines, separator or _SEPARATORS)
-        header_row = _header_row(rows, path)
-        header = rows[header_row]
-        if _lacks_first_name(rows, header_row):
-            header_row, header = header_row - 1, ["", *rows[header_row - 1]]
-        names = _variable_names(header, path)
-        read: Callable[..., Any] = partial(
-            pd.read_csv,
-            path,
-            sep=separator,
-            decimal="," if _has_decimal_commas(separator, rows[header_row + 1 :]) else ".",
-            encoding=_ENCODING,
-            skiprows=header_row + 1,
-            names=range(len(names)),
-            index_col=False,
-            skipinitialspace=True,
-            keep_default_na=False,
-        )
-        # Threads would each keep a share of the file in memory, long after it is read.
-        with warnings.catch_warnings(), pd.option_context("mode.max_threads", 1):
-            warnings.simplefilter("error", pd.errors.ParserWarning)
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            frame: pd.DataFrame = read(na_values=_MISSING)
-    except UnicodeDecodeError:
-        raise BridgeError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
-    except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
-        reason = str(error).rpartition("error: ")[2].strip().rstrip(".")
-        raise BridgeError(f"{path} is not a regular table: {reason}.") from None
-    _refuse_cut_file(path, separator, len(names))
-    filled = frame.notna().any(axis=1)
-    if not filled.all():
-        # A row of dots or NAs is an observation. Only a row with nothing typed in it is not.
-        filled = read(dtype=str).fillna("").map(str.strip).any(axis=1)
-    data = from_frame(frame if filled.all() else frame[filled], names)
-    for name, column in data.columns.items():
-        for text in column.labels.values():
-            if any(line.count(separator) >= len(names) - 1 > 0 for line in text.splitlines()[1:]):
+_SEPARATORS = "\t;|,"
+_SAMPLE_CHARACTERS, _SAMPLE_CELLS, _FEWEST_SAMPLE_LINES = 1 << 18, 5_000, 20
+_BYTE_ORDER_MARK = "\ufeff"
+
+
+class Delimited:
+    """One pass finds the table and checks its shape. pandas then reads the columns asked for."""
+
+    def __init__(self, path: Path, separator: str = "") -> None:
+        self._path, self._shown = path.absolute(), path
+        with self._complaints(), path.open(encoding="utf-8", newline="") as file:
+            lines = file.readlines(_SAMPLE_CHARACTERS)
+            lines += itertools.islice(file, max(0, _FEWEST_SAMPLE_LINES - len(lines)))
+            sample = [x.removeprefix(_BYTE_ORDER_MARK) for x in lines[: tables.SAMPLE_ROWS]]
+            if "\0" in "".join(sample):
+                raise UnicodeError
+            self._separator, rows = _separated(sample, separator or _SEPARATORS)
+            place = tables.header_row(rows, path)
+            self.header = rows[place]
+            if _lacks_first_name(rows, place):
+                place, self.header = place - 1, ["", *rows[place - 1]]
+            reader = self._reader(sample)
+            deque(itertools.islice(reader, place + 1), 0)
+            self._start = len("".join(lines[: reader.line_num]).encode())
+            self._first = [row for row in rows[place + 1 :] if any(map(str.strip, row))]
+            self._scan(itertools.chain(lines[reader.line_num :], file), reader.line_num)
+        some = itertools.islice(itertools.chain(*self._first), _SAMPLE_CELLS)
+        marks = cells.decimal_marks(some)
+        self._mark = marks.pop() if len(marks) == 1 else ""
+
+    def _reader(self, lines: Any) -> Any:
+        return csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
+
+    @contextmanager
+    def _complaints(self) -> Iterator[None]:
+        csv.field_size_limit(max(csv.field_size_limit(), 1 << 24))
+        try:
+            yield
+        except UnicodeError:
+            raise BridgeError(f'{self._shown} is not UTF-8 text. Save it as "CSV UTF-8".') from None
+        except (ValueError, csv.Error) as error:
+            reason = str(error).rpartition("error: ")[2].strip().rstrip(".")
+            raise BridgeError(f"{self._shown} is not a regular table: {reason}.") from None
+
+    def _scan(self, lines: Iterator[str], line_number: int) -> None:
+        """A row of dots or NAs is an observation. Only a row with nothing typed in it is not."""
+        separator, width, blanks = self._separator, len(self.header), f"{self._separator} \t\r\n"
+        has_text, last = bytearray(), deque[tuple[int, str | list[str]]](maxlen=tables.MOST_NOTES)
+        line, fields = "\n", width
+        for line in lines:
+            line_number += 1
+            row: str | list[str] = line
+            if '"' in line:
+                row = next(reader := self._reader(itertools.chain([line], lines)))
+                if reader.line_num > 1:
+                    self._refuse_stray_quote(row, line_number)
+                line_number += reader.line_num - 1
+                fields, is_filled = len(row), any(map(str.strip, row))
+            else:
+                fields, is_filled = line.count(separator) + 1, bool(line.lstrip(blanks))
+            if fields > width and any(map(str.strip, self._split(row)[width:])):
+                raise ValueError(f"Expected {width} fields in line {line_number}, saw {fields}")
+            if is_filled:
+                last.append((len(has_text), row))
+            has_text.append(is_filled)
+        is_cut = fields < width and not line.endswith(("\r", "\n"))
+        if is_cut and re.match(r'\s*"?[-+.\d]', line):
+            raise BridgeError(
+                f"{self._shown} is cut short: its last line has {fields} of {width} fields."
+            )
+        notes = tables.notes_below([self._split(row) for _, row in last], self._first, self._shown)
+        end = last[-notes - 1][0] + 1 if notes < len(last) else last[0][0] if last else 0
+        self._kept = np.frombuffer(has_text, bool)[:end]
+        self.row_count = int(self._kept.sum())
+
+    def _split(self, row: str | list[str]) -> list[str]:
+        return row.rstrip("\r\n").split(self._separator) if isinstance(row, str) else row
+
+    def _refuse_stray_quote(self, row: list[str], line_number: int) -> None:
+        for name, text in zip(self.header, row, strict=False):
+            first, *others = text.splitlines() or [""]
+            if any(x.count(self._separator) >= len(self.header) - 1 > 0 for x in others):
                 raise BridgeError(
-                    f"{path} seems to have a stray quotation mark in column {name}: the cell that "
-                    f'starts "{text.splitlines()[0][:30]}" runs on over whole rows.'
+                    f"{self._shown} seems to have a stray quotation mark in column {name}, line "
+                    f'{line_number}: the cell that starts "{first[:30]}" runs on over whole rows.'
                 )
-    return data
+
+    def frames(self, places: list[int], rows: int, dtype: Any = None) -> Iterator[pd.DataFrame]:
+        """The columns at these places, so many rows at a time."""
+        import pandas as pd
+
+        with self._path.open("rb") as file, self._complaints():
+            file.seek(self._start)
+            width, done = len(self.header), 0
+            # pandas takes a table's width from its first line, and the file's may be short.
+            source = _Headed(f"{self._separator * (width - 1)}x\n".encode(), file)
+            reader = pd.read_csv(  # type: ignore[call-overload]
+                source,
+                sep=self._separator,
+                decimal=self._decimal,
+                header=0,
+                names=range(width),
+                usecols=places,
+                index_col=False,
+                dtype=dtype,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                na_values=cells.MISSING,
+                keep_default_na=False,
+                iterator=True,
+            )
+            with reader:
+                while done < len(self._kept):
+                    kept = self._kept[done : done + rows]
+                    with warnings.catch_warnings():
+                        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+                        warnings.simplefilter("ignore", pd.errors.ParserWarning)
+                        frame = reader.read(len(kept))
+                    if len(frame) != len(kept):
+                        raise ValueError("its quotation marks leave its rows in doubt")
+                    done += len(kept)
+                    yield frame if kept.all() else frame[kept]
+
+    @property
+    def _decimal(self) -> str:
+        """Between semicolons, numbers such as 1.234 stay text until something shows their sense."""
+        is_comma = self._mark == "," or (not self._mark and self._separator == ";")
+        return "," if is_comma and self._separator != "," else "."
+
+    def columns(self, places: list[int], dates: bool) -> list[Column]:
+        import pandas as pd
+
+        if not self.row_count:
+            return [Column(np.empty(0)) for _ in places]
+        (frame,) = self.frames(places, len(self._kept))
+        spelt = [place for place in places if frame[place].dtype.kind not in "biuf"]
+        mixed = [place for place in spelt if not isinstance(frame[place].dtype, pd.StringDtype)]
+        if mixed:
+            (frame[mixed],) = self.frames(mixed, len(self._kept), str)
+        return [
+            cells.from_text(frame[place], self._mark, dates)
+            if place in spelt
+            else from_series(frame[place])
+            for place in places
+        ]
 
 
-def _usual_length(rows: Rows) -> tuple[int, int]:
-    """The commonest number of fields, and how many rows have it."""
-    counts = Counter(len(row) for row in reversed(rows) if any(map(str.strip, row)))
-    return counts.most_common(1)[0] if counts else (0, 0)
+class _Headed:
+    """A file with a line put before it."""
+
+    def __init__(self, line: bytes, file: Any) -> None:
+        self._line, self._file = line, file
+
+    def read(self, size: int = -1) -> bytes:
+        line, self._line = self._line, b""
+        return line or bytes(self._file.read(size))
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self.read, b"")
+
+
+def read_delimited(path: Path, separator: str = "", dates: bool = True) -> Dataset:
+    table = Delimited(path, separator)
+    names = tables.variable_names(table.header, path)
+    return on_demand(path, names, table.row_count, partial(table.columns, dates=dates))
 
 
 def _separated(lines: list[str], choices: str) -> tuple[str, Rows]:
@@ -85,54 +196,14 @@ def _separated(lines: list[str], choices: str) -> tuple[str, Rows]:
     readings = {s: list(csv.reader(lines, delimiter=s, skipinitialspace=True)) for s in choices}
 
     def regularity(separator: str) -> float:
-        length, count = _usual_length(readings[separator])
+        length, count = tables.usual_length(readings[separator])
         return count if length > 1 else 0.5 * (separator == ",")
 
     best = max(choices, key=regularity)
     return best, readings[best]
 
 
-def _header_row(rows: Rows, path: Path) -> int:
-    """The first row that is mostly filled. Titles above it are not."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    length = _usual_length(rows)[0]
-    if not length:
-        raise BridgeError(f"{path} is empty.")
-    width = max(count for count, row in zip(filled, rows, strict=True) if len(row) == length)
-    enough = [place for place, count in enumerate(filled) if count > width / 2]
-    enough = [place for place in enough if not rows[place][0].startswith("# ")] or enough
-    return next((place for place in enough if len(rows[place]) >= width), enough[0])
-
-
 def _lacks_first_name(rows: Rows, first_full: int) -> bool:
     """R's write.table gives its row names no heading, so the first full row is already data."""
     numeric = any(re.fullmatch(r"[-+]?[\d.,]+", cell) for cell in rows[first_full])
     return numeric and first_full > 0 and len(rows[first_full - 1]) == len(rows[first_full]) - 1 > 1
-
-
-def _variable_names(header: list[str], path: Path) -> list[str]:
-    """As Stata's import makes them: `Body mass (kg)` is Bodymasskg, and a blank is v3."""
-    names = [re.sub(r"\W", "", cell) for cell in header]
-    if not any(name[:1].isalpha() or name[:1] == "_" for name in names):
-        raise BridgeError(f"{path} has no row with a name for each of its {len(header)} columns.")
-    return [n if n and not n[0].isdigit() else f"v{place}" for place, n in enumerate(names, 1)]
-
-
-def _has_decimal_commas(separator: str, rows: Rows) -> bool:
-    """Where this is in doubt, the cells stay text, and using them names the value at fault."""
-    cells = [cell.strip() for row in rows for cell in row]
-    commas = [cell for cell in cells if re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", cell)]
-    if separator == "," or not commas:
-        return False
-    if not all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell) for cell in commas):
-        return True
-    return separator == ";" and not any(re.fullmatch(r"[-+]?\d*\.\d+", cell) for cell in cells)
-
-
-def _refuse_cut_file(path: Path, separator: str, width: int) -> None:
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - (1 << 20)))
-        last = re.split(rb"[\r\n]", file.read())[-1].decode(errors="replace")
-    fields = len(next(csv.reader([last], delimiter=separator)))
-    if 0 < fields < width and last.count('"') % 2 == 0 and re.match(r'\s*"?[-+.\d]', last):
-        raise BridgeError(f"{path} is cut short: its last line has {fields} of {width} fields.")

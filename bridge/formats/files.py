@@ -1,34 +1,32 @@
 """Open the file that a user named, and write one so that a failure loses nothing."""
 
+import inspect
 import os
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from bridge.errors import BridgeError, Code, listed
+from bridge.formats.arrow import read_arrow
 from bridge.formats.dataset import Dataset
 from bridge.formats.delimited import read_delimited
 from bridge.formats.dta import read_dta
 from bridge.formats.rds import read_r_data
+from bridge.formats.reading import system_errors as system_errors
+from bridge.formats.sav import read_sav
+from bridge.formats.xlsx import read_xlsx
 
-DATA_READERS: dict[str, Callable[[Path], Dataset]] = {
+DATA_READERS: dict[str, Callable[..., Dataset]] = {
     ".dta": read_dta,
-    ".csv": read_delimited,
-    ".tsv": read_delimited,
-    ".rds": read_r_data,
-    ".rdata": read_r_data,
-    ".rda": read_r_data,
+    **dict.fromkeys([".csv", ".tsv", ".txt"], read_delimited),
+    **dict.fromkeys([".xlsx", ".xlsm"], read_xlsx),
+    **dict.fromkeys([".rds", ".rdata", ".rda"], read_r_data),
+    **dict.fromkeys([".parquet", ".feather"], read_arrow),
+    **dict.fromkeys([".sav", ".zsav"], read_sav),
 }
-
-
-@contextmanager
-def system_errors(action: str, path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise BridgeError(f"Cannot {action} {path}: {error.strerror or error}.") from None
+"""A reader takes a path, and `part` too if its files have sheets or objects to choose from."""
 
 
 def existing(path: Path) -> Path:
@@ -40,12 +38,25 @@ def existing(path: Path) -> Path:
     raise BridgeError(f"File {path} not found.", Code.NO_FILE)
 
 
-def read_data(path: Path) -> Dataset:
+def split_part(path: Path) -> tuple[Path, str]:
+    """`book.xlsx#Wave 2` is a part of a file, unless a file has that whole name."""
+    with system_errors("read", path):
+        for place in (place for place, letter in enumerate(path.name) if letter == "#" and place):
+            whole = path.parent / path.name[:place]
+            if whole.is_file() and not path.exists():
+                return whole, path.name[place + 1 :]
+    return path, ""
+
+
+def read_data(path: Path, part: str = "") -> Dataset:
     reader = DATA_READERS.get(path.suffix.lower())
     if reader is None:
-        raise BridgeError(f"Cannot read {path}: data must be in {listed(DATA_READERS)} files.")
+        known = listed(DATA_READERS, len(DATA_READERS))
+        raise BridgeError(f"Cannot read {path}: data must be in {known} files.")
+    if part and "part" not in inspect.signature(reader).parameters:
+        raise BridgeError(f"{path} has no sheets or objects to choose from, so no #{part}.")
     with system_errors("read", path):
-        return reader(path)
+        return reader(path, part=part) if part else reader(path)
 
 
 def _already_exists(path: Path) -> BridgeError:
@@ -68,24 +79,45 @@ def check_writable(path: Path, replace: bool) -> None:
 
 
 @contextmanager
-def atomic_write(path: Path, replace: bool) -> Iterator[BinaryIO]:
-    """The file appears whole or not at all, and only `replace` lets it take another's place."""
-    check_writable(path, replace)
-    final = path.resolve()
-    temporary = final.with_name(f".{secrets.token_hex(8)}.partial")
+def atomic_paths(paths: Sequence[Path], replace: bool) -> Iterator[list[Path]]:
+    """Empty files to fill, with the suffixes of `paths`, whose places they take once all are whole.
+
+    Only `replace` lets one take the place of another file.
+    """
+    for path in paths:
+        check_writable(path, replace)
+    finals = [path.resolve() for path in paths]
+    drafts = [
+        final.with_name(f".{secrets.token_hex(8)}.partial{path.suffix}")
+        for path, final in zip(paths, finals, strict=True)
+    ]
+    reserved: list[Path] = []
     try:
-        with system_errors("write", path):
-            with temporary.open("xb") as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            if not replace:
-                try:
-                    final.touch(exist_ok=False)
-                except FileExistsError:
-                    raise _already_exists(path) from None
-            elif final.exists():
-                temporary.chmod(final.stat().st_mode)
-            temporary.replace(final)
+        with system_errors("write", paths[0]):
+            for draft, final in zip(drafts, finals, strict=True):
+                draft.touch(final.stat().st_mode if final.exists() else 0o666, exist_ok=False)
+            yield drafts
+            for path, draft, final in zip(paths, drafts, finals, strict=True):
+                with draft.open("r+b") as file:
+                    os.fsync(file.fileno())
+                if not replace:
+                    try:
+                        final.touch(exist_ok=False)
+                    except FileExistsError:
+                        raise _already_exists(path) from None
+                    reserved.append(final)
+                elif final.exists():
+                    draft.chmod(final.stat().st_mode)
+            for draft, final in zip(drafts, finals, strict=True):
+                draft.replace(final)
+            reserved.clear()
     finally:
-        temporary.unlink(missing_ok=True)
+        for path in (*drafts, *reserved):
+            path.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_write(path: Path, replace: bool) -> Iterator[BinaryIO]:
+    """The file appears whole or not at all."""
+    with atomic_paths([path], replace) as (draft,), draft.open("wb") as file:
+        yield file

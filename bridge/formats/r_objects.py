@@ -1,25 +1,21 @@
-"""R's serialised objects: read with rdata's parser, and written as "R Internals" lays them out."""
+"""R's objects as we hold them, and written as "R Internals" lays them out."""
 
 from __future__ import annotations
 
-import lzma
 import struct
-import warnings
-import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from bridge.arrays import Floats
 from bridge.errors import BridgeError
 
-_CODES = {"logical": 10, "integer": 13, "double": 14, "character": 16, "list": 19}
-_KINDS = {code: kind for kind, code in _CODES.items()}
-_SYMBOL, _PAIRLIST, _CALL, _STRING, _EMPTY_ARGUMENT, _NULL = 1, 2, 6, 9, 251, 254
-_IS_OBJECT, _HAS_ATTRIBUTES, _HAS_TAG, _LATIN1, _UTF8 = 1 << 8, 1 << 9, 1 << 10, 4, 8
-_NA_INTEGER = -(2**31)
+CODES = {"logical": 10, "integer": 13, "double": 14, "character": 16, "list": 19}
+SYMBOL, PAIRLIST, CALL, STRING, EMPTY_ARGUMENT, NULL = 1, 2, 6, 9, 251, 254
+_IS_OBJECT, HAS_ATTRIBUTES, HAS_TAG, _UTF8 = 1 << 8, 1 << 9, 1 << 10, 8
+NA_INTEGER = -(2**31)
 
 
 @dataclass(frozen=True)
@@ -47,7 +43,8 @@ class RVector:
 
     def strings(self, attribute: str) -> list[str]:
         found = self.attributes.get(attribute)
-        return [word or "" for word in found.values] if isinstance(found, RVector) else []
+        is_text = isinstance(found, RVector) and found.kind == "character"
+        return [word or "" for word in found.values] if found and is_text else []
 
     @property
     def dim(self) -> tuple[int, ...]:
@@ -57,51 +54,15 @@ class RVector:
         return dict(zip(self.strings("names"), self.values, strict=False))
 
 
-def read_objects(path: Path) -> Any:
-    """The object of an .rds file, or a pairlist of those in an .RData file. No code is run."""
-    from rdata.parser import parse_data
+@dataclass(frozen=True, eq=False)
+class Streamed:
+    """The doubles of a long vector that is to be written, made a block at a time."""
 
-    content = path.read_bytes()
-    if content.startswith(b"\x28\xb5\x2f\xfd"):
-        raise BridgeError(f"{path} is compressed with zstd. Save it again with R's default, gzip.")
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return _converted(parse_data(content, extension=".rds").object)
-    except (
-        *(ValueError, LookupError, NotImplementedError, AssertionError, AttributeError, TypeError),
-        *(EOFError, OSError, RecursionError, zlib.error, lzma.LZMAError),
-    ):
-        raise BridgeError(
-            f"{path} is damaged, or holds R objects that are not plain data."
-        ) from None
+    count: int
+    blocks: Iterable[Floats]
 
-
-def _converted(parsed: Any) -> Any:
-    parsed = parsed.referenced_object or parsed
-    code = parsed.info.type.value
-    if code == _NULL:
-        return None
-    if code in (_SYMBOL, _EMPTY_ARGUMENT):
-        return Symbol(_converted(parsed.value) if code == _SYMBOL else "")
-    if code == _STRING:
-        encoding = "latin-1" if parsed.info.gp & _LATIN1 else "utf-8"
-        return None if parsed.value is None else parsed.value.decode(encoding, "replace")
-    if code in (_PAIRLIST, _CALL):
-        pairs = list(_pairs(parsed))
-        return Language(pairs.pop(0)[1] if code == _CALL else None, tuple(pairs))
-    kind = _KINDS.get(code, parsed.info.type.name.lower())
-    if kind in ("character", "list"):
-        values: Any = [_converted(item) for item in parsed.value]
-    else:
-        values = np.ma.filled(parsed.value.astype(float), np.nan) if kind in _CODES else None
-    return RVector(kind, values, dict(_pairs(parsed.attributes)))
-
-
-def _pairs(parsed: Any) -> Iterator[tuple[str, Any]]:
-    while parsed is not None and parsed.info.type.value in (_PAIRLIST, _CALL):
-        yield "" if parsed.tag is None else _converted(parsed.tag).name, _converted(parsed.value[0])
-        parsed = parsed.value[1]
+    def __len__(self) -> int:
+        return self.count
 
 
 def plain(value: Any) -> Any:
@@ -121,7 +82,12 @@ def plain(value: Any) -> Any:
 
 def serialised(value: Any) -> bytes:
     """An uncompressed .rds. Dictionaries become named lists, and lists of text become vectors."""
-    return b"".join([b"X\n", struct.pack(">3i", 2, 0x40000, 0x20300), *_pieces(value)])
+    return b"".join(serialised_pieces(value))
+
+
+def serialised_pieces(value: Any) -> Iterator[bytes]:
+    yield b"X\n" + struct.pack(">3i", 2, 0x40000, 0x20300)
+    yield from _pieces(value)
 
 
 def _as_vector(value: Any) -> RVector:
@@ -143,46 +109,45 @@ def _integer(number: int) -> bytes:
 
 def _string(text: str | None) -> bytes:
     content = (text or "").encode(errors="replace")
-    return (
-        _integer(_STRING | _UTF8 << 12) + _integer(-1 if text is None else len(content)) + content
-    )
+    return _integer(STRING | _UTF8 << 12) + _integer(-1 if text is None else len(content)) + content
 
 
-def _list_pieces(pairs: list[tuple[str, Any]], first: int = _PAIRLIST) -> Iterator[bytes]:
+def _list_pieces(pairs: list[tuple[str, Any]], first: int = PAIRLIST) -> Iterator[bytes]:
     for place, (name, item) in enumerate(pairs):
-        yield _integer((_PAIRLIST if place else first) | _HAS_TAG * bool(name))
+        yield _integer((PAIRLIST if place else first) | HAS_TAG * bool(name))
         yield from _pieces(Symbol(name)) if name else ()
         yield from _pieces(item)
-    yield _integer(_NULL)
+    yield _integer(NULL)
 
 
 def _pieces(value: Any) -> Iterator[bytes]:
     if value is None:
-        yield _integer(_NULL)
+        yield _integer(NULL)
     elif isinstance(value, Symbol):
-        yield _integer(_SYMBOL) + _string(value.name) if value.name else _integer(_EMPTY_ARGUMENT)
+        yield _integer(SYMBOL) + _string(value.name) if value.name else _integer(EMPTY_ARGUMENT)
     elif isinstance(value, Language) and value.function is None:
         yield from _list_pieces(list(value.arguments))
     elif isinstance(value, Language):
-        yield from _list_pieces([("", value.function), *value.arguments], _CALL)
+        yield from _list_pieces([("", value.function), *value.arguments], CALL)
     else:
         yield from _vector_pieces(value if isinstance(value, RVector) else _as_vector(value))
 
 
 def _vector_pieces(vector: RVector) -> Iterator[bytes]:
-    if vector.kind not in _CODES:
+    if vector.kind not in CODES:
         raise BridgeError(f"An R object of type {vector.kind} cannot be sent.")
-    flags = _HAS_ATTRIBUTES * bool(vector.attributes) | _IS_OBJECT * ("class" in vector.attributes)
-    yield _integer(_CODES[vector.kind] | flags) + _integer(len(vector.values))
+    flags = HAS_ATTRIBUTES * bool(vector.attributes) | _IS_OBJECT * ("class" in vector.attributes)
+    yield _integer(CODES[vector.kind] | flags) + _integer(len(vector.values))
     if vector.kind == "list":
         yield from (piece for item in vector.values for piece in _pieces(item))
     elif vector.kind == "character":
         yield from map(_string, vector.values)
     elif vector.kind == "double":
-        yield np.asarray(vector.values, ">f8").tobytes()
+        blocks = vector.values.blocks if isinstance(vector.values, Streamed) else [vector.values]
+        yield from (np.asarray(block, ">f8").tobytes() for block in blocks)
     else:
         yield (
-            np.nan_to_num(np.asarray(vector.values, float), nan=_NA_INTEGER).astype(">i4").tobytes()
+            np.nan_to_num(np.asarray(vector.values, float), nan=NA_INTEGER).astype(">i4").tobytes()
         )
     if vector.attributes:
         yield from _list_pieces(list(vector.attributes.items()))

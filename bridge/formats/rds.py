@@ -1,18 +1,29 @@
 """R's data frames as input, from .rds and .RData files, with no R installed."""
 
-import re
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bridge.arrays import Ints
+from bridge.arrays import Floats, Ints
 from bridge.errors import BridgeError, listed
-from bridge.formats.dataset import Column, Dataset, text_column
-from bridge.formats.r_objects import Language, RVector, read_objects
+from bridge.formats.dataset import (
+    Column,
+    Dataset,
+    by_name,
+    legal_name,
+    text_column,
+    unread,
+    unusable,
+)
+from bridge.formats.missing import coded_missing, letter_code
+from bridge.formats.r_objects import RVector
+from bridge.formats.r_parser import Shelved, class_of, named_objects
+from bridge.formats.reading import check_unpacked, chosen_part, damage
 
 _DAYS_FROM_1960_TO_1970 = 3653
 _MILLISECONDS_TO_1970 = _DAYS_FROM_1960_TO_1970 * 86_400_000
@@ -22,53 +33,61 @@ def _is_frame(value: Any) -> bool:
     return isinstance(value, RVector) and "data.frame" in value.strings("class")
 
 
-def read_r_data(path: Path) -> Dataset:
-    value = read_objects(path)
-    objects = dict(value.arguments) if isinstance(value, Language) else {"": value}
+def read_r_data(path: Path, part: str = "") -> Dataset:
+    objects = named_objects(path)
     frames = [name for name, item in objects.items() if _is_frame(item)]
-    if len(frames) > 1:
-        raise BridgeError(
-            f"{path} holds several data frames, {listed(frames)}. Save one alone, with saveRDS()."
-        )
     if not frames:
-        vectors = [item for item in objects.values() if isinstance(item, RVector)]
-        kinds = dict.fromkeys([*item.strings("class"), item.kind][0] for item in vectors)
-        raise BridgeError(f"{path} holds no data frame{', only: ' * bool(kinds)}{listed(kinds)}.")
-    return from_r_frame(objects[frames[0]])
+        kinds = listed(dict.fromkeys(map(class_of, objects.values())))
+        raise BridgeError(f"{path} holds no data frame, only: {kinds}.")
+    frame = objects[chosen_part(path, part, frames, "data frame")]
+    with damage(path, TypeError, AttributeError):
+        check_unpacked(path, 8 * _row_count(frame))
+        return from_r_frame(frame, partial(damage, path, TypeError, AttributeError))
 
 
-def legal_name(name: str) -> str:
-    """Sepal.Length is Sepal_Length: in a command, a dot would make an operator."""
-    legal = re.sub(r"\W+", "_", name).strip("_") if re.search(r"\W", name) else name
-    return legal if legal.isidentifier() else f"v{legal}"
-
-
-def from_r_frame(frame: RVector) -> Dataset:
+def _row_count(frame: RVector) -> int:
     rows = frame.attributes["row.names"].values
     is_compact = len(rows) == 2 and not isinstance(rows, list) and np.isnan(rows[0])
-    count = abs(int(rows[1])) if is_compact else len(rows)
+    return abs(int(rows[1])) if is_compact else len(rows)
+
+
+def from_r_frame(
+    frame: RVector, guard: Callable[[], AbstractContextManager[None]] = nullcontext
+) -> Dataset:
+    count = _row_count(frame)
+
+    def load(name: str, vector: RVector | None, place: int) -> Column:
+        if vector is None:
+            return replace(unusable(count), r_name=name)
+        with guard():
+            part = replace(vector, values=vector.values[place * count : (place + 1) * count])
+            return replace(_column(part), r_name=name)
+
     found = [
-        (legal_name(own), replace(column, r_name=own))
+        own
         for name, value in zip(frame.strings("names"), frame.values, strict=True)
-        for own, column in _columns(name, value, count)
+        for own in _vectors(name, value, count)
     ]
-    columns = dict(found)
-    for name, times in Counter(name for name, _ in found).items():
-        if times > 1:
-            columns[name] = replace(columns[name], problem=f"{times} columns have that name")
-    return Dataset(columns, count)
+    columns = (
+        unread(partial(load, name, vector, place), lambda: None)
+        if vector and isinstance(vector.values, Shelved)
+        else load(name, vector, place)
+        for name, vector, place in found
+    )
+    return Dataset(by_name([legal_name(own[0]) for own in found], columns, count), count)
 
 
-def _columns(name: str, value: Any, count: int) -> Iterator[tuple[str, Column]]:
-    """A matrix, such as scale() leaves, gives one column or several."""
+def _vectors(name: str, value: Any, count: int) -> Iterator[tuple[str, RVector | None, int]]:
+    """A matrix, such as scale() leaves, gives one column or several, each with its place in it."""
     if not isinstance(value, RVector) or value.values is None or value.kind == "list":
-        yield name, Column(np.full(count, np.nan), problem="it holds neither numbers nor text")
+        yield name, None, 0
     elif len(value.values) == count:
-        yield name, _column(value)
+        yield name, value, 0
+    elif len(value.values) % count:
+        raise ValueError(f"column {name} has the wrong length")
     else:
-        for place in range(len(value.values) // max(count, 1)):
-            part = replace(value, values=value.values[place * count : (place + 1) * count])
-            yield f"{name}_{place + 1}", _column(part)
+        for place in range(len(value.values) // count):
+            yield f"{name}_{place + 1}", value, place
 
 
 def _column(vector: RVector) -> Column:
@@ -89,18 +108,29 @@ def _column(vector: RVector) -> Column:
         return Column(values + _DAYS_FROM_1960_TO_1970, r_class="Date")
     if "POSIXct" in classes:
         return Column(values * 1000 + _MILLISECONDS_TO_1970, r_class="POSIXct")
+    values = _with_letters(values)
     # SPSS files keep codes for missing values, which haven leaves in place.
     if (codes := vector.attributes.get("na_values")) is not None:
-        values = np.where(np.isin(values, codes.values), np.nan, values)
+        values = np.where(np.isin(values, codes.values[:]), np.nan, values)
     if (ends := vector.attributes.get("na_range")) is not None:
         values = np.where((values >= ends.values[0]) & (values <= ends.values[1]), np.nan, values)
     labels = vector.attributes.get("labels")
-    pairs = labels.members().items() if isinstance(labels, RVector) else ()
+    pairs = zip(labels.strings("names"), labels.values[:].tolist(), strict=False) if labels else ()
     return Column(values, {int(code): word for word, code in pairs if code % 1 == 0})
+
+
+def _with_letters(values: Floats) -> Floats:
+    """haven keeps Stata's .a to .z as an NA with the letter in its fourth byte."""
+    if not (missing := np.isnan(values)).any():
+        return values
+    codes = (values.view(np.int64) >> 32 & 0xFF) - ord("a") + letter_code("a")
+    is_lettered = missing & (codes >= letter_code("a")) & (codes <= letter_code("z"))
+    return np.where(is_lettered, coded_missing(codes * is_lettered), values)
 
 
 def as_saved(data: Dataset) -> dict[str, Column]:
     """The usable columns under the names that their file gave them, unless they are renamed."""
+    data.read(data.columns)
     return {
         column.r_name if legal_name(column.r_name) == name else name: column
         for name, column in data.columns.items()

@@ -34,7 +34,7 @@ def _located(do: DoFile, name: str, suffix: str) -> Path:
     path = file_name(name)
     places = [folder / f"{path}{end}" for folder in do.host.folders for end in ("", suffix)]
     with files.system_errors("read", path):
-        found = next((place for place in places if place.is_file()), None)
+        found = next((x for x in places if files.split_part(x)[0].is_file()), None)
     if found is None:
         raise BridgeError(f"File {path} not found.", Code.NO_FILE)
     return found
@@ -74,7 +74,8 @@ def import_(do: DoFile, text: str) -> None:
         raise BridgeError("case() takes preserve, lower or upper, and delimiters() one character.")
     path = _located(do, name, ".csv")
     with files.system_errors("read", path):
-        data = read_delimited(path, separator)
+        data = read_delimited(path, separator, dates=False)
+    data.read(data.columns)
     rename = _CASES[case]
     fractions = "double" if "asdouble" in options else "float" if "asfloat" in options else None
     columns = {

@@ -1,6 +1,5 @@
 """A running Stata, as commands see it: its data, scalars, programs and random numbers."""
 
-import fnmatch
 import math
 import re
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.chains.chains import Chains
+from bridge.commands.setup import could_mean
 from bridge.errors import BridgeError, Code, listed
 from bridge.evaluators.contract import Contract
 from bridge.evaluators.host import Host
@@ -19,12 +19,11 @@ from bridge.evaluators.programs import Evaluated, Program
 from bridge.evaluators.stata.reader import Line, read_listing
 from bridge.evaluators.stata.translate import StataProgram
 from bridge.formats.dataset import Column, Dataset
+from bridge.formats.draws.registry import read_chains
 from bridge.formats.dta import read_dta
-from bridge.formats.simulation import read_simulation
 from bridge.graph.ops import LARGEST
 from bridge.hosts.protocol import Channel, Fields
 from bridge.model.sample import Sample
-from bridge.model.variables import Variables
 from bridge.report.result import Table
 from bridge.syntax.model import Formula, Qualifiers
 
@@ -59,7 +58,7 @@ def _kept_chains(e: dict[str, str]) -> Chains:
             f"kept for up to {DAYS_KEPT} days, on the computer that made them.",
             Code.NO_FILE,
         )
-    if (chains := read_simulation(path)).fingerprint != e["e_run"]:
+    if (chains := read_chains([path])).fingerprint != e["e_run"]:
         raise BridgeError(f"{path} now holds the draws of another fit.", Code.NO_ESTIMATES)
     return chains
 
@@ -117,7 +116,7 @@ class LiveStata(Host):
     def data_for(self, qualifiers: Qualifiers, command: str | None) -> tuple[Qualifiers, Dataset]:
         """Stata works out if, in and the weights, which may use any of its functions."""
         request, names = self.request, self.request["variables"].split()
-        wanted = set(names) if command is None else _could_mean(command, names)
+        wanted = set(names) if command is None else could_mean(command, names)
         wanted |= {request["time"], request["panel"]}
         condition, rows, weight = qualifiers.condition, qualifiers.rows, qualifiers.weight
         written = [*[f"if {condition.text}" if condition else ""], *[f"in {rows}" if rows else ""]]
@@ -128,6 +127,7 @@ class LiveStata(Host):
         ]
         self.channel.ask("export", fields)
         data = read_dta(path := self.channel.folder / "data.dta")
+        data.read(data.columns)
         path.unlink()
         chosen, weights = (
             np.asarray(data.columns[request[k]].values, float) for k in ("touse", "weight")
@@ -170,18 +170,6 @@ class LiveStata(Host):
 
     def evaluator(self, contract: Contract) -> Program:
         return _LiveProgram(contract, self)
-
-
-def _could_mean(command: str, names: list[str]) -> set[str]:
-    """Every variable that a word, a pattern or a range in the command might stand for."""
-    variables = Variables(Dataset(dict.fromkeys(names, Column(np.empty(0))), 0))
-    found = {n for word in set(re.findall(r"\w+", command)) for n in variables.candidates(word)}
-    for pattern in set(re.findall(r"\w*[*?~][\w*?~]*", command.lower())):
-        found |= {n for n in names if fnmatch.fnmatchcase(n.lower(), pattern.replace("~", "*"))}
-    for ends in re.findall(r"(\w+) ?- ?(?=(\w+))", command):
-        places = [names.index(name) for end in ends for name in variables.candidates(end)]
-        found |= set(names[min(places, default=0) : max(places, default=0)])
-    return found
 
 
 class _LiveProgram(StataProgram):

@@ -12,8 +12,8 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.chains.diagnostics import diagnose
-from bridge.commands import bayesmargins, bayesmh
-from bridge.commands.estimates import Estimates
+from bridge.commands import bayesmargins, chain_files
+from bridge.commands.estimates import Estimates, holds_fit
 from bridge.commands.keywords import as_command, as_limits, as_options, as_spec, quoted
 from bridge.commands.refit import model_of
 from bridge.commands.session import Session
@@ -26,16 +26,20 @@ from bridge.evaluators.r.program import RProgram
 from bridge.evaluators.r.session import taken_answer
 from bridge.formats import files
 from bridge.formats.dataset import Dataset
-from bridge.formats.r_objects import RVector, plain, read_objects, serialised
+from bridge.formats.draws import r_reading
+from bridge.formats.draws.assembly import assembled
+from bridge.formats.draws.format import Loss
+from bridge.formats.draws.registry import Destination, read_chains
+from bridge.formats.r_objects import RVector, plain, serialised
+from bridge.formats.r_parser import read_objects
 from bridge.formats.rds import from_r_frame
-from bridge.formats.simulation import read_simulation
 from bridge.hosts.dofile import DoFile
 from bridge.hosts.progress import HostConsole
 from bridge.hosts.protocol import Channel
 from bridge.hosts.r_models import Layout, Spellings
 from bridge.hosts.r_results import chains_for_r, chains_from_r, result_for_r
 from bridge.report.result import Result
-from bridge.syntax.bayesmh import Reporting, Saving
+from bridge.syntax.bayesmh import Reporting
 from bridge.threads import numerical_work
 
 Request = dict[str, Any]
@@ -131,7 +135,7 @@ def _command(host: _LiveR, given: Request) -> Any:
         state.data, state.data_file = from_r_frame(given["data"]), None
     if given.get("chains"):
         state.loaded = chains = chains_from_r(given["chains"])
-        state.estimates = Estimates.of(chains, "The object") if chains.metadata else None
+        state.estimates = Estimates.of(chains, "The object") if holds_fit(chains) else None
         state.posted = state.estimates.result(Reporting(), []) if state.estimates else None
     result = _session().run(plain(given["line"]))
     return result_for_r(result, state.estimates if result.is_fit else None, {})
@@ -183,7 +187,7 @@ def _afterwards(host: _LiveR, given: Request) -> Any:
             )
         if command == "bayesreport":
             main = f"using {quoted(options.pop('using'))}"
-            state.estimates = Estimates.of(state.loaded, "x") if state.loaded.metadata else None
+            state.estimates = Estimates.of(state.loaded, "x") if holds_fit(state.loaded) else None
         limits = [options.pop(name, None) for name in ("lower", "upper", "inclusive")]
         options |= as_limits(limits[0], limits[1], bool(limits[2]))
     result = session.run(f"{command} {main}, {as_options(options, saves_by_option=False)}")
@@ -224,13 +228,25 @@ def _subjects(command: str, specs: RVector, spellings: Spellings) -> str:
 
 
 def _read(host: _LiveR, given: Request) -> Any:
-    chains = read_simulation(files.existing(Path(plain(given["file"]))))
-    return chains_for_r(chains, diagnose(chains.draws), {})
+    names = plain(given["names"])
+    reading = chain_files.reading_with(names, plain(given["trust"]), plain(given["trim"]))
+    if "object" in given:
+        chains = assembled([r_reading.sheet_of(given["object"], "x", None, reading)], reading)
+    else:
+        chains = read_chains(list(map(Path, given["files"].values)), reading)
+    notes = chain_files.remarks_on(chains, reading)
+    return chains_for_r(chains, diagnose(chains.draws), {}) | _notes_for_r(notes)
 
 
 def _write(host: _LiveR, given: Request) -> Any:
-    saving = Saving(Path(plain(given["file"])), plain(given["replace"]))
-    return str(bayesmh.save(chains_from_r(given["chains"]), saving))
+    path, to, overwrites = (plain(given[key]) for key in ("file", "to", "replace"))
+    destination = Destination.of(Path(path), to, overwrites)
+    saved = chain_files.save(chains_from_r(given["chains"]), destination, None)
+    return {"file": str(saved.path)} | _notes_for_r(saved.notes[:-1])
+
+
+def _notes_for_r(notes: list[str]) -> dict[str, list[str]]:
+    return {"notes": notes, "losses": [note for note in notes if isinstance(note, Loss)]}
 
 
 _ACTIONS: dict[str, Callable[[_LiveR, Request], Any]] = {

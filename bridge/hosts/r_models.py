@@ -7,9 +7,9 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.errors import BridgeError
-from bridge.formats.dataset import Column, Dataset
+from bridge.formats.dataset import Column, Dataset, legal_name
 from bridge.formats.r_objects import RVector, plain
-from bridge.formats.rds import from_r_frame, legal_name
+from bridge.formats.rds import from_r_frame
 from bridge.syntax import scan
 
 _INTERCEPT = "(Intercept)"

@@ -1,14 +1,19 @@
 """Results and chains as the lists that R holds."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from bridge.chains.chains import Chains
+from bridge import limits
+from bridge.chains.chains import Chains, Record
 from bridge.chains.diagnostics import Diagnostics
+from bridge.chains.names import Axis
 from bridge.commands.estimates import Estimates
+from bridge.errors import BridgeError
 from bridge.formats.r_objects import RVector, plain
 from bridge.post.summary import covariance, summarise
 from bridge.report.graph import Page
@@ -64,25 +69,24 @@ def chains_for_r(
     chains: Chains, diagnostics: Diagnostics | None, shown: dict[str, str]
 ) -> dict[str, Any]:
     """In R's order and with R's names, where it has its own."""
-    names = [name for name in dict.fromkeys([*shown, *chains.names]) if name in chains.names]
-    places = [chains.names.index(name) for name in names]
+    place_of = {name: place for place, name in enumerate(chains.names)}
+    names = [name for name in dict.fromkeys([*shown, *chains.names]) if name in place_of]
+    places = [place_of[name] for name in names]
     labels = [shown.get(name, name) for name in names]
+    uses, (first, step) = Counter(labels), chains.spacing or (1, 1)
     found = {
         "draws": chains.draws[:, :, places].transpose(1, 0, 2),
-        "labels": [
-            name if labels.count(x) > 1 else x for name, x in zip(names, labels, strict=True)
-        ],
-        "covariance": covariance(chains)[np.ix_(places, places)],
+        "labels": [name if uses[x] > 1 else x for name, x in zip(names, labels, strict=True)],
+        "covariance": covariance(chains)[np.ix_(places, places)]
+        if len(names) <= limits.PARAMETERS
+        else None,
         "stored": {
             "names": names,
             "layout": chains.layout,
-            "log_likelihood": chains.log_likelihood.T,
-            "log_posterior": chains.log_posterior.T,
             "metadata": json.dumps(chains.metadata),
-            **{
-                k: chains.metadata.get("scalars", {}).get(k, usual)
-                for k, usual in (("burnin", 0), ("thinning", 1))
-            },
+            "burnin": first - 1,
+            "thinning": step,
+            **_record_for_r(chains),
         },
     }
     return found | (
@@ -90,11 +94,39 @@ def chains_for_r(
     )
 
 
+def _record_for_r(chains: Chains) -> dict[str, Any]:
+    record, warmup = chains.record, chains.record.warmup
+    return {
+        "log_likelihood": chains.log_likelihood.T,
+        "log_posterior": chains.log_posterior.T,
+        "numbers": np.array(chains.numbers),
+        "iterations": None if record.iterations is None else record.iterations.T,
+        "statistics": {name: values.T for name, values in record.statistics.items()},
+        "axes": json.dumps(record.axes),
+        "warmup": warmup and {"draws": warmup.draws.transpose(1, 0, 2), **_record_for_r(warmup)},
+    }
+
+
+def _recorded(stored: dict[str, Any], names: list[str], places: list[int]) -> Chains:
+    iterations, warmup = plain(stored["iterations"]), stored["warmup"]
+    record = Record(
+        [int(number) for number in stored["numbers"].values],
+        None if iterations is None else iterations.T.astype(np.int64),
+        {name: plain(values).T for name, values in stored["statistics"].members().items()},
+        {k: [Axis(*x) for x in own] for k, own in json.loads(plain(stored["axes"])).items()},
+        warmup and _recorded(warmup.members(), names, list(range(len(names)))),
+    )
+    draws = np.ascontiguousarray(plain(stored["draws"]).transpose(1, 0, 2)[:, :, places])
+    likelihood, posterior = (plain(stored[key]).T for key in ("log_likelihood", "log_posterior"))
+    if draws.shape[:2] != posterior.shape:
+        raise BridgeError("The draws of this object were changed. Use read_chains(as.array(x)).")
+    return Chains(names, draws, likelihood, posterior, names, {}, record)
+
+
 def chains_from_r(value: RVector) -> Chains:
     stored = value.members()
-    given, layout = list(stored["names"].values), list(stored["layout"].values)
-    names = [name for name in layout if name in given]
-    draws = plain(stored["draws"]).transpose(1, 0, 2)[:, :, [given.index(name) for name in names]]
-    likelihood, posterior = (plain(stored[key]).T for key in ("log_likelihood", "log_posterior"))
-    metadata = json.loads(plain(stored["metadata"]))
-    return Chains(names, np.ascontiguousarray(draws), likelihood, posterior, layout, metadata)
+    place_of = {name: place for place, name in enumerate(stored["names"].values)}
+    layout = list(stored["layout"].values)
+    names = [name for name in layout if name in place_of]
+    chains = _recorded(stored, names, [place_of[name] for name in names])
+    return replace(chains, layout=layout, metadata=json.loads(plain(stored["metadata"])))

@@ -10,18 +10,20 @@ from pathlib import Path
 
 import numpy as np
 
+from bridge.chains.chains import Chains
 from bridge.commands import postestimation, session
 from bridge.commands.ereturn import Returned, r_matrices, returned
-from bridge.commands.estimates import Estimates
+from bridge.commands.estimates import holds_fit
 from bridge.commands.state import State
 from bridge.errors import BridgeError, Code
 from bridge.formats import files
+from bridge.formats.draws.registry import Destination
 from bridge.formats.dta_bytes import write_columns
-from bridge.formats.simulation import write_simulation
 from bridge.hosts.live_stata import DAYS_KEPT, LiveStata, matrix_fields, number_for
 from bridge.hosts.progress import HostConsole
 from bridge.hosts.protocol import Channel
 from bridge.hosts.stata_graphs import graph_commands
+from bridge.hosts.stata_names import with_legal_names
 from bridge.report.estimates import wrapped
 from bridge.report.result import Result
 from bridge.report.smcl import escaped, smcl_line
@@ -45,7 +47,7 @@ def run_command(channel: Channel, request: dict[str, str]) -> None:
     state.data_file = Path(request["filename"]) if request["filename"] else None
     main = scan.partition(line, ",")[0].removeprefix("bridge").split()
     is_afterwards = bool(main) and main[0] in postestimation.COMMANDS
-    is_ours = not main or is_afterwards or main[0] == "bayesmh"
+    is_ours = not main or is_afterwards or main[0] in ("bayesmh", "chains")
     if not is_ours and scan.spelt(main[0], [*session.COMMANDS, "ESTimates"]):
         raise BridgeError(f"{main[0]} is Stata's own command: type it without bridge.")
     if main in ([], ["bayesmh"]) and not re.search(r"eval\w* ?\(", scan.outline(line)):
@@ -60,7 +62,9 @@ def run_command(channel: Channel, request: dict[str, str]) -> None:
             _post(channel, request, state)
         raise
     _display(channel, result)
-    if state.posted is not earlier:
+    if result.command == "chains use":
+        _post_loaded(channel, request, state, result)
+    elif state.posted is not earlier:
         _post(channel, request, state)
     elif table := result.raw_tables.get("variables"):
         write_columns(channel.folder / "new.dta", table.columns, [list(table.values.T)])
@@ -101,25 +105,41 @@ def _recall(state: State, request: dict[str, str]) -> None:
 
 
 def _places(filename: str) -> dict[str, str]:
-    return {"filename": filename, "draws": str(Path(filename).absolute())}
+    """Commands read the draws again from a simulation dataset, but from no other saved file."""
+    is_whole = filename.lower().endswith(".dta")
+    return {"filename": filename} | ({"draws": str(Path(filename).absolute())} if is_whole else {})
 
 
 def _macro_fields(macros: dict[str, str]) -> Iterator[tuple[str, str]]:
-    for name, text in macros.items():
-        yield from (("name", name), ("macro", text))
+    for name in filter(str.isidentifier, macros):
+        yield from (("name", name), ("macro", macros[name]))
 
 
 def _scalar_fields(scalars: dict[str, float]) -> Iterator[tuple[str, str]]:
-    for name, value in scalars.items():
-        yield from (("name", name), ("scalar", number_for(value)))
+    for name in filter(str.isidentifier, scalars):
+        yield from (("name", name), ("scalar", number_for(scalars[name])))
 
 
-def _post(channel: Channel, request: dict[str, str], state: State) -> None:
+def _post_loaded(channel: Channel, request: dict[str, str], state: State, result: Result) -> None:
+    if state.estimates:
+        _post(channel, request, state, has_sample=False)
+        return
+    chains = state.draws()
+    macros = {"draws": _keep_draws(channel, chains), "run": chains.fingerprint}
+    macros |= {"cmdname": "chains", "cmd": "bridge"}
+    channel.send("post", [("load", ""), *_scalar_fields(result.scalars), *_macro_fields(macros)])
+
+
+def _post(channel: Channel, request: dict[str, str], state: State, has_sample: bool = True) -> None:
     estimates, result = state.active()
     e = returned(estimates, result)
-    filename = result.macros.get("filename") or _keep_draws(channel, estimates)
+    places = (
+        _places(result.macros["filename"]) if has_sample and "filename" in result.macros else {}
+    )
+    if "draws" not in places:
+        places = _places(_keep_draws(channel, estimates.chains)) | places
     fits = len(estimates.chains.layout) <= float(request["matsize"])
-    matrices = dict(e.matrices) if fits else {}
+    matrices = {name: with_legal_names(x) for name, x in e.matrices.items()} if fits else {}
     if not fits:
         show(
             channel,
@@ -129,11 +149,11 @@ def _post(channel: Channel, request: dict[str, str], state: State) -> None:
         )
     first = {name: matrices.pop(name) for name in ("b", "V") if name in matrices}
     fields = [field for name, table in first.items() for field in matrix_fields(name, table)]
-    fields.append(("post", f"{np.nan_to_num(e.scalars['N']):.0f}"))
+    fields.append(("post" if has_sample else "load", f"{np.nan_to_num(e.scalars['N']):.0f}"))
     fields += _scalar_fields(e.scalars)
     fields += [field for name, table in matrices.items() for field in matrix_fields(name, table)]
     macros = {name: text for name, text in e.macros.items() if name != "cmd"}
-    macros |= _places(filename) | {"run": estimates.chains.fingerprint, "cmdname": e.macros["cmd"]}
+    macros |= places | {"run": estimates.chains.fingerprint, "cmdname": e.macros["cmd"]}
     macros |= {"cmdline": f"bridge {e.macros['cmdline']}", "cmd": "bridge"}
     channel.send("post", [*fields, *_macro_fields(macros)])
     _return_table(channel, request, e)
@@ -141,33 +161,38 @@ def _post(channel: Channel, request: dict[str, str], state: State) -> None:
 
 def _return_table(channel: Channel, request: dict[str, str], e: Returned) -> None:
     if len(e.table.columns) <= float(request["matsize"]):
-        channel.send("return", matrix_fields("table", e.table))
+        channel.send("return", matrix_fields("table", with_legal_names(e.table)))
 
 
 def _return_all(channel: Channel, request: dict[str, str], result: Result) -> None:
     fields = [*_macro_fields(result.macros), *_scalar_fields(result.scalars)]
     for name, table in r_matrices(result).items():
         if max(table.values.shape) <= float(request["matsize"]):
-            fields += matrix_fields(name, table)
+            fields += matrix_fields(name, with_legal_names(table, columns=False))
         else:
             show(channel, "error", f"r({name}) is not set: it is too large for a matrix here.")
     channel.send("return", fields)
 
 
-def _keep_draws(channel: Channel, estimates: Estimates) -> str:
-    """In a private file that outlives the command, and even Stata, for `estimates use`."""
+def _keep_draws(channel: Channel, chains: Chains) -> str:
+    """In a private file that outlives the command, and even Stata, for `estimates use`.
+
+    Other programs' chains may have a warm-up or infinities, which R's format holds.
+    """
     folder = channel.folder.parent
     _discard_old_draws(folder)
     with files.system_errors("write in", folder):
-        handle, name = tempfile.mkstemp(".dta", _DRAWS_PREFIX, folder)
+        handle, name = tempfile.mkstemp(
+            ".dta" if holds_fit(chains) else ".rds", _DRAWS_PREFIX, folder
+        )
         os.close(handle)
-    write_simulation(estimates.chains, Path(name), replace=True)
+    Destination.of(Path(name), None, replace=True).write(chains)
     return name
 
 
 def _discard_old_draws(folder: Path) -> None:
     found, size = [], 0
-    for path in folder.glob(f"{_DRAWS_PREFIX}*.dta"):
+    for path in folder.glob(f"{_DRAWS_PREFIX}*"):
         with suppress(OSError):
             found += [(path.stat().st_mtime, path.stat().st_size, path)] * os.access(path, os.W_OK)
     for made, own_size, path in sorted(found, reverse=True):

@@ -18,6 +18,8 @@ from bridge.graph.nodes import Node, constant, data
 from bridge.model.expressions import Scope
 from bridge.model.parameters import words_of
 from bridge.model.variables import Constants, Variables
+from bridge.report.names import split_equation
+from bridge.syntax import scan
 from bridge.syntax.expression import Variable, parse_expression, parts
 from bridge.syntax.options import number_list
 from bridge.syntax.references import Reference
@@ -25,6 +27,7 @@ from bridge.syntax.specs import Condition, Derived
 from bridge.syntax.varlist import Atom, Term, parse_varlist
 
 _DENSITIES = {"_ll": "_loglikelihood", "_lp": "_logposterior"}
+_OTHER_SPELLINGS = {"lp__": "_logposterior"}
 
 
 def subset(chains: Chains, numbers: Sequence[int], skip: int = 0) -> Chains:
@@ -90,7 +93,9 @@ class Quantities:
     def names(self, reference: Reference) -> list[str]:
         """Base levels and omitted terms are among them."""
         equation, layout = reference.equation.replace(".", "_"), self._chains.layout
-        pairs = {name: name.rpartition(":")[::2] for name in layout}
+        if verbatim := self._verbatim(scan.unquote(str(reference)[1:-1])):
+            return verbatim
+        pairs = {name: split_equation(name) for name in layout}
         members = {name: term for name, (own, term) in pairs.items() if equation in ("", own)}
         found = []
         for word in words_of(reference) if reference.members else ["*"]:
@@ -104,13 +109,24 @@ class Quantities:
             elif word == "_all" or not reference.members:
                 matches = list(members)
             else:
-                matches = _matching(word, members)
+                matches = (not equation and self._verbatim(word)) or _matching(word, members)
             if not matches:
                 asked = str(Reference(equation, word if reference.members else ""))
                 hint = suggestion(asked, (f"{{{name}}}" for name in self._chains.names))
                 raise BridgeError(f"{asked} is not among the parameters.{hint}", Code.NOT_FOUND)
             found += matches
         return found
+
+    def _verbatim(self, text: str) -> list[str]:
+        """Other programs' names: one as it stands, or an array's for all of its elements."""
+        if text in self._place:
+            return [text]
+        if (name := _OTHER_SPELLINGS.get(text, text.replace(", ", ","))) in {
+            *self._place,
+            *self._own,
+        }:
+            return [name]
+        return [name for name in self._place if name.startswith(f"{text}[") and name[-1] == "]"]
 
     def _draws(self, name: str) -> Floats:
         if name in self._place:
@@ -173,6 +189,9 @@ class Quantities:
             if isinstance(spec, Derived) and spec.label in {*self._place, *self._own, *_DENSITIES}:
                 raise BridgeError(f"The label {spec.label} is the name of a parameter.")
         return self.with_columns(columns)
+
+    def only(self, names: Sequence[str]) -> "Quantities":
+        return Quantities(self.with_columns({x: self._draws(x) for x in names}), self._constants)
 
     def with_columns(self, columns: dict[str, Floats]) -> Chains:
         draws = np.stack(list(columns.values()), axis=2)

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
+from bridge.report.names import split_equation
 from bridge.report.numbers import general, significant
 from bridge.report.result import Table
 
@@ -134,7 +135,7 @@ def parameter_table(
         if level_labels is None:
             body += [*[None] * (not body), (name, cells[name])]
             continue
-        own_equation, _, term = name.rpartition(":")
+        own_equation, term = split_equation(name)
         own_heading, label = _heading_and_label(term, level_labels)
         label = level_labels.get(f"{own_equation}:{label}", label)
         if name not in cells and not re.search(r"(^|#|\d)o\w*\.", term):

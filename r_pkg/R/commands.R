@@ -57,12 +57,3 @@ stset <- function(time, failure = NULL, enter = NULL, origin = NULL, scale = NUL
   given <- c(failure = failure, enter = enter, origin = origin, scale = scale)
   bridge(paste("stset", time, ",", paste(sprintf("%s(%s)", names(given), given), collapse = " ")))
 }
-
-read_chains <- function(file) as_chains(request("read", list(file = file_name(file))))
-
-write_chains <- function(x, file, replace = FALSE) {
-  invisible(request(
-    "write",
-    list(chains = for_engine(x), file = file_name(file), replace = isTRUE(replace))
-  ))
-}

@@ -387,6 +387,10 @@ answers <- list(
   evaluate = answer_evaluate,
   rows = answer_rows,
   compute = answer_compute,
+  chains = function(job, question) {
+    sys.source(question$code, own <- new.env())
+    own$chains_in_file(question$file, question$name)
+  },
   select = function(job, question) {
     own <- as.list(job$evaluators[[question$place]])
     list2env(own, job)

@@ -9,7 +9,7 @@ as_chains <- function(reply) {
     list(
       draws = `dimnames<-`(reply$draws, list(iteration = NULL, chain = NULL, variable = labels)),
       summary = as_table(reply$table, reply$stored, labels),
-      covariance = `dimnames<-`(reply$covariance, list(labels, labels)),
+      covariance = if (length(reply$covariance)) `dimnames<-`(reply$covariance, list(labels, labels)),
       stored = reply$stored
     ),
     class = "mcmcbridge_chains"
@@ -43,7 +43,7 @@ as_result <- function(reply, more = list(), signal = TRUE) {
 # The worker keeps nothing of a fit, so what it needs is sent again.
 for_engine <- function(x) {
   if (!inherits(x, "mcmcbridge_chains")) {
-    fail("A fit or chains of mcmcbridge are needed, not ", class(x)[1], ".")
+    fail("A fit or chains of mcmcbridge are needed, not ", class(x)[1], ". See read_chains().")
   }
   c(x$stored, list(draws = unname(x$draws), labels = dimnames(x$draws)[[3]]))
 }
@@ -79,7 +79,12 @@ coef.mcmcbridge_chains <- function(object, ...) {
   stats::setNames(object$summary$mean, rownames(object$summary))
 }
 
-vcov.mcmcbridge_chains <- function(object, ...) object$covariance
+vcov.mcmcbridge_chains <- function(object, ...) {
+  if (is.null(object$covariance)) {
+    fail("There are too many parameters for a covariance matrix.")
+  }
+  object$covariance
+}
 
 confint.mcmcbridge_chains <- function(object, parm, level = 0.95, hpd = FALSE, ...) {
   limits <- as.matrix(summary(object, clevel = 100 * level, hpd = hpd, ...)[c("lower", "upper")])

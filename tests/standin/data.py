@@ -334,8 +334,10 @@ def ereturn(stata, text):
     elif not text.startswith("post"):
         _set_result(stata, text, stata.e, "eclass")
     else:
-        b, v, mark, size = matched(r"post (?:(\w+) (\w+))?, esample\((\w+)\) obs\((\d+)\)", text)
-        stata.e, stata.sample = {"N": float(size)}, stata.data.pop(mark)
+        form = r"post ?(?:(\w+) (\w+))?(?:, esample\((\w+)\) obs\((\d+)\))?"
+        b, v, mark, size = matched(form, text)
+        stata.e = {"N": float(size)} if mark else {}
+        stata.sample = stata.data.pop(mark) if mark else np.zeros(stata.rows)
         if b:
             b, v = stata.matrices.pop(b), stata.matrices.pop(v)
             if np.isnan(b.values).any() or np.isnan(v.values).any():

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from bridge.errors import BridgeError
-from bridge.formats.r_objects import plain, read_objects, serialised
+from bridge.formats.r_objects import plain, serialised
+from bridge.formats.r_parser import read_objects
 from bridge.shipped import shipped_folder
 from bridge.threads import pause_after
 

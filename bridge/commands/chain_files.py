@@ -1,0 +1,124 @@
+"""chains use and chains save: draws from any program, and draws for any program."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bridge.chains.chains import Chains
+from bridge.commands.estimates import Estimates, holds_fit
+from bridge.commands.state import State
+from bridge.errors import BridgeError, counted, listed
+from bridge.formats.draws import registry
+from bridge.formats.draws.format import Reading
+from bridge.formats.draws.registry import Destination
+from bridge.report.estimates import wrapped
+from bridge.report.result import Result
+from bridge.shipped import shipped_folder
+from bridge.syntax import scan
+from bridge.syntax.bayesmh import Reporting
+from bridge.syntax.options import Options, file_name
+
+_WORD = re.compile(r"""`".*?"'|"[^"]*"|\S+""")
+
+
+class Saved(NamedTuple):
+    path: Path
+    """The name that reads them again."""
+    notes: list[str]
+
+
+def _through_r(path: Path, name: str) -> Any:
+    from bridge.evaluators.r.session import OwnSession
+
+    session, code = OwnSession(), shipped_folder("r_pkg") / "R" / "foreign.R"
+    try:
+        return session.ask(
+            "chains", {"code": str(code), "file": str(path.absolute()), "name": name}
+        )
+    finally:
+        session.close()
+
+
+def reading_with(names: str | Sequence[str] | None, trust: bool, trim: bool) -> Reading:
+    """In one text, names are parted by blanks, and may have braces or quotes."""
+    if isinstance(names, str):
+        words = map(scan.unquote, _WORD.findall(names))
+        names = [re.sub(r"^\{(.+)\}$", r"\1", word) for word in words]
+    return Reading(list(names or []), trim, _through_r if trust else None)
+
+
+def remarks_on(chains: Chains, reading: Reading) -> list[str]:
+    """What the user should know of chains that have just been read."""
+    notes = list(dict.fromkeys(reading.notes))
+    if chains.iterations is None:
+        notes.append("The source records no burn-in or thinning, so draws are numbered from 1.")
+    return notes
+
+
+def outline(chains: Chains) -> str:
+    count, length, parameters = chains.draws.shape
+    text = f"{counted(count, 'chain')} of {counted(length, 'draw')}, with "
+    text += f"{counted(parameters, 'parameter')}: {listed(chains.names)}."
+    if chains.iterations is not None and (spacing := chains.spacing):
+        text += f" Iterations {spacing[0]:,} to {chains.iterations[0, -1]:,}"
+        text += f", thinned by {spacing[1]:,}." if spacing[1] > 1 else "."
+    if warmup := chains.record.warmup:
+        text += f" A warm-up of {counted(warmup.draws.shape[1], 'draw')} a chain is kept apart."
+    return text
+
+
+def save(chains: Chains, destination: Destination, data_file: Path | None) -> Saved:
+    destination.check(chains.numbers, [data_file] if data_file else [])
+    paths, notes = destination.write(chains)
+    done = f"File{'s' * (len(paths) > 1)} {listed(map(str, paths))} saved."
+    return Saved(paths[0] if len(paths) == 1 else destination.path, [*notes, done])
+
+
+def convert(names: Sequence[Path], destination: Destination, reading: Reading) -> Result:
+    given = [path for path, _ in registry.sources(names)]
+    destination.check([], given, "the file that they come from")
+    chains = registry.read_chains(names, reading)
+    destination.check(chains.numbers, given, "the file that they come from")
+    saved = save(chains, destination, None)
+    return Result("convert", notes=[outline(chains), *remarks_on(chains, reading), *saved.notes])
+
+
+def _use(state: State, text: str) -> Result:
+    main, rest = scan.partition(text, ",")
+    options = Options(rest, "chains use", ["names", "trust", "trim", "clear"])
+    options.flag("clear")
+    reading = reading_with(options.text("names"), options.flag("trust"), options.flag("trim"))
+    chains = registry.read_chains(list(map(file_name, _WORD.findall(main))), reading)
+    estimates = Estimates.of(chains, main) if holds_fit(chains) else None
+    try:
+        posted = estimates.result(Reporting(), []) if estimates else None
+    except (LookupError, TypeError, ValueError):
+        raise BridgeError(f"{main} is damaged: its fit cannot be shown.") from None
+    state.loaded, state.estimates, state.posted = chains, estimates, posted
+    notes = remarks_on(chains, reading)
+    if chains.numbers[-1] != len(chains.numbers):
+        numbers = listed(map(str, chains.numbers))
+        notes.append(f"The chains are numbered {numbers} in files, and from 1 in commands.")
+    count, length, parameters = chains.draws.shape
+    scalars: dict[str, float] = {"nchains": count, "mcmcsize": length, "k": parameters}
+    if chains.iterations is not None and (spacing := chains.spacing):
+        scalars |= {"start": spacing[0], "thinning": spacing[1]}
+    scalars["warmup"] = chains.record.warmup.draws.shape[1] if chains.record.warmup else 0
+    shown = "\n".join(wrapped(outline(chains)))
+    verdict = estimates.verdict if estimates else []
+    return Result("chains use", shown, notes + verdict, scalars, {"names": " ".join(chains.names)})
+
+
+def _save(state: State, text: str) -> Result:
+    main, rest = scan.partition(text, ",")
+    options = Options(rest, "chains save", ["replace", "to"])
+    to = options.text("to")
+    destination = Destination.of(file_name(main), to and scan.unquote(to), options.flag("replace"))
+    return Result("chains save", notes=save(state.draws(), destination, state.data_file).notes)
+
+
+def run(state: State, text: str) -> Result:
+    word, rest = scan.first_word(text)
+    actions = {"use": _use, "save": _save}
+    return actions[scan.spelling_of(word, actions, "a subcommand of chains")](state, rest)

@@ -1,0 +1,81 @@
+"""A row for each draw in Parquet or Feather, with our notes in the schema."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.chains.chains import Chains
+from bridge.formats import arrow
+from bridge.formats.draws import columns
+from bridge.formats.draws.description import KEY, Description
+from bridge.formats.draws.format import ChainFormat, Reading, Sheet, Tile, each_file
+from bridge.formats.draws.text import as_arrow, as_numpy
+from bridge.formats.reading import CELLS_AT_ONCE
+
+_MOST_GROUPS = 16
+"""Each group of rows costs a page for every column, and a copy of its values while it is made."""
+
+
+def _write(chains: Chains, paths: list[Path], is_parquet: bool) -> list[str]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    labels = columns.headings(chains)
+    kinds = [pa.int32(), pa.int64(), *[pa.float64()] * (len(labels) - 2)]
+    schema = pa.schema(zip(labels, kinds, strict=True), {KEY: Description.of(chains).text()})
+    # Draws neither repeat nor compress, and trying takes several times as long as writing.
+    plain: dict[str, Any] = {
+        "compression": "none",
+        "use_dictionary": False,
+        "write_statistics": False,
+    }
+    opened = partial(pq.ParquetWriter, **plain) if is_parquet else pa.ipc.new_file
+    with paths[0].open("wb") as file, opened(file, schema) as writer:
+        for block in columns.row_blocks(
+            chains, max(CELLS_AT_ONCE, chains.draws.size // _MOST_GROUPS)
+        ):
+            number, iteration, *values = (x for own in columns.column_batches(block) for x in own)
+            arrays = map(as_arrow, [number.astype(np.int32), iteration.astype(np.int64), *values])
+            writer.write_batch(pa.RecordBatch.from_arrays(list(arrays), schema=schema))
+    return []
+
+
+def _read(path: Path, reading: Reading) -> Sheet:
+    file = arrow.ArrowFile(path)
+
+    def read(places: list[int]) -> list[Floats]:
+        with file.guard():
+            return list(map(as_numpy, file.read(places)))
+
+    def tiles(places: list[int]) -> Iterator[Tile]:
+        step = columns.batch_width(file.row_count, len(places))
+        for neighbours in np.split(np.array(places), np.flatnonzero(np.diff(places) > 1) + 1):
+            for first in range(0, len(neighbours), step):
+                some = neighbours[first : first + step].tolist()
+                yield 0, some[0], np.array(read(some)).T
+
+    text = (file.schema.metadata or {}).get(KEY.encode(), b"").decode(errors="replace")
+    table = columns.Table(str(path), path, file.names, file.row_count, file.is_numeric, read, tiles)
+    return columns.with_iterations(table.sheet(reading, Description.parsed(text, path)), False)
+
+
+PARQUET = ChainFormat(
+    "Parquet",
+    (".parquet",),
+    lambda head: head.startswith(arrow.PARQUET),
+    each_file(_read),
+    partial(_write, is_parquet=True),
+    lacks=("warmup",),
+)
+FEATHER = ChainFormat(
+    "Feather",
+    (".feather", ".arrow"),
+    lambda head: head.startswith(arrow.FEATHER),
+    each_file(_read),
+    partial(_write, is_parquet=False),
+    lacks=("warmup",),
+)

@@ -1,0 +1,79 @@
+"""Find the table among the rows of a text file or a sheet: under titles, and above notes."""
+
+import re
+import unicodedata
+from collections import Counter
+from pathlib import Path
+
+from bridge.errors import BridgeError
+from bridge.formats.cells import MISSING, number
+
+Rows = list[list[str]]
+SAMPLE_ROWS, MOST_NOTES = 200, 20
+_SUMMARY = r"(?i)(grand |sub)?(totals?|sum|mean|average):?"
+
+
+def is_number(cell: str) -> bool:
+    return any(number(cell.strip(), mark) is not None for mark in ".,")
+
+
+def _filled(row: list[str]) -> list[str]:
+    return [cell for cell in map(str.strip, row) if cell]
+
+
+def usual_length(rows: Rows) -> tuple[int, int]:
+    """The commonest number of fields, and how many rows have it."""
+    counts = Counter(len(row) for row in reversed(rows) if any(map(str.strip, row)))
+    return counts.most_common(1)[0] if counts else (0, 0)
+
+
+def header_row(rows: Rows, path: Path) -> int:
+    """The first row that is mostly filled. Titles above it are not."""
+    filled = [len(_filled(row)) for row in rows]
+    length = usual_length(rows)[0]
+    if not length:
+        raise BridgeError(f"{path} is empty.")
+    width = max(count for count, row in zip(filled, rows, strict=True) if len(row) == length)
+    enough = [place for place, count in enumerate(filled) if count > width / 2]
+    enough = [place for place in enough if not rows[place][0].startswith("# ")] or enough
+    full = next((place for place in enough if len(rows[place]) >= width), enough[0])
+    # Of a line such as "Exported:, 1 May" and a fuller one of words below it, that is the header.
+    for place in (place for place in enough if place > full):
+        is_words = not any(map(is_number, rows[place]))
+        if filled[full] >= width or not is_words:
+            break
+        if filled[place] == width and "" not in map(str.strip, rows[full][: filled[full]]):
+            return place
+    return full
+
+
+def variable_names(header: list[str], path: Path) -> list[str]:
+    """As Stata's import makes them: `Body mass (kg)` is Bodymasskg, and a blank is v3."""
+    names = [re.sub(r"\W", "", unicodedata.normalize("NFC", cell)) for cell in header]
+    if not any(name[:1].isalpha() or name[:1] == "_" for name in names):
+        raise BridgeError(f"{path} has no row with a name for each of its {len(header)} columns.")
+    return [n if n and not n[0].isdigit() else f"v{place}" for place, n in enumerate(names, 1)]
+
+
+def notes_below(last: Rows, first: Rows, path: Path) -> int:
+    """How many of the `last` rows are notes. `first` are the rows at the top, for comparison."""
+    count = 0
+    for row in reversed(last):
+        cells = _filled(row)
+        if not cells:
+            count += 1
+            continue
+        above = first[: min(len(first), max(1, len(first) - count - 1))]
+        place = next(place for place, cell in enumerate(row) if cell.strip())
+        column = _filled([cell for own in above for cell in own[place : place + 1]])
+        is_word = not is_number(cells[0]) and cells[0] not in MISSING and cells[0] not in column
+        if is_word and re.fullmatch(_SUMMARY, cells[0]) and len(cells) > 1:
+            raise BridgeError(
+                f'{path} ends with a row called "{cells[0]}", which seems to sum up the others. '
+                "Remove it, or rename it if it is an observation."
+            )
+        is_prose = " " in cells[0] and max(map(len, map(_filled, above)), default=0) > 1
+        if not (is_word and is_prose and len(cells) == 1):
+            break
+        count += 1
+    return count

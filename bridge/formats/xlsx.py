@@ -1,0 +1,101 @@
+"""Excel workbooks as input. Formulas give the values that were saved with them."""
+
+import datetime
+import re
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bridge.errors import BridgeError
+from bridge.formats import cells, tables
+from bridge.formats.dataset import Column, Dataset, by_name
+from bridge.formats.reading import CELLS_AT_ONCE, check_unpacked, chosen_part, damage
+
+_BYTES_A_CELL = 32
+_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,9})(\d{1,12})["']""")
+
+
+def _check_size(path: Path) -> None:
+    """calamine makes room for the rectangle that a sheet's cells span, or ends the process."""
+    with zipfile.ZipFile(path) as book:
+        check_unpacked(path, sum(member.file_size for member in book.infolist()))
+        for member in book.infolist():
+            letters, rows, rest = {b"A"}, 0, b""
+            with book.open(member) as file:
+                while chunk := file.read(CELLS_AT_ONCE):
+                    if found := _CELL.findall(rest + chunk):
+                        own, numbers = zip(*found, strict=True)
+                        letters, rows = letters | set(own), max(rows, *map(int, set(numbers)))
+                    rest = chunk[-64:]
+            last = max((len(word), word.upper()) for word in letters)[1]
+            width = sum((x - ord("A") + 1) * 26**place for place, x in enumerate(last[::-1]))
+            # Formatted empty cells count too, though they take no room.
+            check_unpacked(path, _BYTES_A_CELL * width * rows)
+
+
+def _text(cell: Any) -> str:
+    is_whole = isinstance(cell, float) and cell.is_integer()
+    return f"{cell:.0f}" if is_whole else str(cell)
+
+
+def _as_text(rows: list[list[Any]]) -> tables.Rows:
+    return [list(map(_text, row)) for row in rows]
+
+
+def _is_table(sheet: Any) -> bool:
+    """Rather than a cover or some notes."""
+    rows = _as_text(sheet.to_python(nrows=tables.SAMPLE_ROWS))
+    return sum(any(map(tables.is_number, row)) for row in rows[1:]) > 1
+
+
+def _rows_of(path: Path, part: str) -> list[list[Any]]:
+    import python_calamine as calamine
+
+    faults = (calamine.CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError)
+    with damage(path, *faults):
+        if not zipfile.is_zipfile(path):
+            raise BridgeError(f"{path} is not an Excel workbook, or is cut short or encrypted.")
+        _check_size(path)
+        with calamine.CalamineWorkbook.from_path(path) as book:
+            sheets = {
+                about.name: book.get_sheet_by_name(about.name)
+                for about in book.sheets_metadata
+                if about.typ == calamine.SheetTypeEnum.WorkSheet
+                and (part or about.visible == calamine.SheetVisibleEnum.Visible)
+            }
+            filled = [name for name, sheet in sheets.items() if sheet.height]
+            if not filled:
+                raise BridgeError(f"{path} is empty.")
+            likely = [name for name in filled if part or _is_table(sheets[name])] or filled
+            return sheets[chosen_part(path, part, likely, "sheet")].to_python()
+
+
+def read_xlsx(path: Path, part: str = "") -> Dataset:
+    rows = [row for row in _rows_of(path, part) if any(str(cell).strip() for cell in row)]
+    sample = _as_text(rows[: tables.SAMPLE_ROWS])
+    place = tables.header_row(sample, path)
+    names, body = tables.variable_names(sample[place], path), rows[place + 1 :]
+    notes = tables.notes_below(_as_text(body[-tables.MOST_NOTES :]), sample[place + 1 :], path)
+    body = body[: len(body) - notes]
+    typed = (x for row in body[: tables.SAMPLE_ROWS] for x in row if isinstance(x, str))
+    marks = cells.decimal_marks(typed)
+    mark = marks.pop() if len(marks) == 1 else ""
+    columns = (_column([row[place] for row in body], mark) for place in range(len(names)))
+    return Dataset(by_name(names, columns, len(body)), len(body))
+
+
+def _column(values: list[Any], mark: str) -> Column:
+    """Cells that hold numbers or dates are taken as they are, and text is read as in a CSV file."""
+    import pandas as pd
+
+    is_number = np.array([isinstance(x, int | float) for x in values], bool)
+    rest = [None if own else x for x, own in zip(values, is_number, strict=True)]
+    texts = [str(x) if isinstance(x, datetime.date | datetime.time) else x for x in rest]
+    column = cells.from_text(pd.Series(texts, dtype=object), mark)
+    if column.is_text and is_number.any():
+        return cells.from_text(pd.Series(list(map(_text, values))), mark)
+    column.values[is_number] = [x for x, own in zip(values, is_number, strict=True) if own]
+    return column

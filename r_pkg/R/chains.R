@@ -1,0 +1,44 @@
+signal_notes <- function(reply) {
+  for (note in setdiff(reply$notes, reply$losses)) {
+    message("note: ", note)
+  }
+  for (loss in reply$losses) {
+    warning(warningCondition(loss, class = "mcmcbridge_loss"))
+  }
+}
+
+read_chains <- function(x, names = NULL, trust = FALSE, trim = FALSE) {
+  if (!is.null(names) && (!is.character(names) || anyNA(names))) {
+    fail("names must be text.")
+  }
+  given <- list(names = if (length(names)) enc2utf8(names), trust = isTRUE(trust), trim = isTRUE(trim))
+  source <- if (is.character(x)) {
+    list(files = vapply(x, file_name, "", USE.NAMES = FALSE))
+  } else {
+    list(object = tryCatch(plain_chains(x), error = function(e) fail(conditionMessage(e))))
+  }
+  reply <- request("read", c(given, source))
+  signal_notes(reply)
+  chains <- as_chains(reply)
+  kept <- reply$stored
+  chains[c("iterations", "statistics")] <- kept[c("iterations", "statistics")]
+  if (!is.null(kept$warmup)) {
+    chains$warmup <- `dimnames<-`(kept$warmup$draws, dimnames(chains$draws))
+  }
+  chains
+}
+
+write_chains <- function(x, file, replace = FALSE, to = NULL) {
+  is_ours <- "mcmcbridge_chains" %in% class(x)
+  reply <- request(
+    "write",
+    list(
+      chains = for_engine(if (is_ours) x else read_chains(x)),
+      file = file_name(file),
+      to = if (!is.null(to)) one_text(to, "to"),
+      replace = isTRUE(replace)
+    )
+  )
+  signal_notes(reply)
+  invisible(reply$file)
+}
