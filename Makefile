@@ -29,10 +29,11 @@ lint: $(BIN)/.installed r
 	mkdir -p build/library && $(WITH_R) R CMD INSTALL -l build/library r_pkg
 	$(WITH_R) R_LIBS=build/library Rscript tools/lint.R
 
-benchmark: $(BIN)/.installed
+benchmark: $(BIN)/.installed r
 	$(BIN)/python benchmarks/run.py
 	$(BIN)/python benchmarks/postestimation.py
 	$(BIN)/python benchmarks/r_evaluators.py
+	$(WITH_R) $(BIN)/python benchmarks/formats.py
 
 r:
 	tools/install_r.sh

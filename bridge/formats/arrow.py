@@ -46,11 +46,10 @@ class ArrowFile:
 
     def _feather(self) -> tuple[Any, int]:
         import pyarrow as pa
-        import pyarrow.dataset
 
-        with pa.OSFile(str(self._path)) as file:
-            fragment = pyarrow.dataset.IpcFileFormat().make_fragment(file)
-            return fragment.physical_schema, fragment.count_rows()
+        with pa.memory_map(str(self._path)) as file:
+            reader = pa.ipc.open_file(file)
+            return reader.schema, reader.count_rows()
 
     def read(self, places: list[int]) -> list[Any]:
         import pyarrow as pa
@@ -65,7 +64,9 @@ class ArrowFile:
         else:
             options = pa.ipc.IpcReadOptions(included_fields=places, use_threads=False)
             with pa.OSFile(str(self._path)) as file:
-                table = pa.ipc.open_file(file, options=options).read_all()
+                # Arrow's own pool would keep most of a file's worth of these small pieces.
+                pool = pa.system_memory_pool()
+                table = pa.ipc.open_file(file, options=options, memory_pool=pool).read_all()
         table.validate(full=True)
         if table.num_rows != self.row_count:
             raise ValueError("it has not as many rows as it says")

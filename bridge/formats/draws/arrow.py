@@ -16,8 +16,8 @@ from bridge.formats.draws.format import ChainFormat, Reading, Sheet, Tile, each_
 from bridge.formats.draws.text import as_arrow, as_numpy
 from bridge.formats.reading import CELLS_AT_ONCE
 
-_MOST_GROUPS = 16
-"""Each group of rows costs a page for every column, and a copy of its values while it is made."""
+_GROUPS = 8
+"""Of rows. Each costs a page for every column, and a copy of its values while it is made."""
 
 
 def _write(chains: Chains, paths: list[Path], is_parquet: bool) -> list[str]:
@@ -34,13 +34,20 @@ def _write(chains: Chains, paths: list[Path], is_parquet: bool) -> list[str]:
         "write_statistics": False,
     }
     opened = partial(pq.ParquetWriter, **plain) if is_parquet else pa.ipc.new_file
-    with paths[0].open("wb") as file, opened(file, schema) as writer:
-        for block in columns.row_blocks(
-            chains, max(CELLS_AT_ONCE, chains.draws.size // _MOST_GROUPS)
-        ):
-            number, iteration, *values = (x for own in columns.column_batches(block) for x in own)
-            arrays = map(as_arrow, [number.astype(np.int32), iteration.astype(np.int64), *values])
-            writer.write_batch(pa.RecordBatch.from_arrays(list(arrays), schema=schema))
+    count, length, width = chains.draws.shape
+    step = max(CELLS_AT_ONCE // width, -(-count * length // _GROUPS))
+    pooled, iterations = chains.draws.reshape(-1, width), chains.numbered.ravel()
+    numbers = np.repeat(np.array(chains.numbers, np.int32), length)
+    series = [values.ravel() for values in columns.series_of(chains).values()]
+    with pa.OSFile(str(paths[0]), "wb") as file, opened(file, schema) as writer:
+        for first in range(0, len(pooled), step):
+            rows = slice(first, first + step)
+            values = (x for batch in columns.column_batches(pooled[rows]) for x in batch)
+            parts = [numbers[rows], iterations[rows], *values, *(own[rows] for own in series)]
+            writer.write_batch(
+                pa.RecordBatch.from_arrays(list(map(as_arrow, parts)), schema=schema)
+            )
+            del parts
     return []
 
 

@@ -224,7 +224,7 @@ def _bugs(value: RVector, source: _Source) -> Sheet:
     if "n.burnin" in members and "n.thin" in members:
         burnin, thin = (_numbers(members[name])[0] for name in ("n.burnin", "n.thin"))
         sheet.runs = [
-            x._replace(iterations=_spaced(burnin + 1, thin, len(x.rows))) for x in sheet.runs
+            x._replace(iterations=_spaced(burnin + thin, thin, len(x.rows))) for x in sheet.runs
         ]
     return sheet
 

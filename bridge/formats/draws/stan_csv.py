@@ -39,17 +39,20 @@ _HEADER = """\
 #     num_warmup = {warmup}
 #     save_warmup = {saved}
 #     thin = {thin}
-#     algorithm = {algorithm}
-#     engine = nuts
+#     algorithm = hmc
+#       engine = nuts
+#       max_depth = 10
+#       metric = diag_e
 # id = {number}
 # seed = 0
 # {key} = {notes}
+# Only the sizes and the id are real. Stan's readers insist on the other settings.
 """
 _ADAPTED = b"""\
 # Adaptation terminated
-# Step size = 1
+# Step size = nan
 # Diagonal elements of inverse mass matrix:
-# 1
+# nan
 """
 _ELAPSED = b"""\
 #
@@ -107,6 +110,7 @@ def _write(chains: Chains, paths: list[Path]) -> list[str]:
     warmup = chains.record.warmup
     parts = [warmup, chains] if warmup else [chains]
     kinds = list(dict.fromkeys([columns.LOG_POSTERIOR, *columns.series_names(chains)]))
+    kinds.sort(key=lambda kind: kind == columns.LOG_LIKELIHOOD)
     headings = [f"{x}__" for x in legal_names(kinds, lambda x: identifier(x).rstrip("_"))]
     names = {x: chains.names[place] for x, place in zip(labels, places, strict=True)}
     renamed = {label: name for label, name in names.items() if _bracketed(label) != name}
@@ -121,7 +125,6 @@ def _write(chains: Chains, paths: list[Path]) -> list[str]:
             warmup=first - 1 if is_as_run else saved * thin,
             saved=int(bool(warmup)),
             thin=thin,
-            algorithm="hmc",
             number=number,
             notes=quote(notes, safe=""),
         )
