@@ -29,17 +29,18 @@ lint: $(BIN)/.installed r
 	mkdir -p build/library && $(WITH_R) R CMD INSTALL -l build/library r_pkg
 	$(WITH_R) R_LIBS=build/library Rscript tools/lint.R
 
-benchmark: $(BIN)/.installed
+benchmark: $(BIN)/.installed r
 	$(BIN)/python benchmarks/run.py
 	$(BIN)/python benchmarks/postestimation.py
 	$(BIN)/python benchmarks/r_evaluators.py
+	$(WITH_R) $(BIN)/python benchmarks/formats.py
 
 r:
 	tools/install_r.sh
 
 # In ABI mode rpy2 needs no R to be built, and then works with any.
 $(BIN)/.installed: pyproject.toml uv.lock | $(UV)
-	RPY2_CFFI_MODE=ABI $(UV) sync --frozen --extra r --python $(PYTHON)
+	RPY2_CFFI_MODE=ABI $(UV) sync --frozen --extra r --extra netcdf --python $(PYTHON)
 	$(BIN)/python -m compileall -q bridge
 	touch $@
 

@@ -1,7 +1,15 @@
 """mcmcbridge: a fast Bayesian MCMC engine that speaks the language of Stata's bayesmh."""
 
-from bridge.api.fit import ConvergenceWarning, bayesmh, compare, do, read_chains
-from bridge.api.results import Chains, Fit
+from bridge.api.fit import (
+    ConvergenceWarning,
+    bayes,
+    bayesmh,
+    compare,
+    do,
+    read_chains,
+    write_chains,
+)
+from bridge.api.results import Chains, Fit, LossWarning
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
 from bridge.report.result import Result
@@ -11,10 +19,13 @@ __all__ = [
     "Chains",
     "ConvergenceWarning",
     "Fit",
+    "LossWarning",
     "Result",
     "Session",
+    "bayes",
     "bayesmh",
     "compare",
     "do",
     "read_chains",
+    "write_chains",
 ]

@@ -4,23 +4,24 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bridge.api.results import Chains, FileName, Fit
+from bridge.api.results import Chains, FileName, Fit, warn_of_losses
+from bridge.commands import chain_files
 from bridge.commands.keywords import (
     as_command,
     as_options,
+    as_prefixed,
 )
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
 from bridge.evaluators.contract import Contract
 from bridge.evaluators.host import Host
 from bridge.evaluators.programs import Program
-from bridge.formats import files
-from bridge.formats.simulation import read_simulation
+from bridge.formats.draws import registry
 from bridge.hosts.dofile import DoFile
 from bridge.report.result import Result
 from bridge.threads import numerical_work
@@ -68,8 +69,6 @@ def bayesmh(
     it is given each linear predictor, each of `parameters=`, and `data` if it asks for that.
     `lower=` and `upper=` give limits by name, and `arguments=` the function's further arguments.
     """
-    if options.get("dryrun"):
-        raise BridgeError("dryrun gives no fit. Use Session(data).run('bayesmh ..., dryrun').")
     session = Session(data)
     if arguments and not any(callable(options.get(k)) for k in ("evaluator", "llevaluator")):
         raise BridgeError("arguments= needs an evaluator that is a function.")
@@ -79,13 +78,43 @@ def bayesmh(
             session.state.host = _Caller(function, frame, arguments or {})
             name = getattr(function, "__name__", "")
             options[kind] = name if name.isidentifier() else "function"
-    result = session.run(as_command(model, {"likelihood": likelihood, "prior": prior, **options}))
+    command = as_command(model, {"likelihood": likelihood, "prior": prior, **options})
+    return _fitted(session, command, data, arguments or {})
+
+
+def bayes(
+    command: str,
+    *,
+    data: pd.DataFrame | FileName | Session,
+    prior: Mapping[str, str] | Sequence[str] | str | None = None,
+    **options: Any,
+) -> Fit:
+    """Fit one of Stata's estimation commands, as the bayes prefix does.
+
+    `command` is what follows the colon, such as "logit y x i.g, or". The prefix's options are
+    keywords: `rseed=14`, `normalprior=5`, `weakprior=True`. For streg and var, `data` is a Session
+    that has run stset or tsset.
+    """
+    session = data if isinstance(data, Session) else Session(data)
+    own = None if isinstance(data, Session) else data
+    return _fitted(session, as_prefixed(command, {"prior": prior, **options}), own, {})
+
+
+def _fitted(
+    session: Session,
+    command: str,
+    data: pd.DataFrame | FileName | None,
+    arguments: Mapping[str, Any],
+) -> Fit:
+    result = session.run(command)
     estimates = session.state.estimates
+    if not result.is_fit:
+        raise BridgeError("dryrun gives no fit. Use Session(data).run('bayesmh ..., dryrun').")
     assert estimates is not None
     if estimates.problems:
-        warnings.warn(estimates.verdict[0], ConvergenceWarning, stacklevel=2)
+        warnings.warn(estimates.verdict[0], ConvergenceWarning, stacklevel=3)
     index = None if data is None or isinstance(data, str | os.PathLike) else data.index
-    return Fit(estimates, result, session.state.data_file, index)
+    return Fit(estimates, result, session.state.data_file, index, arguments)
 
 
 def compare(fits: Mapping[str, Fit], by: str = "ic", **options: Any) -> Result:
@@ -110,7 +139,31 @@ def do(path: FileName, *arguments: str) -> list[Result]:
     return [result for result in results if not result.is_empty]
 
 
-def read_chains(path: FileName) -> Chains:
-    """Read a simulation dataset that saving() or save() wrote."""
+def read_chains(
+    *paths: FileName | Iterable[FileName],
+    names: str | Sequence[str] | None = None,
+    trust: bool = False,
+    trim: bool = False,
+) -> Chains:
+    """Read the chains that Stata, R, JAGS, BUGS, Stan, ArviZ or `save()` wrote, from all the files.
+
+    `names` names the parameters. `trust` lets R open a fit of Stan, which can run code. `trim`
+    cuts chains of different lengths to the shortest. The result's `notes` say what was done.
+    """
+    given = (x for own in paths for x in ([own] if isinstance(own, str | os.PathLike) else own))
+    reading = chain_files.reading_with(names, trust, trim)
     with numerical_work():
-        return Chains(read_simulation(files.existing(Path(path).expanduser())))
+        stored = registry.read_chains([Path(path).expanduser() for path in given], reading)
+    chains = Chains(stored)
+    chains.notes = chain_files.remarks_on(stored, reading)
+    warn_of_losses(chains.notes)
+    return chains
+
+
+def write_chains(
+    chains: Chains, path: FileName, replace: bool = False, to: str | None = None
+) -> Path:
+    """Write a fit or chains, as `chains.save()` does."""
+    if not isinstance(chains, Chains):
+        raise BridgeError(f"A fit or chains are needed, not {type(chains).__name__}.")
+    return chains.save(path, replace, to)

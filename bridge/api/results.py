@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.chains.chains import Chains as StoredChains
-from bridge.commands import bayesmh as bayesmh_command
+from bridge.commands import chain_files
 from bridge.commands.bayesstats import ALL_SUMMARY_OPTIONS
 from bridge.commands.estimates import Estimates
 from bridge.commands.keywords import (
@@ -24,9 +25,11 @@ from bridge.commands.keywords import (
     quoted,
 )
 from bridge.commands.session import Session
+from bridge.formats.draws.format import Loss
+from bridge.formats.draws.registry import Destination
 from bridge.post.prediction import Statistic
 from bridge.report.result import Result
-from bridge.syntax.reporting import Saving
+from bridge.threads import numerical_work
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,6 +37,16 @@ if TYPE_CHECKING:
     Data = pd.DataFrame | str | os.PathLike[str] | None
 
 FileName = str | os.PathLike[str]
+
+
+class LossWarning(UserWarning):
+    """Something in the chains was left out as they were read or written."""
+
+
+def warn_of_losses(notes: list[str]) -> None:
+    for note in notes:
+        if isinstance(note, Loss):
+            warnings.warn(str(note), LossWarning, stacklevel=3)
 
 
 class Chains:
@@ -46,12 +59,17 @@ class Chains:
         self.log_likelihood: Floats = stored.log_likelihood
         self.log_posterior: Floats = stored.log_posterior
         self.metadata: dict[str, Any] = stored.metadata
+        self.numbers, self.iterations = stored.numbers, stored.iterations
+        self.statistics = stored.record.statistics
+        self.warmup = Chains(stored.record.warmup) if stored.record.warmup else None
+        self.notes: list[str] = []
         self._interval: dict[str, Any] = {}
         self._batch: dict[str, Any] = {}
 
     def __repr__(self) -> str:
         chains, draws, parameters = self.draws.shape
-        return f"<Chains: {chains} x {draws:,} draws x {parameters} parameters>"
+        shape = f"<Chains: {chains} x {draws:,} draws x {parameters} parameters>"
+        return "\n".join([shape, *(f"note: {note}" for note in self.notes)])
 
     def _session(self) -> Session:
         session = Session()
@@ -119,11 +137,17 @@ class Chains:
         written = as_options(options, saves_by_option=False)
         return self.run(f"bayesreport using {quoted(os.fspath(path))}, {written}")
 
-    def save(self, path: FileName, replace: bool = False) -> Path:
-        """Write Stata's simulation dataset, and return its name."""
-        saving = Saving(Path(path).expanduser(), replace)
-        bayesmh_command.check_saving(saving, self._data_file)
-        return bayesmh_command.save(self._stored, saving)
+    def save(self, path: FileName, replace: bool = False, to: str | None = None) -> Path:
+        """Write the chains in the format of the suffix, or else .dta, and return the file's name.
+
+        `to` names a format: dta, dta-plain, mcmc.list, draws_df, draws_array, coda, stan-csv,
+        netcdf, parquet, feather or csv. What it cannot hold gives a `LossWarning`.
+        """
+        destination = Destination.of(Path(path).expanduser(), to, replace)
+        with numerical_work():
+            saved = chain_files.save(self._stored, destination, self._data_file)
+        warn_of_losses(saved.notes)
+        return saved.path
 
 
 class Fit(Chains):
@@ -135,9 +159,10 @@ class Fit(Chains):
         result: Result,
         data_file: Path | None,
         index: pd.Index[Any] | None,
+        arguments: Mapping[str, Any],
     ) -> None:
         super().__init__(estimates.chains, data_file)
-        self._index = index
+        self._index, self._arguments = index, arguments
         self._estimates = estimates
         self.result = result
         self.scalars, self.macros, self.notes = result.scalars, result.macros, result.notes
@@ -154,57 +179,65 @@ class Fit(Chains):
         return session
 
     def _on(
-        self, data: Data, line: str, statistics: Mapping[str, Statistic] | None = None
+        self,
+        data: Data,
+        line: str,
+        options: Mapping[str, Any],
+        statistics: Mapping[str, Statistic] | None = None,
     ) -> Result:
-        session = self._session()
-        if data is not None:
-            session.state.data = Session(data).state.data
-        session.state.statistics = dict(statistics or {})
-        return session.run(line)
+        """A command that predicts. `simulate` and `expected` may be functions."""
+        from bridge.evaluators.python.program import as_simulator
 
-    def _new_variables(self, data: Data, line: str) -> pd.DataFrame:
-        table = self._on(data, line).tables["variables"].reset_index(drop=True)
-        given = (
-            self._index
-            if data is None
-            else None
-            if isinstance(data, str | os.PathLike)
-            else data.index
-        )
-        table.index = table.index if given is None else given
+        session, written = self._session(), dict(options)
+        state = session.state
+        state.data = state.data if data is None else Session(data).state.data
+        state.statistics, state.host.shows_graphs = dict(statistics or {}), True
+        for name in ("simulate", "expected"):
+            if callable(written.get(name)):
+                state.simulators[name] = as_simulator(written.pop(name), self._arguments)
+        if (observed := written.pop("observed", None)) is not None:
+            state.observed = np.asarray(observed, float).ravel()
+        return session.run(f"{line} {as_options(written)}")
+
+    def _new_variables(self, data: Data, line: str, options: Mapping[str, Any]) -> pd.DataFrame:
+        table = self._on(data, line, options).tables["variables"].reset_index(drop=True)
+        given = self._index if data is None else getattr(data, "index", None)
+        if given is not None and not callable(given) and len(given) == len(table):
+            table.index = given
         return table.rename(columns=lambda name: name.removeprefix("_new_"))
 
     def predict(self, data: Data = None, summary: str = "mean", **options: Any) -> pd.DataFrame:
-        """The "mean", "median", "std" or "cri" of each row's simulated outcomes."""
+        """The "mean", "median", "std" or "cri" of each row's simulated outcomes.
+
+        After llf() or an evaluator, `simulate=` is an expression, or a function that takes what
+        an evaluator would, and `rng` if it asks, and returns an outcome for each row.
+        """
         names = "_new_lower _new_upper" if summary == "cri" else f"_new_{summary}"
-        return self._new_variables(data, f"bayespredict {names}, {summary} {as_options(options)}")
+        return self._new_variables(data, f"bayespredict {names}, {summary}", options)
 
     def reps(self, nreps: int, data: Data = None, **options: Any) -> pd.DataFrame:
         """Replicated outcomes, each from a draw chosen at random."""
-        return self._new_variables(
-            data, f"bayesreps _new_rep*, nreps({nreps}) {as_options(options)}"
-        )
+        return self._new_variables(data, f"bayesreps _new_rep*, nreps({nreps})", options)
 
-    def ppvalues(
-        self,
-        *names: str,
-        data: Data = None,
-        rseed: int | None = None,
-        simulate: str | None = None,
-        expected: str | None = None,
-        **own: Callable[[Floats], float],
-    ) -> Result:
-        """Predictive p-values of statistics such as "max", and of functions of the outcomes."""
+    def ppvalues(self, *names: str, data: Data = None, **given: Any) -> Result:
+        """Predictive p-values of statistics such as "max", and of functions given by keyword.
+
+        After a function of one parameter vector, `observed=` gives the outcomes.
+        """
+        own = {k: f for k, f in given.items() if callable(f) and k not in ("simulate", "expected")}
         statistics = {name: partial(np.apply_along_axis, f, 1) for name, f in own.items()}
         items = " ".join(f"(@{name.removeprefix('@')})" for name in [*names, *own])
-        options = as_options({"rseed": rseed, "simulate": simulate, "expected": expected})
-        return self._on(data, f"bayesstats ppvalues {items}, {options}", statistics)
+        options = {name: value for name, value in given.items() if name not in own}
+        return self._on(data, f"bayesstats ppvalues {items},", options, statistics)
 
     def margins(
         self, at: Mapping[str, Any] | None = None, data: Data = None, **options: Any
     ) -> Result:
         """Expected values at each combination of `at`. Options: difference, atmeans, predicted."""
-        return self._on(data, f"bayesmargins, {as_options({'at': at, **options})}")
+        return self._on(data, "bayesmargins,", {"at": at, **options})
+
+    def graph(self, kind: str = "diagnostics", specs: Specs = None, **options: Any) -> Result:
+        return self._on(None, f"bayesgraph {kind} {as_specs(specs)},", options)
 
     def ic(self, **options: Any) -> Result:
         """DIC and the log marginal likelihood. `bridge.compare` takes several fits."""

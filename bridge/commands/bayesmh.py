@@ -12,16 +12,15 @@ from bridge import limits
 from bridge.arrays import Floats
 from bridge.chains.chains import Chains
 from bridge.chains.diagnostics import diagnose
-from bridge.commands import describe
+from bridge.commands import chain_files, describe
 from bridge.commands.display import Display, named, without
 from bridge.commands.estimates import Estimates
 from bridge.commands.estimators import estimator_named, lowered
 from bridge.commands.state import State
-from bridge.errors import BridgeError, listed
+from bridge.errors import listed
 from bridge.evaluators.routes import Routes
-from bridge.formats import files
 from bridge.formats.dataset import Dataset
-from bridge.formats.simulation import simulation_path, write_simulation
+from bridge.formats.draws.registry import Destination
 from bridge.model.build import Model, build_model
 from bridge.model.observations import signature_of
 from bridge.model.priors.defaults import influential_defaults
@@ -62,33 +61,27 @@ def _run(state: State, command: Bayesmh | Prefixed | Reporting) -> Result:
         with ExitStack() as cleanup:
             estimation = Estimation(state, command, cleanup)
             if (reporting := estimation.command.reporting).saving:
-                check_saving(reporting.saving, state.data_file)
+                count = estimation.command.simulation.chains
+                check_saving(reporting.saving, state.data_file, count)
             if estimation.command.dry_run:
                 return estimation.dry_run()
             estimates, notes = estimation.fit()
         result = estimates.result(reporting, notes)
         state.estimates, state.posted = estimates, result
     if reporting.saving:
-        path = save(estimates.chains, reporting.saving)
+        path, notes = save(estimates.chains, reporting.saving)
         result.macros["filename"] = state.active()[1].macros["filename"] = str(path)
-        result.notes.append(f"File {path} saved.")
+        result.notes.extend(notes)
     return result
 
 
-def check_saving(saving: Saving, data_file: Path | None) -> None:
-    path = simulation_path(saving.path)
-    with files.system_errors("write", path):
-        if data_file and data_file.exists() and path.exists() and path.samefile(data_file):
-            raise BridgeError(
-                f"Saving the draws as {path} would overwrite the data. Use another name."
-            )
-    files.check_writable(path, saving.replace)
+def check_saving(saving: Saving, data_file: Path | None, chain_count: int = 0) -> None:
+    destination = Destination.of(saving.path, None, saving.replace)
+    destination.check(list(range(1, chain_count + 1)), [data_file] if data_file else [])
 
 
-def save(chains: Chains, saving: Saving) -> Path:
-    path = simulation_path(saving.path)
-    write_simulation(chains, path, saving.replace)
-    return path
+def save(chains: Chains, saving: Saving) -> chain_files.Saved:
+    return chain_files.save(chains, Destination.of(saving.path, None, saving.replace), None)
 
 
 def _data_for(state: State, command: Bayesmh | Prefixed) -> tuple[Qualifiers, Dataset]:

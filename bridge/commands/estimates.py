@@ -13,7 +13,7 @@ from bridge.chains.classical import gelman_rubin
 from bridge.chains.diagnostics import Diagnostics, diagnose, effective_size
 from bridge.commands.display import Display
 from bridge.errors import BridgeError
-from bridge.formats.simulation import read_simulation
+from bridge.formats.draws.registry import read_chains
 from bridge.model.build import Model
 from bridge.post.criteria import harmonic_mean
 from bridge.post.summary import summarise
@@ -76,7 +76,7 @@ class Estimates:
 
     @classmethod
     def read(cls, path: Path) -> "Estimates":
-        return cls.of(read_simulation(path), str(path))
+        return cls.of(read_chains([path]), str(path))
 
     @classmethod
     def of(cls, chains: Chains, origin: str) -> "Estimates":
@@ -188,6 +188,10 @@ class Estimates:
                 f"Chain {chain}: acceptance rate {significant(rate)}; efficiency {figures}"
             )
         return layout.listing("Chains", lines)
+
+
+def holds_fit(chains: Chains) -> bool:
+    return "macros" in chains.metadata
 
 
 def verdict_on(problems: list[str]) -> list[str]:

@@ -71,6 +71,8 @@ class Forecast:
         recipe, own_data = self.fit.chains.metadata.get("recipe"), None
         if not recipe:
             recipe, own_data = recipe_without_data("y"), self._own_data(state)
+        elif state.observed is not None:
+            raise BridgeError("observed= is for a function without an outcome. Use the data.")
         self.recipe: Recipe = recipe
         self.equation = _equation(recipe, number or options.text("outcome"))
         self.name: str = recipe["outcomes"][self.equation]

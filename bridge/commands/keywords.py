@@ -3,16 +3,18 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from bridge.errors import BridgeError
-from bridge.syntax import scan
+from bridge.model.matrices import as_literal
+from bridge.syntax import prefix, scan
 from bridge.syntax.bayesmh import OPTIONS
 from bridge.syntax.options import Options
 
-_REPEATED = ("prior", "block")
+_REPEATED = ("prior", "block", "define", "xbdefine", "show", "noshow", "exclude")
 _OF_AN_EVALUATOR = ("parameters", "lower", "upper", "negate", "callback", "source", "extravars")
 
 
@@ -55,6 +57,13 @@ def as_command(model: str, keywords: Mapping[str, Any]) -> str:
     return f"bayesmh {model}{'' if len(scan.split(model, ',')) > 1 else ','} {as_options(keywords)}"
 
 
+def as_prefixed(command: str, keywords: Mapping[str, Any]) -> str:
+    """The keywords are options of the prefix. Those of the command stand in its own text."""
+    unset = {name: value for name, value in keywords.items() if value is False or value is None}
+    check_names(unset, "bayes", prefix.OPTIONS)
+    return f"bayes, {as_options(keywords)}: {scan.tidy(command)}"
+
+
 Specs = str | Sequence[str] | Mapping[str, str] | None
 
 
@@ -66,7 +75,7 @@ def as_specs(specs: Specs) -> str:
 
 
 def as_spec(label: str, text: str) -> str:
-    item = rf"\({scan.HIDDEN}*\)|\{{{scan.HIDDEN}*\}}|[\w:.#*]+(?![^ ])"
+    item = rf"\({scan.HIDDEN}*\)|\{{{scan.HIDDEN}*\}}|[\w:.#*]+(?:\[{scan.HIDDEN}*\])?(?![^ ])"
     is_list = re.fullmatch(rf"(?:(?:{item})(?: |$))*", scan.outline(text := scan.tidy(text)))
     if not label:
         return text if is_list else f"({text})"
@@ -117,26 +126,24 @@ def _option(name: str, value: Any) -> list[str]:
             for k, v in lists.items()
         }
         value = " ".join(f"{key}=({' '.join(items)})" for key, items in words.items())
+    is_list = isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
+    if is_list and len(value) and all(isinstance(item, Real) for item in value):
+        value = " ".join(map(str, value))
     if name in _REPEATED and isinstance(value, Mapping):
-        return [
-            _with_argument(name, f"{subjects}, {density}") for subjects, density in value.items()
-        ]
+        mark = ":" if name.endswith("define") else ","
+        return [_with_argument(name, f"{key}{mark} {item}") for key, item in value.items()]
     if name in _REPEATED and isinstance(value, list | tuple):
-        if all(isinstance(item, int | float) for item in value) and value:
-            return [_with_argument(name, " ".join(map(str, value)))]
         return [piece for item in value for piece in _option(name, item)]
     if isinstance(value, Mapping):
         if name.startswith("init") or name in ("lower", "upper"):
-            value = " ".join(f"{_braced(key)} {item}" for key, item in value.items())
+            value = " ".join(f"{_braced(key)} {_written(item)}" for key, item in value.items())
         else:
             value = as_options(value)
-    elif np.ndim(value) == 1 and name in ("percentiles", "chains"):
-        value = " ".join(map(str, value))
-    elif np.ndim(value) == 2:
-        value = (
-            "(" + "\\".join(",".join(map(repr, row)) for row in np.asarray(value).tolist()) + ")"
-        )
-    return [_with_argument(name, str(value))]
+    return [_with_argument(name, _written(value))]
+
+
+def _written(value: Any) -> str:
+    return as_literal(np.asarray(value, float)) if np.ndim(value) == 2 else str(value)
 
 
 def _with_argument(name: str, argument: str) -> str:

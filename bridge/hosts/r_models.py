@@ -1,15 +1,15 @@
 """A model as R has laid it out, as a dataset and the words of a command."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bridge.arrays import Floats
 from bridge.errors import BridgeError
-from bridge.formats.dataset import Column, Dataset
+from bridge.formats.dataset import Column, Dataset, TimeSettings, legal_name
 from bridge.formats.r_objects import RVector, plain
-from bridge.formats.rds import from_r_frame, legal_name
+from bridge.formats.rds import from_r_frame
 from bridge.syntax import scan
 
 _INTERCEPT = "(Intercept)"
@@ -96,6 +96,27 @@ def unused(name: str, taken: Any) -> str:
     return name
 
 
+class LaidOut(NamedTuple):
+    """One formula."""
+
+    label: str
+    outcome: str
+    has_response: bool
+    columns: list[tuple[str, str, str]]
+    """The engine's name for each, R's, and that of its term."""
+
+    @property
+    def regressors(self) -> list[str]:
+        return [name for name, *_ in self.columns if name != "_cons"]
+
+    @property
+    def constant(self) -> bool:
+        return len(self.regressors) < len(self.columns)
+
+    def __str__(self) -> str:
+        return " ".join([self.outcome, *self.regressors]) + ", noconstant" * (not self.constant)
+
+
 class Layout:
     """From the model matrices of R's formulas."""
 
@@ -109,12 +130,33 @@ class Layout:
             if model.get(key)
         }
         self.trials = self._added("trials", model["trials"].values) if model.get("trials") else None
-        written = [
-            self._equation(equation, spellings, len(equations) > 1) for equation in equations
-        ]
+        self._spellings = spellings
+        responses = from_r_frame(model["responses"]).columns if model.get("responses") else {}
+        self.responses = [self._kept(name, column) for name, column in responses.items()]
+        """Those of the first formula, if they are not one number."""
+        self.equations = list(map(self._equation, equations))
         origin = model["rows"].values.astype(np.int64), plain(model["all_rows"])
-        self.data = Dataset(self._columns, self._rows, origin=origin)
-        self.text = " ".join(f"({text})" for text in written) if len(written) > 1 else written[0]
+        time = TimeSettings(self._added("_row", origin[0] * 1.0)) if self.responses else None
+        self.data = Dataset(self._columns, self._rows, time, origin=origin)
+
+    def named_model(self) -> str:
+        """For bayesmh. The coefficients get R's names."""
+        is_one = len(self.equations) == 1
+        for equation in self.equations:
+            self.name(equation, equation.outcome, not is_one)
+        return " ".join(str(own) if is_one else f"({own})" for own in self.equations)
+
+    def name(self, equation: LaidOut, own: str, is_prefixed: bool) -> None:
+        label = equation.label if own == equation.outcome else own
+        for name, column, term in equation.columns:
+            full = [f"{y}:{x}" for y in (label, own) for x in (column, term, f"i.{term}")]
+            self._spellings.add(
+                f"{own}:{name}", full[0] if is_prefixed else column, column, term, *full
+            )
+
+    def _kept(self, name: str, column: Column) -> str:
+        self._columns[name := unused(name, self._columns)] = column
+        return name
 
     def _added(self, shown: str, values: Floats) -> str:
         name = legal_name(shown)
@@ -128,20 +170,21 @@ class Layout:
             self._columns[name] = Column(values)
         return name
 
-    def _equation(self, equation: dict[str, Any], spellings: Spellings, several: bool) -> str:
-        outcome: str = plain(equation["outcome"])
+    def _equation(self, equation: dict[str, Any]) -> LaidOut:
+        label: str = plain(equation["outcome"])
         matrix: RVector = equation["matrix"]
-        own = self._added(outcome, equation["response"].values)
-        regressors, columns = [], matrix.values.reshape(matrix.dim[::-1])
-        for column, term, values in zip(
-            equation["columns"].values, equation["terms"].values, columns, strict=True
-        ):
-            name = "_cons" if column == _INTERCEPT else self._added(column, values)
-            regressors += [name] * (name != "_cons")
-            full = [f"{y}:{x}" for y in (outcome, own) for x in (column, term, f"i.{term}")]
-            spellings.add(f"{own}:{name}", full[0] if several else column, column, term, *full)
-        constant = "" if _INTERCEPT in equation["columns"].values else ", noconstant"
-        return " ".join([own, *regressors]) + constant
+        outcome = self._added(label, equation["response"].values)
+        columns = zip(
+            equation["columns"].values,
+            equation["terms"].values,
+            matrix.values.reshape(matrix.dim[::-1]),
+            strict=True,
+        )
+        named = [
+            ("_cons" if column == _INTERCEPT else self._added(column, values), column, term)
+            for column, term, values in columns
+        ]
+        return LaidOut(label, outcome, plain(equation["has_response"]), named)
 
     def likelihood(self, written: str) -> str:
         """With the formula's offset, weights and numbers of trials put in."""

@@ -115,6 +115,10 @@ def known_matrix(scope: Scope, text: str) -> Floats:
     return np.array([[cell.value for cell in row] for row in cells])
 
 
+def as_literal(matrix: Floats) -> str:
+    return "(" + "\\".join(",".join(map(repr, row)) for row in matrix.tolist()) + ")"
+
+
 def diagonal(cells: list[Node]) -> Rows:
     limits.refuse_past(_CELLS_IN_A_MATRIX, len(cells) ** 2, "numbers in a matrix")
     zero, span = constant(0), range(len(cells))

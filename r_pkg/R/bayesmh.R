@@ -33,6 +33,11 @@ engine_options <- c(
   "chainsdetail",
   "dryrun",
   "noconstant",
+  "exclude",
+  "show",
+  "noshow",
+  "eform",
+  "marglmethod",
   "callback"
 )
 
@@ -182,7 +187,7 @@ model_of <- function(formula, call, data, options, contrasts, envir) {
 plain_options <- function(options) {
   options <- Filter(Negate(is.null), options)
   if (!is.null(options$family) || inherits(options$likelihood, c("family", "function"))) {
-    fail("Name the likelihood in text, such as likelihood = \"logit\" or \"normal({var})\".")
+    fail("Name the likelihood in text, such as likelihood = \"logit\". For a family, use bayes().")
   }
   for (name in names(options)) {
     value <- options[[name]]

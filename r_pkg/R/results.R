@@ -3,13 +3,15 @@ as_table <- function(table, stored, labels) {
   as.data.frame(`dimnames<-`(values, list(labels, table$columns)))
 }
 
+named_table <- function(x) as.data.frame(`dimnames<-`(x$values, list(x$rows, x$columns)))
+
 as_chains <- function(reply) {
   labels <- reply$labels
   structure(
     list(
       draws = `dimnames<-`(reply$draws, list(iteration = NULL, chain = NULL, variable = labels)),
       summary = as_table(reply$table, reply$stored, labels),
-      covariance = `dimnames<-`(reply$covariance, list(labels, labels)),
+      covariance = if (length(reply$covariance)) `dimnames<-`(reply$covariance, list(labels, labels)),
       stored = reply$stored
     ),
     class = "mcmcbridge_chains"
@@ -24,9 +26,7 @@ as_result <- function(reply, more = list(), signal = TRUE) {
     }
   }
   if (is.null(reply$draws)) {
-    tables <- lapply(reply$tables, function(x) {
-      as.data.frame(`dimnames<-`(x$values, list(x$rows, x$columns)))
-    })
+    tables <- lapply(reply$tables, named_table)
     more <- if (length(tables)) list(table = tables[[1]], tables = tables)
     more <- c(more, if (length(reply$pages)) reply["pages"])
     return(structure(c(result, more), class = "mcmcbridge_result"))
@@ -34,6 +34,7 @@ as_result <- function(reply, more = list(), signal = TRUE) {
   for (verdict in reply$verdict) {
     warning(warningCondition(verdict, class = "mcmcbridge_convergence"))
   }
+  result$table <- named_table(reply$printed)
   structure(
     c(unclass(as_chains(reply)), result, converged = !length(reply$verdict)),
     class = c("mcmcbridge_fit", "mcmcbridge_result", "mcmcbridge_chains")
@@ -43,7 +44,7 @@ as_result <- function(reply, more = list(), signal = TRUE) {
 # The worker keeps nothing of a fit, so what it needs is sent again.
 for_engine <- function(x) {
   if (!inherits(x, "mcmcbridge_chains")) {
-    fail("A fit or chains of mcmcbridge are needed, not ", class(x)[1], ".")
+    fail("A fit or chains of mcmcbridge are needed, not ", class(x)[1], ". See read_chains().")
   }
   c(x$stored, list(draws = unname(x$draws), labels = dimnames(x$draws)[[3]]))
 }
@@ -79,7 +80,12 @@ coef.mcmcbridge_chains <- function(object, ...) {
   stats::setNames(object$summary$mean, rownames(object$summary))
 }
 
-vcov.mcmcbridge_chains <- function(object, ...) object$covariance
+vcov.mcmcbridge_chains <- function(object, ...) {
+  if (is.null(object$covariance)) {
+    fail("There are too many parameters for a covariance matrix.")
+  }
+  object$covariance
+}
 
 confint.mcmcbridge_chains <- function(object, parm, level = 0.95, hpd = FALSE, ...) {
   limits <- as.matrix(summary(object, clevel = 100 * level, hpd = hpd, ...)[c("lower", "upper")])
@@ -93,7 +99,7 @@ nobs.mcmcbridge_fit <- function(object, ...) as.integer(object$scalars$N)
 
 update.mcmcbridge_fit <- function(object, ...) {
   if (is.null(object$call)) {
-    fail("Only a fit from bayesmh() can be updated.")
+    fail("Only a fit from bayesmh() or bayes() can be updated.")
   }
   NextMethod()
 }

@@ -1,5 +1,6 @@
 \name{bayespredict}
 \alias{bayespredict}
+\alias{predict.mcmcbridge_fit}
 \alias{bayesreps}
 \alias{bayesstats_ppvalues}
 \alias{bayesmargins}
@@ -9,22 +10,23 @@ Summaries of simulated outcomes for each row; replicated data; posterior predict
 }
 \usage{
 bayespredict(x, newdata = NULL, summary = "mean", ...)
+\method{predict}{mcmcbridge_fit}(object, newdata = NULL, ...)
 bayesreps(x, nreps, newdata = NULL, ...)
 bayesstats_ppvalues(x, statistics = NULL, newdata = NULL, ...)
 bayesmargins(x, at = NULL, newdata = NULL, atmeans = FALSE, ...)
 }
 \arguments{
-  \item{x}{a fit from \code{\link{bayesmh}}.}
+  \item{x, object}{a fit from \code{\link{bayesmh}} or \code{\link{bayes}}.}
   \item{newdata}{a data frame. By default, the rows of the fit.}
   \item{summary}{\code{"mean"}, \code{"median"}, \code{"std"}, or \code{"cri"} for an interval.}
   \item{nreps}{how many replicates to give, each from a draw chosen at random.}
   \item{statistics}{names among \code{"mean"}, \code{"sum"}, \code{"variance"}, \code{"sd"}, \code{"min"}, \code{"max"}, \code{"median"}, \code{"skewness"}, \code{"kurtosis"} and \code{"zeros"}, or functions from the outcomes to one number. \code{"max({_resid})"} is that of the residuals.}
   \item{at}{a list of values for regressors. Every combination is a setting.}
-  \item{\dots}{\code{rseed}; \code{simulate} and \code{expected}, which are text such as \code{"rpoisson(exp({y:}))"} and \code{"exp({y:})"}; \code{clevel} and \code{hpd} for intervals. For margins: \code{difference} from the first setting; \code{predicted} for simulated outcomes.}
+  \item{\dots}{\code{rseed}; \code{simulate} and \code{expected}, which are text such as \code{"rpoisson(exp({y:}))"} and \code{"exp({y:})"}, or functions that take what the evaluator takes and return a value for each row; \code{observed}, the outcomes of an evaluator that has no formula; \code{outcome}, to choose among several, and \code{category}, for one level of a categorical outcome; \code{clevel} and \code{hpd} for intervals. For margins: \code{difference} from the first setting; \code{predicted} for simulated outcomes.}
   \item{atmeans}{whether to hold variables at their means, and factor levels at their shares, rather than to average over the rows.}
 }
 \value{
-A binomial outcome is the number of successes, so new data must give the trials. The first two give a data frame with a line for each row. The others give a result that prints as in Stata, whose \code{table} is a data frame.
+A binomial outcome is the number of successes, so new data must give the trials. \code{bayespredict} and \code{bayesreps} give a data frame with a line for each row, and \code{predict} a vector where that has one column. The others give a result that prints as in Stata, whose \code{table} is a data frame.
 }
 \examples{
 fit <- bayesmh(carb ~ wt + factor(am), data = mtcars, likelihood = "poisson", mcmcsize = 2000,

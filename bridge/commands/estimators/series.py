@@ -5,7 +5,8 @@ from dataclasses import replace
 from bridge.commands.estimators.call import Call, Estimator, register
 from bridge.errors import BridgeError
 from bridge.model.declarations import declare
-from bridge.model.priors.minnesota import as_literal, error_covariance
+from bridge.model.matrices import as_literal
+from bridge.model.priors.minnesota import error_covariance
 from bridge.syntax import scan
 from bridge.syntax.model import Equation, Formula
 from bridge.syntax.options import number_list

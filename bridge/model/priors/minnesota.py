@@ -11,7 +11,7 @@ from bridge.model.contributions import Contribution
 from bridge.model.covariances import Factor
 from bridge.model.declarations import Declarations
 from bridge.model.distributions import NORMAL
-from bridge.model.matrices import known_matrix
+from bridge.model.matrices import as_literal, known_matrix
 from bridge.model.parameters import Parameter
 from bridge.model.priors import Joint, Prior, independent, summed, values_of
 from bridge.model.priors.assign import priors_of
@@ -51,10 +51,6 @@ def error_covariance(asked: Minnesota, declared: Declarations) -> Floats:
     if not (np.diag(covariance) > 1e-20 * np.mean(x**2)).all():
         raise BridgeError("The Minnesota prior has no scale: an outcome's lags fit it exactly.")
     return np.asarray(covariance if asked.from_system else np.diag(np.diag(covariance)))
-
-
-def as_literal(matrix: Floats) -> str:
-    return "(" + "\\".join(",".join(f"{x:.12g}" for x in row) for row in matrix) + ")"
 
 
 def _means(asked: Minnesota, lags: Floats, declared: Declarations) -> Floats:
