@@ -26,16 +26,20 @@ general("poisson", visits ~ x + offset(log(days)), poisson)
 fit <- glm(1 - sick ~ x, binomial("cloglog"), d, control = tight)
 keep("glm loglog", -last(coef(fit)), logLik(fit))
 
-# These three report the likelihood at a dispersion of the deviance over n.
+# These report the likelihood at a dispersion of the deviance over n.
 dispersed <- function(case, formula, family, ...) {
   fit <- glm(formula, family, d, control = tight, ...)
   keep(case, c(last(coef(fit)), deviance(fit) / nrow(d)), logLik(fit))
 }
 dispersed("regress", y ~ x + factor(f), gaussian)
 dispersed("glm gaussian log", curve ~ x, gaussian("log"), start = c(0.5, 0.4))
-dispersed("glm gamma log", cost ~ x, Gamma("log"))
-dispersed("glm gamma", rate ~ x, Gamma)
 dispersed("glm igaussian", wald ~ x, inverse.gaussian("log"))
+for (link in c("log", "inverse")) {
+  fit <- glm(if (link == "log") cost ~ x else rate ~ x, Gamma(link), d, control = tight)
+  shape <- MASS::gamma.shape(fit)$alpha
+  height <- sum(dgamma(fit$y, shape, shape / fitted(fit), log = TRUE))
+  keep(paste0("glm gamma", if (link == "log") " log"), c(last(coef(fit)), 1 / shape), height)
+}
 
 fit <- MASS::glm.nb(spread ~ x, d)
 keep("nbreg", c(last(coef(fit)), -log(fit$theta)), logLik(fit))

@@ -151,6 +151,6 @@ DENSITIES = {
 def by_scipy(d, case):
     """The search starts from the values that the data were drawn with, and keeps near them."""
     density, truth = DENSITIES[case]
-    near = [(x - 0.3, x + 0.3) for x in truth]
+    near = [(x - 0.3, x + 0.3 + x**2 / 4) for x in truth]
     found = optimize.minimize(lambda p: -density(d, *p).sum(), truth, bounds=near, tol=1e-8)
     return -found.fun, found.x

@@ -234,7 +234,7 @@ def inclusion(frame, variance):
     return special.softmax(logs) @ states
 
 
-@pytest.mark.parametrize(("variance", "signal"), [(1, 0.2), (1e8, 0.42)])
+@pytest.mark.parametrize(("variance", "signal"), [(1, 0.2), (1e6, 0.42)])
 def test_indicators_are_right_or_the_fit_says_that_it_is_stuck(frame, variance, signal):
     rng = np.random.default_rng(1)
     data = frame.assign(

@@ -17,6 +17,7 @@ from bridge.formats.rds import read_r_data
 from bridge.formats.reading import system_errors as system_errors
 from bridge.formats.sav import read_sav
 from bridge.formats.xlsx import read_xlsx
+from bridge.plugins import with_plugins
 
 DATA_READERS: dict[str, Callable[..., Dataset]] = {
     ".dta": read_dta,
@@ -49,7 +50,7 @@ def split_part(path: Path) -> tuple[Path, str]:
 
 
 def read_data(path: Path, part: str = "") -> Dataset:
-    reader = DATA_READERS.get(path.suffix.lower())
+    reader = with_plugins(lambda: DATA_READERS.get(path.suffix.lower()))
     if reader is None:
         known = listed(DATA_READERS, len(DATA_READERS))
         raise BridgeError(f"Cannot read {path}: data must be in {known} files.")

@@ -35,7 +35,9 @@ class Constraint(ABC):
 
 @dataclass(frozen=True)
 class Covariance(Constraint):
-    """The free values are the entries of U and the logs of D, in U D U'."""
+    """The free values are the logs of the variances, and Fisher's z of the partial correlations
+    (Lewandowski, Kurowicka and Joe 2009).
+    """
 
     size: int
 
@@ -58,9 +60,17 @@ class Covariance(Constraint):
         i, j = np.transpose(self.pairs)
         return matrices[..., i, j]
 
-    def _mapped(
-        self, natural: Sequence[Node], unit: list[list[Node]], logs: list[Node], jacobian: Node
-    ) -> Mapped:
+    def forward(self, free: Sequence[Node], natural: Sequence[Node]) -> Mapped:
+        given, span = dict(zip(self.pairs, free, strict=True)), range(self.size)
+        unit: list[list[Node]] = [[] for _ in span]
+        logs = [given.get((i, i), constant(0)) for i in span]
+        jacobian = sum(logs, constant(0)) * ((self.size + 1) / 2)
+        for i, j in lower_triangle(self.size, diagonal=False):
+            z = 2 * given[i, j]
+            unit[i].append((expit(z) - expit(-z)) * exp((logs[i] - logs[j]) / 2))
+            left = math.log(4) - softplus(z) - softplus(-z)
+            logs[i] += left
+            jacobian += left * ((self.size - j) / 2)
         own = Factor([[*row, exp(x)] for row, x in zip(unit, logs, strict=True)])
         found = Factor.of(self.cells(natural))
         exact = dict(zip(found.entries, own.entries, strict=True))
@@ -69,49 +79,21 @@ class Covariance(Constraint):
         exact = {key: value for key, value in exact.items() if not key.is_known}
         return Mapped([own.cell(i, j) for i, j in self.pairs], jacobian, exact)
 
-    def forward(self, free: Sequence[Node], natural: Sequence[Node]) -> Mapped:
-        given, span = self.cells(free), range(self.size)
-        logs = [given[i][i] for i in span]
-        jacobian = sum(((self.size - i) * logs[i] for i in span), constant(0))
-        return self._mapped(natural, [given[i][:i] for i in span], logs, jacobian)
-
-    def _eliminated(self, values: Floats, scale: int) -> Floats:
-        """Below the diagonal, each entry of what earlier columns leave, over its pivot or sds."""
-        left = self.matrices(values)
+    def inverse(self, values: Floats) -> Floats:
+        whole = left = self.matrices(values)
         found = np.zeros_like(left)
         for j in range(self.size):
-            spreads, column = np.diagonal(left, axis1=1, axis2=2), left[:, :, j]
-            pivot = np.where(left[:, j, j] > 0, left[:, j, j], np.nan)[:, None]
-            found[:, :, j] = column / (np.sqrt(pivot * spreads) if scale else pivot)
-            found[:, j, j] = np.log(pivot[:, 0])
-            left = left - column[:, :, None] * column[:, None, :] / pivot[:, None]
+            sds, column = np.sqrt(np.diagonal(left, axis1=1, axis2=2)), left[:, :, j]
+            found[:, :, j] = np.arctanh(column / (sds * sds[:, j, None]))
+            found[:, j, j] = np.log(whole[:, j, j])
+            left = left - column[:, :, None] * column[:, None, :] / column[:, j, None, None]
         return self.members(found)
-
-    def inverse(self, values: Floats) -> Floats:
-        return self._eliminated(values, False)
 
 
 class Correlation(Covariance):
-    """The free values are Fisher's z of the partial correlations (Lewandowski et al. 2009)."""
-
     @property
     def pairs(self) -> list[tuple[int, int]]:
         return lower_triangle(self.size, diagonal=False)
-
-    def forward(self, free: Sequence[Node], natural: Sequence[Node]) -> Mapped:
-        given, jacobian = self.cells(free), constant(0)
-        unit: list[list[Node]] = [[] for _ in range(self.size)]
-        logs = [constant(0)] * self.size
-        for i, j in self.pairs:
-            z = 2 * given[i][j]
-            unit[i].append((expit(z) - expit(-z)) * exp((logs[i] - logs[j]) / 2))
-            left = math.log(4) - softplus(z) - softplus(-z)
-            logs[i] += left
-            jacobian += left * ((self.size - j) / 2)
-        return self._mapped(natural, unit, logs, jacobian)
-
-    def inverse(self, values: Floats) -> Floats:
-        return np.arctanh(self._eliminated(values, True))
 
 
 class Simplex(Constraint):

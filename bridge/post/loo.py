@@ -94,9 +94,10 @@ def _candidates(model: Model) -> Iterator[Node]:
     ]
     groups = [[x for x in whole if x.axis is axis] for axis in dict.fromkeys(x.axis for x in whole)]
     for node in [*whole[::-1], *(reduce(operator.add, own) for own in groups)]:
-        if others.axis not in (None, node.axis):
-            continue
-        yield from (node + others, others - node)
+        own = others
+        if others.axis and node.axis and others.axis.size == node.axis.size:
+            own = restrict(others, others.axis, np.arange(node.axis.size), node.axis)
+        yield from (node + own, own - node) if own.axis in (None, node.axis) else ()
 
 
 def row_values(model: Model, chains: Chains) -> RowValues | None:

@@ -79,8 +79,9 @@ class Survey:
 
     def _at_spikes(self) -> list[Mode]:
         """A climb in the frame of a wide mode would step over a narrow one."""
-        transform, found = self.target.transform, []
+        found = []
         for position, value in self.starts.spikes:
+            transform = self.target.transform
             values = transform.constrain(self.first.point[None]).copy()
             values[0, position] = value
             start = transform.unconstrain(values)[0]

@@ -12,6 +12,7 @@ from bridge.formats import files
 from bridge.formats.draws import arrow, coda, columns, netcdf, plain_csv, r, stan_csv, stata
 from bridge.formats.draws.assembly import assembled
 from bridge.formats.draws.format import ChainFormat, Loss, Reading, Sheet
+from bridge.plugins import with_plugins
 
 CHAIN_FORMATS: dict[str, ChainFormat] = {
     "dta": stata.SIMULATION,
@@ -31,7 +32,12 @@ _HEAD_BYTES = 1 << 16
 
 
 def _with_suffix(path: Path) -> list[ChainFormat]:
-    return [own for own in CHAIN_FORMATS.values() if path.suffix.lower() in own.suffixes]
+    def known() -> list[ChainFormat] | None:
+        return [
+            own for own in CHAIN_FORMATS.values() if path.suffix.lower() in own.suffixes
+        ] or None
+
+    return (with_plugins(known) if path.suffix else None) or []
 
 
 def _located(name: Path) -> list[Path]:

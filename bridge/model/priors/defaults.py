@@ -22,7 +22,8 @@ from bridge.syntax.prefix import DefaultPriors
 
 USUAL_SD, USUAL_SHAPE, USUAL_SCALE = 100.0, 0.01, 0.01
 DEFAULT, RESCALED, WEAK = "default", "rescaled", "weak"
-_RESCALING = 10_000
+_RESCALING = 1e8
+"""So wide because a constant can be a million times the outcome, as beside year and its square."""
 _SLOPE_SHIFT, _VARIANCE_SHIFT = 0.25, 0.1
 """The most that a default may move an estimate, in posterior standard deviations."""
 

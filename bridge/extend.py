@@ -1,0 +1,38 @@
+"""What another package uses to add a prior, a likelihood, a command or a file format."""
+
+from bridge.commands.estimators.call import Call, Estimator
+from bridge.commands.estimators.call import register as add_command
+from bridge.formats.draws.registry import CHAIN_FORMATS
+from bridge.formats.files import DATA_READERS
+from bridge.graph import ops
+from bridge.model.distributions import (
+    COUNT,
+    POSITIVE,
+    PROBABILITY,
+    REAL,
+    Argument,
+    Distribution,
+    Domain,
+)
+from bridge.model.distributions import register as add_distribution
+from bridge.model.likelihoods import Likelihood
+from bridge.model.likelihoods import register as add_likelihood
+
+__all__ = [
+    "CHAIN_FORMATS",
+    "COUNT",
+    "DATA_READERS",
+    "POSITIVE",
+    "PROBABILITY",
+    "REAL",
+    "Argument",
+    "Call",
+    "Distribution",
+    "Domain",
+    "Estimator",
+    "Likelihood",
+    "add_command",
+    "add_distribution",
+    "add_likelihood",
+    "ops",
+]
