@@ -12,6 +12,7 @@ program bridge_selftest
         capture noisily break Checks
         local code = _rc
         capture program drop bridge_probe
+        capture program drop bridge_probe_rows
         set rngstate `state'
         global MCMCBRIDGE_TRANSPORT `transport'
         local failed $MCMCBRIDGE_FAILED
@@ -38,7 +39,10 @@ program Checks
     Plumbing
     DefineProbe
     global MCMCBRIDGE_TRANSPORT files
-    if c(os) != "Windows" | c(mode) != "batch" Fits "by files"
+    if c(os) != "Windows" | c(mode) != "batch" {
+        Fits "by files"
+        Afterwards
+    }
     global MCMCBRIDGE_TRANSPORT
     if c(stata_version) < 16 exit
     capture noisily bridge_python load
@@ -178,8 +182,11 @@ program DefineProbe
     file write `file' "generate double " (char(96)) "row" (char(39)) " = ln(invlogit((2 * y - 1) * " (char(96)) "xb" (char(39)) "))" _n
     file write `file' "summarize " (char(96)) "row" (char(39)) ", meanonly" _n
     file write `file' "scalar " (char(96)) "total" (char(39)) " = cond(r(N) < " (char(36)) "MH_n, ., r(sum))" _n "end" _n
+    file write `file' "program bridge_probe_rows" _n "args row xb" _n
+    file write `file' "replace " (char(96)) "row" (char(39)) " = ln(invlogit((2 * y - 1) * " (char(96)) "xb" (char(39)) "))" _n "end" _n
     file close `file'
     capture program drop bridge_probe
+    capture program drop bridge_probe_rows
     run "`source'"
 end
 
@@ -218,4 +225,33 @@ program Fits
     erase "`saved'.csv"
     Check "`way': ereturn post needs no matrices" e(cmdname) == "chains" & e(run) == "`run'"
     quietly estimates drop `stored'
+end
+
+program Afterwards
+    tempname stored
+    quietly generate byte pair = ceil(_n / 2)
+    quietly bridge bayes, mcmcsize(600) rseed(1): clogit y x, group(pair)
+    local used = e(N)
+    quietly count if e(sample)
+    Check "replace in a range takes rows out of e(sample)" r(N) == `used' & `used' < 60
+    quietly bridge bayesmh y x, llevaluator(bridge_probe_rows, callback) prior({y:}, normal(0, 9)) mcmcsize(400) rseed(1)
+    quietly bridge bayesstats waic
+    Check "an evaluator's rows are saved, and e() outlives it" r(p_waic) > 1 & r(p_waic) < 4 & e(N) == 60
+    quietly bridge bayes, mcmcsize(600) rseed(1): logit y x
+    quietly estimates store `stored'
+    quietly bridge bayesstats summary
+    Check "a column's name may hold a space" colsof(r(summary)) >= 6
+    quietly bridge bayesstats ic `stored'
+    Check "stored results are found" rowsof(r(ic)) == 1
+    quietly estimates dir
+    local names `r(names)'
+    Check "estimates dir lists them" strpos(" `names' ", " `stored' ") > 0
+    quietly estimates drop `stored'
+    quietly bridge bayespredict chance, mean
+    Check "merge by _n adds a variable and no rows" _N == 60 & chance[60] > 0 & chance[60] < 1
+    drop chance pair
+    capture bridge bayesgraph diagnostics {y:x}, name(bridge_probe)
+    local code = _rc
+    capture graph drop bridge_probe
+    Check "twoway and graph combine draw a page" `code' == 0
 end

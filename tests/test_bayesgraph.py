@@ -147,3 +147,12 @@ def test_the_prior_the_likelihood_and_the_posterior(frame):
     found = curves("y x", "normal(1)", {"{y:x}": "normal(1, .5)", "{y:_cons}": "flat"}, "x")
     slope = np.polyfit(frame.x[:10], frame.y[:10], 1)[0]
     check(found["Likelihood"], stats.norm(slope, (10 * frame.x[:10].var(ddof=0)) ** -0.5), 0.05)
+
+
+def test_chains_can_be_drawn_apart(chains):
+    together = layers(chains, "trace", "a")
+    panels = chains.graph("trace", "a", bychain=True).pages[0].panels
+    pages = chains.graph("trace", "a", sepchains=True).pages
+    for number, whole in enumerate(together):
+        assert (panels[number].layers[0].y == whole.y).all()
+        assert (pages[number].panels[0].layers[0].y == whole.y).all()

@@ -347,3 +347,19 @@ def test_loo_follows_an_evaluator_to_its_rows(frame):
     )
     with pytest.raises(bridge.BridgeError, match="a value for each row"):
         penalised.loo()
+
+
+def test_models_are_compared_chain_by_chain(session):
+    session.run("estimates store large")
+    session.run(f"bayesmh y x, {LINEAR} nchains(2) mcmcsize(2000)")
+    session.run("estimates store small")
+    chains, command = session.state.estimates.chains, "bayesstats ic large small,"
+    whole = table_of(session, f"{command} marglmethod(lmetropolis)")
+    apart = session.run(f"{command} marglmethod(lmetropolis) sepchains").tables
+    np.testing.assert_allclose((apart["ic_chain1"] + apart["ic_chain2"]) / 2, whole)
+    second = table_of(session, f"{command} marglmethod(lmetropolis) chains(2)")
+    pd.testing.assert_frame_equal(second, apart["ic_chain2"])
+    volume = np.linalg.slogdet(2 * np.pi * np.cov(chains.draws[1].T))[1] / 2
+    assert second.lml["small"] == pytest.approx(volume + chains.log_posterior[1].max())
+    test = table_of(session, "bayestest model large small, marglmethod(lmetropolis) chains(2)")
+    assert test.posterior["small"] == pytest.approx(1 / (1 + np.exp(-second.lbf["small"])))

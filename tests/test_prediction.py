@@ -216,3 +216,63 @@ def test_margins_keep_to_the_fits_rows_and_scalars(frame):
     _, before, after = bridge.do("b.do")
     assert before.scalars["N"] == ((frame.a > 1) & (frame.b == 1)).sum()
     assert before.tables["summary"].equals(after.tables["summary"])
+
+
+def poisson_fit(data, model="visits x", **more):
+    prior = {"{visits:}": "flat"}
+    return bridge.bayesmh(model, data=data, prior=prior, rseed=1, mcmcsize=2000, **more)
+
+
+def assert_same_checks(ours, theirs):
+    ours, theirs = ours.tables["summary"], theirs.tables["summary"]
+    assert (abs(ours["mean"] - theirs["mean"]) < 0.15 * theirs.sd).all()
+    np.testing.assert_allclose(ours.sd, theirs.sd, 0.15)
+    np.testing.assert_allclose(ours.observed, theirs.observed)
+
+
+def test_a_python_function_simulates(frame):
+    def simulate(xb, rng):
+        return rng.poisson(np.exp(xb))
+
+    fit = poisson_fit(frame, llevaluator=lambda xb, visits: visits * xb - np.exp(xb))
+    built_in = poisson_fit(frame, likelihood="poisson")
+    checks = [fit.ppvalues("variance", "zeros", simulate=simulate, rseed=1) for _ in range(2)]
+    assert checks[0].text == checks[1].text
+    assert_same_checks(checks[0], built_in.ppvalues("variance", "zeros"))
+    margin = fit.margins({"x": 1}, expected=lambda xb: np.exp(xb)).tables["summary"]["mean"].item()
+    assert margin == pytest.approx(np.exp(fit.draws.sum(axis=2)).mean())
+    new = fit.predict(pd.DataFrame({"x": [1, np.nan]}), simulate=simulate, rseed=1)["mean"]
+    assert new[0] == pytest.approx(margin, abs=0.15) and np.isnan(new[1])
+    with pytest.raises(bridge.BridgeError, match="gave 2 values, for 150"):
+        fit.reps(1, simulate=lambda xb: xb[:2])
+
+
+def test_a_function_of_one_vector_simulates(frame):
+    y = frame.visits.to_numpy()
+    fit = bridge.bayesmh(
+        evaluator=lambda theta: y.sum() * theta[0] - len(y) * np.exp(theta[0]), init={"m": 0}
+    )
+    ours = fit.ppvalues(
+        "variance", simulate=lambda theta, rng: rng.poisson(np.exp(theta[0]), len(y)), observed=y
+    )
+    assert_same_checks(ours, poisson_fit(frame, "visits", likelihood="poisson").ppvalues("variance"))
+
+
+def test_frequency_weights_are_checked_as_that_many_rows(frame):
+    weighted = poisson_fit(frame, "visits x [fw=w]", likelihood="poisson")
+    repeated = poisson_fit(frame.loc[frame.index.repeat(frame.w)], likelihood="poisson")
+    assert_same_checks(*(fit.ppvalues("mean", "max", rseed=1) for fit in (weighted, repeated)))
+
+
+def test_saved_outcomes_give_statistics_later(frame):
+    fit = poisson_fit(frame, likelihood="poisson")
+    fit.run("bayespredict {_ysim}, saving(all) rseed(1)")
+    saved = bridge.read_chains("all.dta").draws[0]
+    later = fit.run("bayesstats summary (top: @max({_ysim})) {_ysim[3]} using all")
+    assert later.tables["summary"]["mean"].tolist() == pytest.approx(
+        [saved.max(axis=1).mean(), saved[:, 2].mean()]
+    )
+    checks = fit.run("bayesstats ppvalues {_ysim[3]} (@mean({_ysim})) using all").tables["summary"]
+    assert checks.p.tolist() == pytest.approx(
+        [np.mean(saved[:, 2] >= frame.visits[2]), np.mean(saved.mean(1) >= frame.visits.mean())]
+    )

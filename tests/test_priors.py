@@ -77,7 +77,7 @@ def assert_means(result, expected, slack=0.0):
 
 MEANS = {
     f"{{S,m}}, wishart(3, 6, {LITERAL})": 6 * S[LOWER],
-    f"{{S,m}}, iwishart(3, 12, {LITERAL})": S[LOWER] / 8,
+    f"{{S,m}}, iwishart(3, 24, {LITERAL})": S[LOWER] / 20,
     "{S,m}, lkj(4, 2)": np.zeros(6),
     "{a b c}, dirichlet(2, 3, 5)": [0.2, 0.3, 0.5],
     "{a b c}, dirichlet(.1, .2, .1)": [0.25, 0.5, 0.25],
@@ -306,3 +306,16 @@ def test_the_prior_of_ordered_cutpoints_is_normalised(frame, priors):
     assert result.scalars["lml"] == pytest.approx(
         np.log(np.average(likelihood, weights=prior)), abs=0.025
     )
+
+
+@pytest.mark.parametrize("huge", [1e5, 1e99, 1e200, 1.7e308])
+@pytest.mark.parametrize(
+    ("likelihood", "limit"),
+    [("t(9, {a})", stats.norm(1, 3).logpdf), ("nbinomial({a})", stats.poisson(np.e).logpmf)],
+)
+def test_a_huge_shape_gives_the_limiting_distribution(likelihood, limit, huge):
+    y = np.arange(40.0) % 7
+    model = model_of(pd.DataFrame({"y": y}), f"y, likelihood({likelihood}) prior({{a}} {{y:}}, flat)")
+    target = Target(model)
+    out = target.point_kernel(target.transform.unconstrain(np.array([[1, huge]]))[0])
+    assert out[0] == pytest.approx(limit(y).sum(), rel=10 / huge + 1e-13)

@@ -140,9 +140,10 @@ def test_windows_in_batch_mode_needs_python(new_stata):
 def test_selftest_passes_and_can_fail(stata):
     stata.type(f"quietly bridge bayesmh {LOGIT}")
     before = stata.e, list(stata.data)
+    stata.natives |= dict.fromkeys(["twoway", "graph"], lambda *_: None)
     assert "All checks passed" in stata.type("bridge selftest")
     assert (stata.e, list(stata.data)) == before
-    stata.natives["Fits"] = lambda *_: None
+    stata.natives |= dict.fromkeys(["Fits", "Afterwards"], lambda *_: None)
     stata.c["type"] = "byte"
     code, message = failure(stata, "bridge selftest")
     assert code == 9 and "FAILED generate stores a float" in message
@@ -535,3 +536,44 @@ def test_errors_far_away_and_a_generated_result_suit_a_callback(new_stata):
     assert "far from the posterior" in " ".join(shown.split())
     assert stata.e["mean"].values[0, 0] == pytest.approx(1, abs=4 * stata.e["mcse"].values[0, 0])
     assert stata.e["dic"] == 0
+
+
+def test_loo_calls_a_program_back_for_its_rows(new_stata, survey):
+    stata = new_stata()
+    stata.type(
+        "program own\nargs lnfj xb\nsort x\n"
+        "quietly replace `lnfj' = ln(invlogit((2 * sick - 1) * `xb')) if $MH_touse\nend\n"
+        "bridge bayesmh sick x if z > 45, llevaluator(own, callback) prior({sick:}, normal(0,9)) "
+        "mcmcsize(400) rseed(1) saving(own)\nbridge bayesstats waic, pointwise"
+    )
+    used = survey[survey.z > 45]
+    slope, constant = bridge.read_chains("own.dta").draws[0].T
+    logs = -np.logaddexp(0, (1 - 2 * used.sick.to_numpy()) * (np.outer(slope, used.x).T + constant).T)
+    exact = np.log(np.exp(logs).mean(axis=0)) - logs.var(axis=0, ddof=1)
+    np.testing.assert_allclose(stata.r["pointwise"].values[:, 0], exact)
+    assert stata.e["cmd"] == "bridge" and stata.sample.sum() == len(used)
+    assert list(stata.data) == [*survey, "name"]
+
+
+@pytest.mark.parametrize(
+    ("command", "rows"),
+    [
+        (", or: logit sick x i.a if z > 40", "z > 40"),
+        (": mlogit a x", "x == x"),
+        (": zip visits x, inflate(z) exposure(days)", "x == x"),
+        (": heckman seen x, select(b = x z)", "x == x"),
+        (": clogit sick x, group(trio)", "0 < cases < 3"),
+    ],
+)
+def test_the_prefix_marks_its_sample_and_shows_the_engines_table(new_stata, survey, command, rows):
+    data = survey.assign(seen=survey.y.where(survey.b == 1), trio=survey.index // 3)
+    data.to_stata("more.dta", write_index=False)
+    stata, line = new_stata(), "bayes, rseed(1) mcmcsize(1000)" + command.lstrip(",")
+    shown = stata.type(f"use more.dta, clear\nbridge {line}")
+    table = bridge.Session(data).run(line).text
+    assert table in shown
+    data["cases"] = data.groupby("trio").sick.transform("sum")
+    assert stata.sample.tolist() == data.eval(rows).tolist()
+    assert table in stata.type("bridge" + ", or" * ("or:" in command))
+    stata.type("bridge bayesstats loo")
+    assert stata.r["p_loo"] < 2 * len(stata.e["b"].columns)

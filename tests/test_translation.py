@@ -19,7 +19,7 @@ from bridge.evaluators.stata.translate import StataProgram
 from bridge.formats.dataset import from_frame
 from bridge.graph.evaluate import evaluate, operation_count
 from bridge.graph.nodes import Graph
-from bridge.model.declarations import declare_evaluated
+from bridge.model.declarations import declare
 from bridge.model.variables import Variables
 from bridge.syntax.bayesmh import parse_bayesmh
 from bridge.threads import numerical_work
@@ -31,7 +31,7 @@ def translated(data, source, model):
     statement = parse_bayesmh(model).model
     Path(f"{statement.program}.ado").write_text(source + "\n")
     with numerical_work():
-        declared = declare_evaluated(statement, Variables(from_frame(data)))
+        declared = declare(statement, Variables(from_frame(data)))
         outputs = StataProgram(Contract(statement, declared), Host()).translate().literal
     return Graph(declared.parameters.point, (outputs[0] + outputs[1],))
 

@@ -117,6 +117,14 @@ def pages_of(kind: str, request: Request, state: State) -> list[Page]:
         "interval": graphs.interval,
     }
     draw = whole.get(kind, partial(graphs.side_by_side, kind))
+    if options.flag("bychain") and kind not in whole:
+        apart = [
+            (f"{name}, chain {number}", own[None, :, place])
+            for place, name in enumerate(names)
+            for number, own in zip(numbers, draws, strict=False)
+        ]
+        limits.refuse_past(_MOST_PARAMETERS, len(apart), "panels to draw")
+        return draw(apart, replace(settings, numbers=numbers[:1]))
     if not (options.flag("bychain") or options.flag("sepchains")):
         return draw(list(zip(names, draws.transpose(2, 0, 1), strict=True)), settings)
     return [

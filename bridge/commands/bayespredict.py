@@ -42,7 +42,9 @@ def _added(command: str, state: State, forecast: Forecast, names: list[str], own
         new = {name: Column(column) for name, column in zip(names, values.T.copy(), strict=True)}
         state.data = replace(state.data, columns=state.data.columns | new)
     lacking = f", with {count - len(own):,} missing values each" * (count > len(own))
-    notes = [*forecast.fit.verdict, *forecast.remarks, f"Generated {listed(names)}{lacking}."]
+    notes = [*forecast.fit.verdict, *forecast.remarks]
+    if not names[0].startswith("_new_"):  # R and Python return these, under other names.
+        notes.append(f"Generated {listed(names)}{lacking}.")
     table = Table([str(row) for row in range(1, count + 1)], names, values)
     scalars: dict[str, float] = {"N": len(own), "seed": forecast.seed}
     return Result(command, "", notes, scalars, {}, {"variables": table})

@@ -25,6 +25,8 @@ from bridge.graph.ops import (
 )
 
 INF = math.inf
+_AT_THE_LIMIT = 1e100
+"""Past it a t is normal and a negative binomial Poisson, and ratios to it would underflow."""
 
 
 class Domain(NamedTuple):
@@ -131,6 +133,7 @@ def _normal(x: Node, mean: Node, variance: Node) -> Node:
 
 
 def _student(x: Node, mean: Node, scale2: Node, df: Node) -> Node:
+    df = select(df > _AT_THE_LIMIT, _AT_THE_LIMIT, df)
     # For large df the two log gammas cancel; their expansion in 1/df does not.
     exact = lgamma((df + 1) / 2) - lgamma(df / 2) - 0.5 * log(df * math.pi)
     normaliser = select(df < 1000, exact, (1 / (24 * df * df) - 0.25) / df - LOG_ROOT_2PI)
@@ -374,6 +377,7 @@ BINOMIAL = register(
 
 def log_negative_binomial(x: Node, log_mean: Node, size: Node) -> Node:
     """The variance is mean + mean^2 / size. At a large size, Stirling's series keeps the digits."""
+    size = select(size > _AT_THE_LIMIT, _AT_THE_LIMIT, size)
     series = (x + size - 0.5) * log1p(x / size) - x + (1 / (x + size) - 1 / size) / 12
     rising = select(size > 1e4, series, lgamma(x + size) - lgamma(size) - x * log(size))
     kernel = chain(x, log_mean) - (x + size) * softplus(log_mean - log(size))

@@ -78,7 +78,7 @@ class Simulator:
         values = evaluate(Graph(self.outlook.point, tuple(inputs)), points)
         whole = [np.broadcast_to(x.reshape(len(points), -1), (len(points), size)) for x in values]
         mean, simulate = self.outlook.likelihood.mean, self.outlook.likelihood.simulate
-        assert mean and simulate
+        assert simulate
 
         def simulated() -> Floats:
             try:
@@ -86,7 +86,7 @@ class Simulator:
             except ValueError:
                 return np.full(1, np.nan)
 
-        return Block(lambda: mean(*whole), simulated)
+        return Block(lambda: mean(*whole) if mean else np.full(1, np.nan), simulated)
 
     def on_rows(self, chosen: Ints) -> "Simulator":
         axis = Axis("block", len(chosen))

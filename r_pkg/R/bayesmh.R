@@ -37,6 +37,17 @@ engine_options <- c(
   "show",
   "noshow",
   "eform",
+  "define",
+  "xbdefine",
+  "noexpression",
+  "vsquish",
+  "noemptycells",
+  "baselevels",
+  "allbaselevels",
+  "nofvlabel",
+  "fvwrap",
+  "fvwrapon",
+  "nolstretch",
   "marglmethod",
   "callback"
 )

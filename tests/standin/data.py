@@ -77,7 +77,7 @@ def _rounded(values, kind):
 @command
 def generate(stata, text):
     kind, name, value, *where = matched(
-        rf"(?:(byte|float|double) )?(\w+) = (.+?){_QUALIFIERS}", text
+        rf"(?:(byte|long|float|double) )?(\w+) = (.+?){_QUALIFIERS}", text
     )
     if name in stata.data:
         raise StataError(110, f"variable {name} already defined")
@@ -108,6 +108,11 @@ def drop(stata, text):
 
 @command
 def keep(stata, text):
+    if text.startswith("if "):
+        places = np.flatnonzero(stata.column(text[3:]))
+        reorder(stata, places, stata.order)
+        stata.rows = len(places)
+        return
     wanted = {stata.variable(word) for word in text.split()}
     drop(stata, " ".join(set(stata.data) - wanted))
 

@@ -116,7 +116,7 @@ class Destination:
     def of(cls, path: Path, to: str | None, replace: bool) -> "Destination":
         """A name with no known suffix is given its format's, and as in Stata that is .dta."""
         named = _with_suffix(path)
-        if to is not None and to not in CHAIN_FORMATS:
+        if to is not None and not with_plugins(lambda: CHAIN_FORMATS.get(to)):
             known = f" There are {listed(CHAIN_FORMATS, len(CHAIN_FORMATS))}."
             raise BridgeError(f"{to} is not a format.{suggestion(to, CHAIN_FORMATS) or known}")
         if not named and path.suffix.lower() in files.DATA_READERS:
