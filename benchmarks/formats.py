@@ -85,7 +85,6 @@ def timings(draws: int, with_peers: bool) -> list[Timing]:
                 raise SystemExit(f"{source} to {step.to} failed")
             peer = usual_route(source, step, old, theirs) if with_peers and step.route else None
             found.append(Timing(seconds, megabytes, peer))
-            print(source, step.to, found[-1], file=sys.stderr)
             shutil.rmtree(old)
             shutil.rmtree(theirs)
             new.rename(old)

@@ -1,6 +1,7 @@
 """The `mcmcbridge` command."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -176,6 +177,9 @@ def _worker(options: argparse.Namespace) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A label that the terminal's encoding lacks must not cost the whole table.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status: int = options.action(options)
         return status

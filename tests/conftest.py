@@ -23,6 +23,11 @@ def stata_data():
 
 
 @pytest.fixture(scope="session")
+def real_chains(stata_data):
+    return stata_data.with_name("chains")
+
+
+@pytest.fixture(scope="session")
 def wages():
     return ROOT / "fixtures" / "wages.dta"
 

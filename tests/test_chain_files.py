@@ -183,9 +183,12 @@ def test_a_failed_write_leaves_every_old_file_whole(to, monkeypatch):
 @pytest.mark.parametrize("to", ["coda", "stan-csv"])
 def test_a_chain_left_from_an_earlier_set_is_never_mixed_in(to):
     write(made(["a"], np.ones((3, 2, 1))), "x", to)
-    with pytest.raises(bridge.BridgeError, match=r"3\.(txt|csv) would be taken for more"):
+    with pytest.raises(bridge.BridgeError, match=r"3\.(txt|csv) would be taken for these"):
         write(made(["a"], np.zeros((2, 2, 1))), "x", to)
     assert read("x")[0].draws.tolist() == [[[1], [1]]] * 3
+    Path(name := f"y{CHAIN_FORMATS[to].suffixes[0]}").write_text("a\n1\n")
+    with pytest.raises(bridge.BridgeError, match=f"{name} would be taken for these"):
+        write(sample(), name, to)
 
 
 @pytest.mark.parametrize(
@@ -228,6 +231,7 @@ def test_files_are_joined_by_name_and_trimmed_only_on_request():
     "text",
     [
         '"","a",".chain",".iteration",".draw"\n"1",1.5,1,1,1\n"2",2,1,2,2\n"3",3,2,1,3\n"4",4,2,2,4\n',
+        "lp__,a,.chain\n0,1.5,1\n0,2,1\n0,3,2\n0,4,2\n",
         "chain,draw,a\n0,0,1.5\n0,1,2\n1,0,3\n1,1,4\n",
         "chain__,iter__,draw__,a\n1,1,1,1.5\n1,2,2,2\n2,1,3,3\n2,2,4,4",
         "Iteration,Chain,a\n2,2,4\n1,1,1.5\n1,2,3\n2,1,2\n",
@@ -350,6 +354,19 @@ def test_postestimation_finds_other_programs_names(capsys):
     assert all(f"{name} |" in shown for name in ("b[(Intercept) g:1]", "fit.new", "t[a, b]"))
     with pytest.raises(bridge.BridgeError, match="draws without their model"):
         bridge.read_chains("my draws").run("bayesstats loo")
+
+
+def test_missing_and_infinite_draws_give_missing_figures_and_no_graph():
+    draws = np.random.default_rng(4).normal(size=(2, 30, 3))
+    draws[0, 0, :2] = np.nan, np.inf
+    write(made(["n", "i", "fine"], draws), "x.rds")
+    chains = bridge.read_chains("x.rds")
+    table = chains.summary(percentiles=[10], mode=True)
+    assert table.loc["n"].isna().all() and table.loc["fine"].notna().all()
+    assert table.loc["i", "median"] == np.median(draws[:, :, 1])
+    assert "missing or infinite: {n} and {i}" in table.attrs["notes"][0]
+    graph = chains.graph("histogram")
+    assert len(graph.pages) == 1 and "no graph of {n} and {i}" in graph.notes[0]
 
 
 def test_a_report_takes_any_names():

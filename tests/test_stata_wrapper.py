@@ -8,11 +8,13 @@ import stat
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import saved_chains
 from conftest import ROOT
 from evaluators import CASES
 from helpers import fit
@@ -535,3 +537,43 @@ def test_errors_far_away_and_a_generated_result_suit_a_callback(new_stata):
     assert "far from the posterior" in " ".join(shown.split())
     assert stata.e["mean"].values[0, 0] == pytest.approx(1, abs=4 * stata.e["mcse"].values[0, 0])
     assert stata.e["dic"] == 0
+
+
+def test_other_programs_chains_become_the_active_results(new_stata):
+    stata, chains = new_stata(), saved_chains.sample()
+    chains.draws[0, 0, 1] = np.inf
+    names = [*chains.names[:-2], "fit.new", "$BRIDGE_run`x'"]
+    chains = replace(chains, names=names, layout=names)
+    warmup = chains.record.warmup
+    warmup = replace(warmup, names=names, layout=names, record=replace(warmup.record, axes={}))
+    chains = replace(chains, record=replace(chains.record, warmup=warmup, axes={}))
+    saved_chains.write(chains, "a run.csv", "stan-csv")
+    stata.type(f"bridge bayesmh {LOGIT} mcmcsize(200) saving(fit.parquet)")
+    fitted = stata.e["b"].values
+    assert "2 chains of 20 draws" in stata.type('bridge chains use "a run_1.csv" "a run_2.csv"')
+    assert (stata.e["nchains"], stata.e["thinning"], "b" in stata.e) == (2, 3, False)
+    stata.type("estimates store theirs\nbridge bayesstats summary")
+    assert stata.r["summary"].rows == [
+        *names[:2],
+        "b_1_1",
+        "b_1_2",
+        "b_2_1",
+        "b_2_2",
+        "fit_new",
+        "BRIDGE_run_x",
+    ]
+    assert stata.r["summary"].values[2, 0] == chains.draws[:, :, 2].mean()
+    assert "draws without their model" in failure(stata, "bridge")[1]
+    stata.type("bridge chains use fit.parquet")
+    assert (stata.e["b"].values == fitted).all() and not stata.sample.any()
+    assert "Bayesian logistic regression" in stata.type("bridge")
+    stata.type("estimates restore theirs\nbridge chains save again, to(netcdf)")
+    assert saved_chains.contents(saved_chains.read("again.nc")[0]) == saved_chains.contents(chains)
+
+
+def test_a_fit_that_is_saved_as_csv_stays_a_fit(new_stata):
+    stata = new_stata()
+    assert "Left out" in stata.type(f"bridge bayesmh {LOGIT} mcmcsize(200) saving(fit.csv)")
+    stata.type("bridge, saving(fit.txt)\nbridge bayesstats ic")
+    assert stata.e["filename"] == "fit.txt"
+    assert stata.r["ic"].values[0, 0] == stata.e["dic"]

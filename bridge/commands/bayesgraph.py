@@ -78,7 +78,7 @@ def _triplots(request: Request, state: State, titles: dict[str, str]) -> list[Pa
 def pages_of(kind: str, request: Request, state: State) -> list[Page]:
     if kind == "ppcheck":
         return _predictive_check(request, state)
-    chains, options, numbers = request.chosen(), request.options, request.numbers
+    chains, options, numbers = request.finite(), request.options, request.numbers
     for group, members in _GROUPS.items():
         options.absorb(Options(options.text(group.lower()), f"{group.lower()}()", members))
     if "chains" not in options:

@@ -12,7 +12,7 @@ from bridge.commands.request import SHARED_OPTIONS, Part, Request
 from bridge.commands.state import State
 from bridge.errors import BridgeError
 from bridge.post.density import mode
-from bridge.post.summary import SUMMARY_OPTIONS, summarise
+from bridge.post.summary import SUMMARY_OPTIONS, in_order, summarise
 from bridge.report.estimates import summary_table
 from bridge.report.numbers import general, significant
 from bridge.report.posterior import Shown, grid
@@ -47,8 +47,8 @@ def _with_more(table: Table, chains: Chains, options: Options) -> Table:
         return table
     rows = [
         [
-            *([mode(x)] if "mode" in names else []),
-            *sorted_quantiles(np.sort(x, axis=None), [level / 100 for level in levels]),
+            *([mode(x) if np.isfinite(x).all() else math.nan] if "mode" in names else []),
+            *sorted_quantiles(in_order(x), [level / 100 for level in levels]),
         ]
         for x in chains.draws.transpose(2, 0, 1)
     ]

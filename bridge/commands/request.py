@@ -9,7 +9,7 @@ from bridge.chains.chains import Chains
 from bridge.chains.diagnostics import FEWEST_DRAWS
 from bridge.commands.estimates import verdict_on
 from bridge.commands.state import State
-from bridge.errors import listed
+from bridge.errors import BridgeError, listed
 from bridge.formats.draws.format import Reading
 from bridge.formats.draws.registry import read_chains
 from bridge.post.selection import Quantities, subset
@@ -66,6 +66,21 @@ class Request:
         self.meanings = {x.label: x.expression for x in specs if isinstance(x, Derived)}
         return self.quantities.chosen(specs)
 
+    def finite(self) -> Chains:
+        """Those of the chosen that can be drawn."""
+        chosen = self.chosen()
+        is_finite = {
+            x: np.isfinite(chosen.draws[:, :, j]).all() for j, x in enumerate(chosen.names)
+        }
+        if all(is_finite.values()):
+            return chosen
+        odd = listed(f"{{{name}}}" for name in chosen.names if not is_finite[name])
+        remark = f"There is no graph of {odd}: some draws are missing or infinite."
+        if not any(is_finite.values()):
+            raise BridgeError(remark)
+        self.notes.append(remark)
+        return Quantities(chosen).only(list(filter(is_finite.get, chosen.names))).chosen([])
+
     def gaps(self, chains: Chains) -> list[str]:
         """Why diagnostics are missing, or cannot be trusted."""
         if chains.draws.shape[1] < FEWEST_DRAWS:
@@ -74,7 +89,10 @@ class Request:
         names = np.array([f"{{{name}}}" for name in chains.names])
         constant = still.all(axis=0)
         notes = [f"Diagnostics are missing where draws never change: {listed(names[constant])}."]
-        return notes * bool(constant.any()) + [
+        notes *= bool(constant.any())
+        if len(odd := names[~np.isfinite(chains.draws).all(axis=(0, 1))]):
+            notes.append(f"Figures are missing where draws are missing or infinite: {listed(odd)}.")
+        return notes + [
             f"Chain {number} never moves in {listed(names[own])}."
             for number, own in zip(self.numbers, still & ~constant, strict=True)
             if own.any()

@@ -2,6 +2,7 @@
 
 import fnmatch
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,8 +42,15 @@ def could_mean(command: str, names: list[str]) -> set[str]:
 
 def read_mentioned(state: State, command: str) -> None:
     """A large file's columns are read as they are used. Those of one command come in one pass."""
-    if state.data and not state.data.is_read:
-        state.data.read(could_mean(command, list(state.data.columns)))
+    if state.data is None or state.data.is_read:
+        return
+    text, variables = re.sub(r"\b\w+\.(?=[\w(])", " ", command), Variables(state.data)
+    meanings = map(variables.candidates, set(re.findall(r"\w+\b(?!\()", text)))
+    varlist = re.split(r"[,=\[]| if | in ", text)[0]
+    names = could_mean(varlist, list(state.data.columns)) | {x[0] for x in meanings if len(x) == 1}
+    # A column that cannot be read says so if the command does use it.
+    with suppress(BridgeError):
+        state.data.read(names)
 
 
 def use(state: State, text: str) -> Result:

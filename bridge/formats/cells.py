@@ -48,8 +48,9 @@ _SHORT_YEAR = r"\d\d?([/.-])(\d\d?|[A-Za-z]{3})\1\d\d( .*)?"
 
 
 def number(word: str, mark: str) -> float | None:
-    """With `mark` for decimals: 1,234.5, $12, 15%, or (3) for -3 as accountants have it."""
+    """With `mark` for decimals: 1,234.5, $12, 15%, or (3) and 3- as accountants write -3."""
     plain = unicodedata.normalize("NFKC", word[:_LONGEST_CELL]).translate(_PLAINER)
+    plain = f"-{plain[:-1]}" if plain.endswith("-") else plain
     around = _AROUND.fullmatch(plain) if len(word) < _LONGEST_CELL else None
     if not around or len(around[1]) != len(around[5]) or not _DIGITS[mark].fullmatch(around[3]):
         return None
@@ -67,10 +68,15 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
     return found
 
 
+def _tidied(word: str) -> str:
+    """Spellings that look alike are one category."""
+    return unicodedata.normalize("NFC", word).replace("\N{NO-BREAK SPACE}", " ").strip()
+
+
 def from_text(cells: pd.Series[Any], mark: str, dates: bool = True) -> Column:
     """`mark` is the file's decimal mark, or empty where that is not known."""
     codes, distinct = cells.factorize()
-    words = [unicodedata.normalize("NFC", str(cell)).strip() for cell in distinct.tolist()]
+    words = [_tidied(str(cell)) for cell in distinct.tolist()]
     present = [place for place, word in enumerate(words) if word.lower() not in _ANY_CASE]
     known = [words[place] for place in present]
     column = _numbers(known, mark) or (dates and _dates(known)) or text_column(known)
@@ -96,7 +102,7 @@ def _numbers(words: list[str], mark: str) -> Column | None:
             return unusable(
                 len(words),
                 f'"{word}" could mean {min(either):g} or {max(either):.0f}. Save the file without '
-                "separators of thousands, and with decimal points between commas",
+                "separators of thousands, with commas between its columns and points for decimals",
             )
     return Column(readings["."])
 

@@ -38,7 +38,7 @@ class Delimited:
             lines = file.readlines(_SAMPLE_CHARACTERS)
             lines += itertools.islice(file, max(0, _FEWEST_SAMPLE_LINES - len(lines)))
             sample = [x.removeprefix(_BYTE_ORDER_MARK) for x in lines[: tables.SAMPLE_ROWS]]
-            if "\0" in "".join(sample):
+            if "\0" in "".join(sample[:1]):
                 raise UnicodeError
             self._separator, rows = _separated(sample, separator or _SEPARATORS)
             place = tables.header_row(rows, path)
@@ -158,13 +158,15 @@ class Delimited:
 
         if not self.row_count:
             return [Column(np.empty(0)) for _ in places]
-        (frame,) = self.frames(places, len(self._kept))
+        # Decimal commas between commas are in quotes, and leave 1.234 in doubt.
+        is_doubtful = self._mark == self._separator
+        (frame,) = self.frames(places, len(self._kept), str if is_doubtful else None)
         spelt = [place for place in places if frame[place].dtype.kind not in "biuf"]
         mixed = [place for place in spelt if not isinstance(frame[place].dtype, pd.StringDtype)]
         if mixed:
             (frame[mixed],) = self.frames(mixed, len(self._kept), str)
         return [
-            cells.from_text(frame[place], self._mark, dates)
+            cells.from_text(frame[place], "" if is_doubtful else self._mark, dates)
             if place in spelt
             else from_series(frame[place])
             for place in places

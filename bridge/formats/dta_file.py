@@ -169,10 +169,12 @@ class DtaFile:
     def _read_untagged(self, at: _Cursor) -> None:
         self._release = release = at.number(1)
         at.order = "big" if at.take(3)[0] == 1 else "little"
-        name_size, label_size = 33 if release > 108 else 9, 81 if release > 105 else 32
+        name_size, label_size = 33 if release > 108 else 9, 81 if release > 106 else 32
         count, self.row_count = at.number(2), at.number(4 if release > 102 else 2)
         at.skip(label_size + 18 * (release > 104))
-        self._set_types(at.take(count), _OLD_TYPES if release > 110 else _OLDEST_TYPES)
+        self._set_types(
+            at.take(count), _OLD_TYPES if release == 111 or release > 112 else _OLDEST_TYPES
+        )
         self.names = at.texts(count, name_size)
         at.skip(2 * count + 2 + count * (49 if release > 113 else 12 if release > 104 else 7))
         self._label_set_names = at.texts(count, name_size)
@@ -254,13 +256,13 @@ class DtaFile:
     def _with_missing(self, values: Floats, storage: str) -> Floats:
         """Each type keeps its 27 largest values for the missing ones, and before Stata 8 one."""
         first, step = _FIRST_MISSING[storage]
-        if self._release < 113 and step == 1:
+        if self._release < 112 and step == 1:
             first += _LETTERS
         if self._release < 106 and storage == "double":
             values[values == 2.0**333] = np.nan
         if (missing := values >= first).any():
             letters = np.minimum((values[missing] - first) / step, _LETTERS)
-            values[missing] = coded_missing(letters * (self._release >= 113))
+            values[missing] = coded_missing(letters * (self._release >= 112))
         return values
 
     def tiles(self) -> Iterator[tuple[int, int, Floats]]:

@@ -1,6 +1,9 @@
 """SPSS data as input. The codes that SPSS takes for missing are missing."""
 
 import re
+import subprocess
+import sys
+import warnings
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,9 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from bridge.errors import BridgeError
 from bridge.formats.dataset import Column, Dataset, legal_name, text_column
 from bridge.formats.reading import check_unpacked, damage, on_demand
 
+_TRIAL = """
+import pyreadstat, sys
+pyreadstat.read_sav(sys.argv[1], metadataonly=True, output_format="dict")
+"""
 _SECONDS_A_DAY = 86_400
 _SECONDS_FROM_1582_TO_1960 = 137_775 * _SECONDS_A_DAY
 
@@ -18,7 +26,9 @@ _SECONDS_FROM_1582_TO_1960 = 137_775 * _SECONDS_A_DAY
 def _read(path: Path, **choices: Any) -> tuple[Any, Any]:
     import pyreadstat
 
-    with damage(path, pyreadstat.ReadstatError, pyreadstat.PyreadstatError):
+    faults = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UserWarning)
+    with damage(path, *faults), warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
         cells, about = pyreadstat.read_sav(
             path, output_format="dict", disable_datetime_conversion=True, **choices
         )
@@ -26,6 +36,12 @@ def _read(path: Path, **choices: Any) -> tuple[Any, Any]:
 
 
 def read_sav(path: Path) -> Dataset:
+    # ReadStat crashes on some damaged headers, so a process of its own meets this one first.
+    trial = subprocess.run(
+        [sys.executable, "-P", "-c", _TRIAL, path], capture_output=True, check=False
+    )
+    if trial.returncode not in (0, 1):
+        raise BridgeError(f"{path} is damaged: its list of variables cannot be read.")
     about = _read(path, metadataonly=True)[1]
     names, rows = about.column_names, about.number_rows
     if rows is None or rows < 0:

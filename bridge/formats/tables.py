@@ -10,6 +10,8 @@ from bridge.formats.cells import MISSING, number
 
 Rows = list[list[str]]
 SAMPLE_ROWS, MOST_NOTES = 200, 20
+_FENCE = "```"
+"""What ends a table that was copied from Markdown."""
 _SUMMARY = r"(?i)(grand |sub)?(totals?|sum|mean|average):?"
 
 
@@ -36,15 +38,17 @@ def header_row(rows: Rows, path: Path) -> int:
     width = max(count for count, row in zip(filled, rows, strict=True) if len(row) == length)
     enough = [place for place, count in enumerate(filled) if count > width / 2]
     enough = [place for place in enough if not rows[place][0].startswith("# ")] or enough
-    full = next((place for place in enough if len(rows[place]) >= width), enough[0])
-    # Of a line such as "Exported:, 1 May" and a fuller one of words below it, that is the header.
-    for place in (place for place in enough if place > full):
-        is_words = not any(map(is_number, rows[place]))
-        if filled[full] >= width or not is_words:
-            break
-        if filled[place] == width and "" not in map(str.strip, rows[full][: filled[full]]):
-            return place
-    return full
+    first = next((place for place in enough if len(rows[place]) >= width), enough[0])
+    # A sheet pads a line such as "Exported:, 1 May" to the table's width, but does not fill it.
+    full = next((place for place in enough if filled[place] >= width), first)
+    is_names = not any(is_number(cell) or cell in MISSING for cell in _filled(rows[full]))
+    are_titles = all(_is_title(row) for row in rows[first:full] if _filled(row))
+    has_numbers = any(is_number(cell) for row in rows[full + 1 : full + 4] for cell in row)
+    return full if full > first and is_names and are_titles and has_numbers else first
+
+
+def _is_title(row: list[str]) -> bool:
+    return not is_number(_filled(row)[0]) and _filled(row)[0] not in MISSING
 
 
 def variable_names(header: list[str], path: Path) -> list[str]:
@@ -60,7 +64,7 @@ def notes_below(last: Rows, first: Rows, path: Path) -> int:
     count = 0
     for row in reversed(last):
         cells = _filled(row)
-        if not cells:
+        if cells in ([], [_FENCE]):
             count += 1
             continue
         above = first[: min(len(first), max(1, len(first) - count - 1))]

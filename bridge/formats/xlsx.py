@@ -4,36 +4,52 @@ import datetime
 import re
 import zipfile
 import zlib
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from bridge.errors import BridgeError
 from bridge.formats import cells, tables
-from bridge.formats.dataset import Column, Dataset, by_name
-from bridge.formats.reading import CELLS_AT_ONCE, check_unpacked, chosen_part, damage
+from bridge.formats.dataset import Column, Dataset
+from bridge.formats.reading import CELLS_AT_ONCE, check_unpacked, chosen_part, damage, on_demand
 
 _BYTES_A_CELL = 32
-_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,9})(\d{1,12})["']""")
+_CELL = re.compile(rb"<(?:\w{1,20}:)?(row|c)(?=[\s/>])([^<>]*)>")
+_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,9})(\d{1,12})""")
+
+
+@lru_cache(maxsize=1 << 14)
+def _column_number(letters: bytes) -> int:
+    return sum((x - ord("A") + 1) * 26**place for place, x in enumerate(letters.upper()[::-1]))
+
+
+def _extent(file: IO[bytes]) -> int:
+    """The cells from A1 to the last filled row and column. One with no address is the next."""
+    row = column = height = width = 0
+    rest = b""
+    while chunk := file.read(CELLS_AT_ONCE):
+        text, mark, rest = (rest + chunk).rpartition(b">")
+        for tag, attributes in _CELL.findall(text + mark):
+            address = _ADDRESS.search(attributes)
+            if tag == b"row":
+                row, column = int(address[2]) if address else row + 1, 0
+                continue
+            column = _column_number(address[1]) if address else column + 1
+            if not attributes.endswith(b"/"):
+                height, width = max(height, int(address[2]) if address else row), max(width, column)
+        rest = rest[-CELLS_AT_ONCE:]
+    return height * width
 
 
 def _check_size(path: Path) -> None:
-    """calamine makes room for the rectangle that a sheet's cells span, or ends the process."""
+    """calamine makes room for that whole rectangle, or ends the process."""
     with zipfile.ZipFile(path) as book:
         check_unpacked(path, sum(member.file_size for member in book.infolist()))
         for member in book.infolist():
-            letters, rows, rest = {b"A"}, 0, b""
             with book.open(member) as file:
-                while chunk := file.read(CELLS_AT_ONCE):
-                    if found := _CELL.findall(rest + chunk):
-                        own, numbers = zip(*found, strict=True)
-                        letters, rows = letters | set(own), max(rows, *map(int, set(numbers)))
-                    rest = chunk[-64:]
-            last = max((len(word), word.upper()) for word in letters)[1]
-            width = sum((x - ord("A") + 1) * 26**place for place, x in enumerate(last[::-1]))
-            # Formatted empty cells count too, though they take no room.
-            check_unpacked(path, _BYTES_A_CELL * width * rows)
+                check_unpacked(path, _BYTES_A_CELL * _extent(file))
 
 
 def _text(cell: Any) -> str:
@@ -61,7 +77,7 @@ def _rows_of(path: Path, part: str) -> list[list[Any]]:
         _check_size(path)
         with calamine.CalamineWorkbook.from_path(path) as book:
             sheets = {
-                about.name: book.get_sheet_by_name(about.name)
+                about.name: book.get_sheet_by_name(about.name, load_merged_cells=True)
                 for about in book.sheets_metadata
                 if about.typ == calamine.SheetTypeEnum.WorkSheet
                 and (part or about.visible == calamine.SheetVisibleEnum.Visible)
@@ -70,7 +86,24 @@ def _rows_of(path: Path, part: str) -> list[list[Any]]:
             if not filled:
                 raise BridgeError(f"{path} is empty.")
             likely = [name for name in filled if part or _is_table(sheets[name])] or filled
-            return sheets[chosen_part(path, part, likely, "sheet")].to_python()
+            return _unmerged(sheets[chosen_part(path, part, likely, "sheet")])
+
+
+def _unmerged(sheet: Any) -> list[list[Any]]:
+    """A cell that is merged down a column, as the name of a group often is, serves every row."""
+    rows: list[list[Any]] = sheet.to_python()
+    (top, left), done = sheet.start, dict[int, int]()
+    for (first, column), (last, other) in sorted(sheet.merged_cell_ranges):
+        place, first, last = column - left, first - top, last - top
+        if (
+            column == other
+            and done.get(place, 0) <= first < len(rows)
+            and 0 <= place < len(rows[0])
+        ):
+            done[place] = last + 1
+            for row in rows[first + 1 : last + 1]:
+                row[place] = rows[first][place]
+    return rows
 
 
 def read_xlsx(path: Path, part: str = "") -> Dataset:
@@ -83,8 +116,11 @@ def read_xlsx(path: Path, part: str = "") -> Dataset:
     typed = (x for row in body[: tables.SAMPLE_ROWS] for x in row if isinstance(x, str))
     marks = cells.decimal_marks(typed)
     mark = marks.pop() if len(marks) == 1 else ""
-    columns = (_column([row[place] for row in body], mark) for place in range(len(names)))
-    return Dataset(by_name(names, columns, len(body)), len(body))
+
+    def read(places: list[int]) -> list[Column]:
+        return [_column([row[place] for row in body], mark) for place in places]
+
+    return on_demand(path, names, len(body), read)
 
 
 def _column(values: list[Any], mark: str) -> Column:

@@ -40,7 +40,7 @@ def summarise(chains: Chains, diagnostics: Diagnostics, reporting: Reporting) ->
 
 
 def _summary(x: Floats, ess: float, reporting: Reporting) -> list[float]:
-    ascending = np.sort(x, axis=None)
+    ascending = in_order(x)
     (median,) = diagnostic.sorted_quantiles(ascending, [0.5])
     lower, upper = credible_interval(ascending, reporting.level / 100, reporting.hpd)
     sd = float(x.std(ddof=1)) if x.size > 1 else math.nan
@@ -49,6 +49,12 @@ def _summary(x: Floats, ess: float, reporting: Reporting) -> list[float]:
     elif reporting.corrlag or reporting.corrtol:
         ess = diagnostic.stata_ess(x, reporting.corrlag, reporting.corrtol)
     return [float(x.mean()), sd, sd / np.sqrt(ess), median, lower, upper, ess]
+
+
+def in_order(x: Floats) -> Floats:
+    """One missing draw, as another program may have, leaves every quantile unknown."""
+    ascending = np.sort(x, axis=None)
+    return ascending * np.nan if np.isnan(ascending[-1]) else ascending
 
 
 def credible_interval(ascending: Floats, mass: float, hpd: bool) -> tuple[float, float]:

@@ -11,7 +11,11 @@ read_chains <- function(x, names = NULL, trust = FALSE, trim = FALSE) {
   if (!is.null(names) && (!is.character(names) || anyNA(names))) {
     fail("names must be text.")
   }
-  given <- list(names = if (length(names)) enc2utf8(names), trust = isTRUE(trust), trim = isTRUE(trim))
+  given <- list(
+    names = if (length(names)) enc2utf8(names),
+    trust = isTRUE(trust),
+    trim = isTRUE(trim)
+  )
   source <- if (is.character(x)) {
     list(files = vapply(x, file_name, "", USE.NAMES = FALSE))
   } else {

@@ -9,7 +9,9 @@ as_chains <- function(reply) {
     list(
       draws = `dimnames<-`(reply$draws, list(iteration = NULL, chain = NULL, variable = labels)),
       summary = as_table(reply$table, reply$stored, labels),
-      covariance = if (length(reply$covariance)) `dimnames<-`(reply$covariance, list(labels, labels)),
+      covariance = if (length(reply$covariance)) {
+        `dimnames<-`(reply$covariance, list(labels, labels))
+      },
       stored = reply$stored
     ),
     class = "mcmcbridge_chains"

@@ -1,25 +1,34 @@
 \name{read_chains}
 \alias{read_chains}
 \alias{write_chains}
-\title{Read and Write Saved Chains}
+\title{Move Chains between Programs}
 \description{
-The file is the one that \code{saving()} writes in Stata. Parameters have Stata's names in it, such as \code{am:_cons}.
+Read the chains of Stata, coda, posterior, JAGS, BUGS, Stan or ArviZ, and write them for any of these. Values, chain and iteration numbers, the warm-up and the sampler's statistics travel with them. Whatever a format cannot hold gives a warning of class \code{mcmcbridge_loss}.
 }
 \usage{
-read_chains(file)
-write_chains(x, file, replace = FALSE)
+read_chains(x, names = NULL, trust = FALSE, trim = FALSE)
+write_chains(x, file, replace = FALSE, to = NULL)
 }
 \arguments{
-  \item{file}{the name of a Stata simulation dataset, \code{.dta}.}
-  \item{x}{a fit, or chains.}
+  \item{x}{for \code{read_chains}, the names of files, which together hold the chains of one model; \code{"work.RData#fit"} chooses an object. For both, an object of class \code{mcmc}, \code{mcmc.list}, \code{draws}, \code{jagsUI}, \code{rjags}, \code{stanfit}, \code{stanreg} or \code{brmsfit}, a matrix, or an array of iterations by chains by parameters. For \code{write_chains}, also a fit or chains of this package.}
+  \item{names}{of the parameters, in order. Files of Stata 14 have none.}
+  \item{trust}{whether R may open a file that holds a fit of Stan. R can run code that is in such a file; no other reading does.}
+  \item{trim}{whether to cut chains of different lengths to the shortest.}
+  \item{file}{the name to write. Without \code{to}, its suffix gives the format, and no suffix gives \code{.dta}.}
   \item{replace}{whether to overwrite a file that exists.}
+  \item{to}{\code{"dta"}, \code{"dta-plain"}, \code{"mcmc.list"}, \code{"draws_df"}, \code{"draws_array"}, \code{"coda"}, \code{"stan-csv"}, \code{"netcdf"}, \code{"parquet"}, \code{"feather"} or \code{"csv"}.}
+}
+\details{
+A fit's parameters have Stata's names in a file, such as \code{am:_cons}. In postestimation, other programs' names are given as they stand, and an array's name gives all of its elements.
 }
 \value{
-\code{read_chains} gives chains, for which see \link{mcmcbridge_fit}. \code{write_chains} gives the file's name, invisibly.
+\code{read_chains} gives chains, for which see \link{mcmcbridge_fit}. Where the source has them, \code{iterations} and each of \code{statistics} are matrices with a column for each chain, and \code{warmup} is an array like \code{draws}.
+
+\code{write_chains} gives, invisibly, the name that reads the chains again.
 }
 \examples{
 fit <- bayesmh(am ~ mpg, data = mtcars, likelihood = "logit",
                prior = c("{am:}" = "normal(0, sd = 10)"), rseed = 1)
-file <- write_chains(fit, tempfile())
+file <- write_chains(fit, tempfile(), to = "draws_df")
 summary(read_chains(file))
 }

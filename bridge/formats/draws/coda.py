@@ -19,7 +19,6 @@ from bridge.formats.draws import columns, text
 from bridge.formats.draws.format import ChainFormat, Loss, Reading, Run, Sheet, Tile
 from bridge.formats.reading import damage, system_errors
 
-_ENTRY = re.compile(r"(\S.*?)[ \t]+(\d{1,18})[ \t]+(\d{1,18})", re.DOTALL)
 _DRAW = re.compile(rb"\s*-?\d+(\.0*)?(e\+?\d+)?[ \t]+([-+.\d][-+.\deE]*|NA|NaN|nan|-?[Ii]nf)\s*")
 _SHORTEST_LINE = len("1 1\n")
 
@@ -34,13 +33,19 @@ def _first_line(head: bytes) -> bytes:
     return [*head.removeprefix(b"\xef\xbb\xbf").strip().splitlines(), b""][0].strip()
 
 
+def _entry(line: str) -> _Entry | None:
+    name, *span = [*line.rsplit(maxsplit=2), "", "", ""][:3]
+    if not all(re.fullmatch(r"[1-9][0-9]{0,17}", x) for x in span) or int(span[0]) > int(span[1]):
+        return None
+    return _Entry(int(span[0]), int(span[1]), re.sub(r'^"(.+)"$', r"\1", name.strip()))
+
+
 def _is_index(head: bytes) -> bool:
-    match = _ENTRY.fullmatch(_first_line(head).decode(errors="replace"))
-    return match is not None and 0 < int(match[2]) <= int(match[3])
+    return _entry(_first_line(head).decode(errors="replace")) is not None
 
 
 def _is_coda(head: bytes) -> bool:
-    return _is_index(head) or bool(_DRAW.fullmatch(_first_line(head)))
+    return _is_index(head) or bool(_DRAW.fullmatch(_first_line(head)[:200]))
 
 
 def _head(path: Path) -> bytes:
@@ -131,14 +136,13 @@ def _write(chains: Chains, paths: list[Path]) -> list[str]:
 def _entries(index: Path) -> list[_Entry]:
     found = []
     with damage(index):
-        lines = re.split(r"\r\n?|\n", index.read_text("utf-8-sig"))
-        for number, line in enumerate((line.strip(" \t") for line in lines), 1):
-            match = _ENTRY.fullmatch(line[:10_000])
-            if line and not (match and 0 < int(match[2]) <= int(match[3])):
+        for number, line in enumerate(index.read_text("utf-8-sig").split("\n"), 1):
+            if entry := _entry(line):
+                found.append(entry)
+            elif line.strip():
                 raise ValueError(f"line {number} is not a name with a first and a last line")
-            if match:
-                name = re.sub(r'^"(.+)"$', r"\1", match[1])
-                found.append(_Entry(int(match[2]), int(match[3]), name))
+        if not found:
+            raise ValueError("it names no parameter")
     return found
 
 

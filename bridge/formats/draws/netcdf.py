@@ -6,7 +6,6 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,10 +17,11 @@ from bridge.arrays import Floats, Ints
 from bridge.chains.chains import Chains
 from bridge.chains.names import Axis, Variable, element_names, legal_names, variables_of
 from bridge.errors import BridgeError, listed
+from bridge.formats import hdf5
 from bridge.formats.draws import columns
 from bridge.formats.draws.description import KEY, Description
 from bridge.formats.draws.format import ChainFormat, Reading, Run, Sheet, Tile, each_file
-from bridge.formats.reading import CELLS_AT_ONCE, damage
+from bridge.formats.reading import CELLS_AT_ONCE
 
 _ARVIZ_NAMES = {
     "accept_stat": "acceptance_rate",
@@ -162,44 +162,16 @@ class _Stored:
         return math.prod(len(axis.labels) for axis in self.axes)
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    import h5py
-
-    with (
-        damage(path, RuntimeError, TypeError, AttributeError),
-        h5py.File(path, "r", locking=False) as file,
-    ):
-        yield file
-
-
-def _members(group: Any) -> dict[str, Any]:
-    """A link, or values that are kept elsewhere, could bring in any other file of the reader's."""
-    import h5py
-
-    found = {}
-    for name in group:
-        if not isinstance(group.get(name, getlink=True), h5py.HardLink):
-            raise ValueError(f"{name} is a link to somewhere else")
-        found[name] = member = group[name]
-        if isinstance(member, h5py.Dataset) and (member.external or member.is_virtual):
-            raise ValueError(f"the values of {name} are in another file")
-    return found
-
-
-def _attribute(owner: Any, name: str) -> str:
-    value = owner.attrs.get(name, "")
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-
-
 def _coordinates(scale: Any, size: int) -> list[Any]:
     """Where a dimension has none that tell its places apart, these count from 0."""
     is_plain = scale is not None and scale.shape == (size,) and scale.dtype.kind in "iufSO"
-    if not is_plain or _attribute(scale, "NAME").startswith("This is a netCDF dimension but not"):
+    if not is_plain or hdf5.attribute(scale, "NAME").startswith(
+        "This is a netCDF dimension but not"
+    ):
         return list(range(size))
     values = scale[()]
     if match := re.fullmatch(
-        r"(days|hours|minutes|seconds) since (.+)", _attribute(scale, "units")
+        r"(days|hours|minutes|seconds) since (.+)", hdf5.attribute(scale, "units")
     ):
         start = np.datetime64(match[2].removesuffix(" 00:00:00"))
         values = (start + values.astype(f"m8[{_TIME_UNITS[match[1]]}]")).astype(str)
@@ -212,7 +184,7 @@ class _Group:
     def __init__(self, group: Any, path: Path) -> None:
         import h5py
 
-        members = {k: x for k, x in _members(group).items() if isinstance(x, h5py.Dataset)}
+        members = {k: x for k, x in hdf5.members(group).items() if isinstance(x, h5py.Dataset)}
         self._names = {member.id: name for name, member in members.items()}
         self.variables: list[_Stored] = []
         self.others: list[str] = []
@@ -278,7 +250,7 @@ def _blocks(file: Any, stored: _Stored) -> Iterator[tuple[int, Floats]]:
 def _tiles(
     path: Path, variables: list[_Stored], summed: list[_Stored], rows: int
 ) -> Iterator[Tile]:
-    with _opened(path) as file:
+    with hdf5.opened(path) as file:
 
         def total(parts: list[_Stored]) -> Floats:
             # From -0, so that a lone value keeps even the sign of its zero.
@@ -371,12 +343,13 @@ def _matching(
 
 def _read(path: Path, reading: Reading) -> Sheet:
     _check()
-    with _opened(path) as file:
-        members = _members(file)
+    hdf5.check_heaps(path)
+    with hdf5.opened(path) as file:
+        members = hdf5.members(file)
         if "posterior" not in members:
             known = f" It has {listed(members)}." * bool(members)
             raise BridgeError(f"{path} holds no MCMC draws: it has no group posterior.{known}")
-        about = Description.parsed(_attribute(members["posterior"], KEY), path)
+        about = Description.parsed(hdf5.attribute(members["posterior"], KEY), path)
         groups = {name: _Group(members[name], path) for name in _READ if name in members}
     others = [name for name in members if name not in groups]
     others += [f"{name}/{own}" for name, group in groups.items() for own in group.others]

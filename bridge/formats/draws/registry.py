@@ -120,7 +120,9 @@ class Destination:
             raise BridgeError(f"Cannot save {path} as {to}, whose files end in {own.suffixes[0]}.")
         own.check()
         is_folder = own is coda.CODA and path.is_dir()
-        return cls(path if named or is_folder else Path(f"{path}{own.suffixes[0]}"), own, replace)
+        is_own_suffix = to and path.suffix[1:].isalpha() and own.paths(path, [1, 2]) == [path]
+        is_whole = named or is_folder or is_own_suffix
+        return cls(path if is_whole else Path(f"{path}{own.suffixes[0]}"), own, replace)
 
     def check(
         self, numbers: list[int], spared: Sequence[Path], what: str = "the data"
@@ -138,10 +140,11 @@ class Destination:
                     )
             for path in paths:
                 files.check_writable(path, self.replace)
-            stale = [str(x) for x in self.format.find(self.path) if x not in paths]
+            there = [*filter(Path.is_file, [self.path]), *self.format.find(self.path)]
+            stale = [str(path) for path in there if path not in paths]
         if stale and numbers and len(paths) > 1:
             raise BridgeError(
-                f"{listed(stale)} would be taken for more of these chains. "
+                f"{listed(stale)} would be taken for these chains, or more of them. "
                 "Remove what is left of the earlier set, or use another name."
             )
         return paths

@@ -19,7 +19,7 @@ from bridge.formats.draws.format import ChainFormat, Loss, Reading, Run, Sheet, 
 from bridge.formats.reading import CELLS_AT_ONCE, damage
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
-_SETTING = re.compile(r"#\s*(\w+)\s*=\s*(\S*)")
+_SETTING = re.compile(r"#\s*(\w+)\s*=\s*([^\s,]*)")
 _NOT_MCMC = {
     "optimize": "an optimiser's estimate",
     "variational": "a variational approximation",
@@ -64,11 +64,8 @@ _ELAPSED = b"""\
 
 
 def _is_stan(head: bytes) -> bool:
-    return bool(
-        re.match(
-            rb"(#.*\n|\s*\n)*?(#\s*stan_version_major|lp__,)", head.removeprefix(_BYTE_ORDER_MARK)
-        )
-    )
+    """Without these comments, a file is a plain table, whatever its columns."""
+    return bool(re.search(rb"(?m)^#[ \t]*stan_version_major", head.removeprefix(_BYTE_ORDER_MARK)))
 
 
 def _paths(path: Path, numbers: list[int]) -> list[Path]:
@@ -189,7 +186,7 @@ def _outline(path: Path) -> _Outline:
                 if "Adaptation terminated" in comment:
                     found.adapted_at = len(found.starts)
                 found.is_finished |= "Elapsed Time" in comment
-            elif line.isspace():
+            elif not line.lstrip(b", \t\r\n"):
                 continue
             elif not found.labels:
                 found.labels = [x.strip(' "') for x in line.decode().strip().split(",")]
