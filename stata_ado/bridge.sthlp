@@ -34,6 +34,10 @@
 {p 8 16 2}
 {cmd:bridge bayesstats} | {cmd:bayestest} | {cmd:bayesgraph} | {cmd:bayesreport} ...{p_end}
 
+{pstd}Read and write other programs' chains: see {help bridge_chains:bridge chains}{p_end}
+{p 8 16 2}
+{cmd:bridge chains use} | {cmd:save} {it:file} ...{p_end}
+
 {pstd}Check that bridge works in this Stata{p_end}
 {p 8 16 2}
 {cmd:bridge selftest}{p_end}
@@ -61,7 +65,7 @@
 {syntab:Reporting}
 {synopt:{opt clev:el(#)}}level of the credible intervals; default 95{p_end}
 {synopt:{opt hpd}}highest posterior density intervals{p_end}
-{synopt:{cmdab:sav:ing(}{it:filename}[{cmd:, replace}]{cmd:)}}save the simulation dataset{p_end}
+{synopt:{cmdab:sav:ing(}{it:filename}[{cmd:, replace}]{cmd:)}}save the simulation dataset, or {help bridge_chains:another format}{p_end}
 {synopt:{opt batch(#)}}Stata's estimators of MCSE, as with {opt corrlag(#)} and {opt corrtol(#)}{p_end}
 {synopt:{opt title(text)}}also {opt nomodelsummary}, {opt noheader}, {opt notable}, {opt initsummary}, {opt blocksummary} and {opt chainsdetail}{p_end}
 {synoptline}

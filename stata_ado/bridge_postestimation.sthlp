@@ -46,7 +46,7 @@ rows or at the means, and their differences from the first setting.{p_end}
 
 {pstd}
 {it:specs} are parameters in braces, {cmd:_loglikelihood}, {cmd:_logposterior}, and expressions in
-parentheses, which may have a label and a colon in front. {it:file} is a simulation dataset.
+parentheses, which may have a label and a colon in front. {it:file} holds {help bridge_chains:saved chains}.
 {it:names} are those of {helpb estimates store}, {cmd:.} for the active fit, or {cmd:_all}.{p_end}
 
 {pstd}

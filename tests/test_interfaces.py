@@ -181,6 +181,7 @@ def test_a_small_fit_does_not_wait_for_heavy_libraries(wages):
         "README.md",
         "docs/bayesmh.md",
         "docs/interfaces.md",
+        "docs/chain-files.md",
         "docs/evaluators.md",
         "docs/do-files.md",
         "docs/functions.md",
@@ -200,7 +201,7 @@ def test_the_examples_in_the_manual_run(page):
             Path("page.do").write_text(f"use fixtures/wages\n{code}")
             ran += len(bridge.do("page.do"))
         for line in code.replace("\\\n", " ").splitlines():
-            if language == "sh" and re.match("mcmcbridge (run|do)", line):
+            if language == "sh" and re.match("mcmcbridge (run|do|convert)", line):
                 assert main(shlex.split(line)[1:]) == 0
                 ran += 1
     assert ran
