@@ -1,6 +1,14 @@
 """mcmcbridge: a fast Bayesian MCMC engine that speaks the language of Stata's bayesmh."""
 
-from bridge.api.fit import ConvergenceWarning, bayesmh, compare, do, read_chains, write_chains
+from bridge.api.fit import (
+    ConvergenceWarning,
+    bayes,
+    bayesmh,
+    compare,
+    do,
+    read_chains,
+    write_chains,
+)
 from bridge.api.results import Chains, Fit, LossWarning
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
@@ -14,6 +22,7 @@ __all__ = [
     "LossWarning",
     "Result",
     "Session",
+    "bayes",
     "bayesmh",
     "compare",
     "do",

@@ -20,8 +20,10 @@ DONE, BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 0, 2, 3, 130
 
 _RUN_HELP = """\
 commands:
+  bayes [, options]: regress|logit|poisson|ologit|streg|... y xvars [, options]
   bayesmh y [xvars] [if] [in] [fweight], likelihood(...) prior(...) [options]
   bayesmh y = (expression) ..., likelihood(...) prior(...) [options]
+  bayesmh (y1 xvars, likelihood(...)) (y2 xvars, likelihood(...)), prior(...) [options]
   bayesmh [, hpd clevel(#) saving(FILE)]     show or save the last fit again
   bayesmh (y1 xvars) (y2 xvars), llevaluator(NAME[, parameters(...)]) prior(...)
   bayesmh y [xvars], evaluator(NAME[, ...])  NAME.ado holds the Stata program
@@ -36,10 +38,11 @@ commands:
   estimates store|restore|save|use NAME
   chains use FILE [FILE ...] [, names(...) trim trust] | chains save FILE [, to(FORMAT) replace]
 
-common options of bayesmh:
+common options of bayesmh and bayes:
   mcmcsize(#) burnin(#) thinning(#) nchains(#) rseed(#) initial(...) dryrun
   method(auto|conjugate|independence|nuts|mixture|rwmh)
-  clevel(#) hpd dots saving(FILE[, replace])
+  clevel(#) hpd eform show(...) dots saving(FILE[, replace])
+  of bayes alone: normalprior(#) igammaprior(# #) weakprior or irr
 
 example:
   mcmcbridge run --data auto.dta \\

@@ -14,6 +14,7 @@ from bridge.commands import chain_files
 from bridge.commands.keywords import (
     as_command,
     as_options,
+    as_prefixed,
 )
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
@@ -68,8 +69,6 @@ def bayesmh(
     it is given each linear predictor, each of `parameters=`, and `data` if it asks for that.
     `lower=` and `upper=` give limits by name, and `arguments=` the function's further arguments.
     """
-    if options.get("dryrun"):
-        raise BridgeError("dryrun gives no fit. Use Session(data).run('bayesmh ..., dryrun').")
     session = Session(data)
     if arguments and not any(callable(options.get(k)) for k in ("evaluator", "llevaluator")):
         raise BridgeError("arguments= needs an evaluator that is a function.")
@@ -79,13 +78,43 @@ def bayesmh(
             session.state.host = _Caller(function, frame, arguments or {})
             name = getattr(function, "__name__", "")
             options[kind] = name if name.isidentifier() else "function"
-    result = session.run(as_command(model, {"likelihood": likelihood, "prior": prior, **options}))
+    command = as_command(model, {"likelihood": likelihood, "prior": prior, **options})
+    return _fitted(session, command, data, arguments or {})
+
+
+def bayes(
+    command: str,
+    *,
+    data: pd.DataFrame | FileName | Session,
+    prior: Mapping[str, str] | Sequence[str] | str | None = None,
+    **options: Any,
+) -> Fit:
+    """Fit one of Stata's estimation commands, as the bayes prefix does.
+
+    `command` is what follows the colon, such as "logit y x i.g, or". The prefix's options are
+    keywords: `rseed=14`, `normalprior=5`, `weakprior=True`. For streg and var, `data` is a Session
+    that has run stset or tsset.
+    """
+    session = data if isinstance(data, Session) else Session(data)
+    own = None if isinstance(data, Session) else data
+    return _fitted(session, as_prefixed(command, {"prior": prior, **options}), own, {})
+
+
+def _fitted(
+    session: Session,
+    command: str,
+    data: pd.DataFrame | FileName | None,
+    arguments: Mapping[str, Any],
+) -> Fit:
+    result = session.run(command)
     estimates = session.state.estimates
+    if not result.is_fit:
+        raise BridgeError("dryrun gives no fit. Use Session(data).run('bayesmh ..., dryrun').")
     assert estimates is not None
     if estimates.problems:
-        warnings.warn(estimates.verdict[0], ConvergenceWarning, stacklevel=2)
+        warnings.warn(estimates.verdict[0], ConvergenceWarning, stacklevel=3)
     index = None if data is None or isinstance(data, str | os.PathLike) else data.index
-    return Fit(estimates, result, session.state.data_file, index)
+    return Fit(estimates, result, session.state.data_file, index, arguments)
 
 
 def compare(fits: Mapping[str, Fit], by: str = "ic", **options: Any) -> Result:

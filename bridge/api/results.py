@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -159,9 +159,10 @@ class Fit(Chains):
         result: Result,
         data_file: Path | None,
         index: pd.Index[Any] | None,
+        arguments: Mapping[str, Any],
     ) -> None:
         super().__init__(estimates.chains, data_file)
-        self._index = index
+        self._index, self._arguments = index, arguments
         self._estimates = estimates
         self.result = result
         self.scalars, self.macros, self.notes = result.scalars, result.macros, result.notes
@@ -178,57 +179,65 @@ class Fit(Chains):
         return session
 
     def _on(
-        self, data: Data, line: str, statistics: Mapping[str, Statistic] | None = None
+        self,
+        data: Data,
+        line: str,
+        options: Mapping[str, Any],
+        statistics: Mapping[str, Statistic] | None = None,
     ) -> Result:
-        session = self._session()
-        if data is not None:
-            session.state.data = Session(data).state.data
-        session.state.statistics = dict(statistics or {})
-        return session.run(line)
+        """A command that predicts. `simulate` and `expected` may be functions."""
+        from bridge.evaluators.python.program import as_simulator
 
-    def _new_variables(self, data: Data, line: str) -> pd.DataFrame:
-        table = self._on(data, line).tables["variables"].reset_index(drop=True)
-        given = (
-            self._index
-            if data is None
-            else None
-            if isinstance(data, str | os.PathLike)
-            else data.index
-        )
-        table.index = table.index if given is None else given
+        session, written = self._session(), dict(options)
+        state = session.state
+        state.data = state.data if data is None else Session(data).state.data
+        state.statistics, state.host.shows_graphs = dict(statistics or {}), True
+        for name in ("simulate", "expected"):
+            if callable(written.get(name)):
+                state.simulators[name] = as_simulator(written.pop(name), self._arguments)
+        if (observed := written.pop("observed", None)) is not None:
+            state.observed = np.asarray(observed, float).ravel()
+        return session.run(f"{line} {as_options(written)}")
+
+    def _new_variables(self, data: Data, line: str, options: Mapping[str, Any]) -> pd.DataFrame:
+        table = self._on(data, line, options).tables["variables"].reset_index(drop=True)
+        given = self._index if data is None else getattr(data, "index", None)
+        if given is not None and not callable(given) and len(given) == len(table):
+            table.index = given
         return table.rename(columns=lambda name: name.removeprefix("_new_"))
 
     def predict(self, data: Data = None, summary: str = "mean", **options: Any) -> pd.DataFrame:
-        """The "mean", "median", "std" or "cri" of each row's simulated outcomes."""
+        """The "mean", "median", "std" or "cri" of each row's simulated outcomes.
+
+        After llf() or an evaluator, `simulate=` is an expression, or a function that takes what
+        an evaluator would, and `rng` if it asks, and returns an outcome for each row.
+        """
         names = "_new_lower _new_upper" if summary == "cri" else f"_new_{summary}"
-        return self._new_variables(data, f"bayespredict {names}, {summary} {as_options(options)}")
+        return self._new_variables(data, f"bayespredict {names}, {summary}", options)
 
     def reps(self, nreps: int, data: Data = None, **options: Any) -> pd.DataFrame:
         """Replicated outcomes, each from a draw chosen at random."""
-        return self._new_variables(
-            data, f"bayesreps _new_rep*, nreps({nreps}) {as_options(options)}"
-        )
+        return self._new_variables(data, f"bayesreps _new_rep*, nreps({nreps})", options)
 
-    def ppvalues(
-        self,
-        *names: str,
-        data: Data = None,
-        rseed: int | None = None,
-        simulate: str | None = None,
-        expected: str | None = None,
-        **own: Callable[[Floats], float],
-    ) -> Result:
-        """Predictive p-values of statistics such as "max", and of functions of the outcomes."""
+    def ppvalues(self, *names: str, data: Data = None, **given: Any) -> Result:
+        """Predictive p-values of statistics such as "max", and of functions given by keyword.
+
+        After a function of one parameter vector, `observed=` gives the outcomes.
+        """
+        own = {k: f for k, f in given.items() if callable(f) and k not in ("simulate", "expected")}
         statistics = {name: partial(np.apply_along_axis, f, 1) for name, f in own.items()}
         items = " ".join(f"(@{name.removeprefix('@')})" for name in [*names, *own])
-        options = as_options({"rseed": rseed, "simulate": simulate, "expected": expected})
-        return self._on(data, f"bayesstats ppvalues {items}, {options}", statistics)
+        options = {name: value for name, value in given.items() if name not in own}
+        return self._on(data, f"bayesstats ppvalues {items},", options, statistics)
 
     def margins(
         self, at: Mapping[str, Any] | None = None, data: Data = None, **options: Any
     ) -> Result:
         """Expected values at each combination of `at`. Options: difference, atmeans, predicted."""
-        return self._on(data, f"bayesmargins, {as_options({'at': at, **options})}")
+        return self._on(data, "bayesmargins,", {"at": at, **options})
+
+    def graph(self, kind: str = "diagnostics", specs: Specs = None, **options: Any) -> Result:
+        return self._on(None, f"bayesgraph {kind} {as_specs(specs)},", options)
 
     def ic(self, **options: Any) -> Result:
         """DIC and the log marginal likelihood. `bridge.compare` takes several fits."""

@@ -16,8 +16,8 @@ from bridge.report.estimates import wrapped
 from bridge.report.result import Result
 from bridge.shipped import shipped_folder
 from bridge.syntax import scan
-from bridge.syntax.bayesmh import Reporting
 from bridge.syntax.options import Options, file_name
+from bridge.syntax.reporting import Reporting
 
 _WORD = re.compile(r"""`".*?"'|"[^"]*"|\S+""")
 

@@ -14,7 +14,10 @@ from bridge.formats.reading import on_demand
 def read_dta(path: Path) -> Dataset:
     file = DtaFile(path)
     data = on_demand(path, file.names, file.row_count, file.columns)
-    return replace(data, time=_time_settings(file.characteristics, data.columns))
+    weight = file.characteristics.get(("_dta", "st_w"), "").strip("[] ")
+    return replace(
+        data, time=_time_settings(file.characteristics, data.columns), survival_weight=weight
+    )
 
 
 def _time_settings(found: Characteristics, names: Container[str]) -> TimeSettings | None:

@@ -14,15 +14,16 @@ from bridge.arrays import Floats
 from bridge.chains.diagnostics import diagnose
 from bridge.commands import bayesmargins, chain_files
 from bridge.commands.estimates import Estimates, holds_fit
-from bridge.commands.keywords import as_command, as_limits, as_options, as_spec, quoted
+from bridge.commands.keywords import as_command, as_limits, as_options, as_prefixed, as_spec, quoted
 from bridge.commands.refit import model_of
 from bridge.commands.session import Session
 from bridge.commands.state import State
 from bridge.errors import BridgeError
+from bridge.evaluators.calling import Calling
 from bridge.evaluators.contract import Contract
 from bridge.evaluators.host import Host
 from bridge.evaluators.programs import Program
-from bridge.evaluators.r.program import RProgram
+from bridge.evaluators.r.program import RProgram, rows_from, setup_of
 from bridge.evaluators.r.session import taken_answer
 from bridge.formats import files
 from bridge.formats.dataset import Dataset
@@ -37,12 +38,14 @@ from bridge.hosts.dofile import DoFile
 from bridge.hosts.progress import HostConsole
 from bridge.hosts.protocol import Channel
 from bridge.hosts.r_models import Layout, Spellings
+from bridge.hosts.r_prefix import name_coefficients, prefixed_command
 from bridge.hosts.r_results import chains_for_r, chains_from_r, result_for_r
 from bridge.report.result import Result
-from bridge.syntax.bayesmh import Reporting
+from bridge.syntax.reporting import Reporting
 from bridge.threads import numerical_work
 
 Request = dict[str, Any]
+_LISTS = ("parameters", "show", "noshow", "exclude")
 _BY_PARAMETER = ("prior", "init", "initial", "initall", "lower", "upper", "parameters", "block")
 
 
@@ -97,20 +100,37 @@ def _fit(host: _LiveR, given: Request) -> Any:
     options: dict[str, Any] = plain(given["options"]) or {}
     host.has_function, host.cores = plain(given["has_function"]), plain(given["cores"])
     session.state.data, layout = _data_of(given, spellings)
-    text = layout.text if layout else plain(given["model"]) or ""
+    text = layout.named_model() if layout else plain(given["model"]) or ""
     if layout and "likelihood" in options:
         options["likelihood"] = layout.likelihood(options["likelihood"])
     elif layout and (layout.suboptions or layout.trials):
         raise BridgeError("With an evaluator, apply weights, offsets and trials in the function.")
     if host.has_function:
         spellings.add_scalars(given["scalars"].values)
+    return _fitted(session, partial(as_command, text), options, spellings)
+
+
+def _bayes(host: _LiveR, given: Request) -> Any:
+    session, spellings = Session(), Spellings()
+    session.state.host, options = host, plain(given["options"]) or {}
+    session.state.data, layout = _data_of(given, spellings)
+    if layout:
+        text = prefixed_command(layout, given["family"].values, options)
+        name_coefficients(layout, text)
+    else:
+        text = plain(given["model"])
+    return _fitted(session, partial(as_prefixed, text), options, spellings)
+
+
+def _fitted(
+    session: Session, write: Callable[[Request], str], options: Request, spellings: Spellings
+) -> Any:
     if spellings.shown:
         priors = options.get("prior")
         densities = priors.values() if isinstance(priors, Mapping) else ()
         spellings.declare([str(text) for text in (options.get("likelihood"), *densities)])
-    host.labels = spellings.labels
-    respelt = {name: _respelt(name, value, spellings) for name, value in options.items()}
-    result = session.run(as_command(text, respelt))
+    session.state.host.labels = spellings.labels
+    result = session.run(write({k: _respelt(k, value, spellings) for k, value in options.items()}))
     state = _session().state
     if session.state.estimates:
         state.estimates, state.posted = session.state.active()
@@ -126,7 +146,7 @@ def _respelt(name: str, value: Any, spellings: Spellings) -> Any:
         return [_respelt(name, item, spellings) for item in value]
     if not isinstance(value, str) or name in ("saving", "title", "source"):
         return value
-    return spellings.subjects(value) if name == "parameters" else spellings.inside(value)
+    return spellings.subjects(value) if name in _LISTS else spellings.inside(value)
 
 
 def _command(host: _LiveR, given: Request) -> Any:
@@ -206,6 +226,14 @@ def _outcomes(host: _LiveR, given: Request) -> Any:
     def statistic(name: str, values: Floats) -> Floats:
         return np.asarray(host.ask("statistic", {"name": name, "values": values.T}).values)
 
+    def simulated(place: int, calling: Calling, points: Floats, seed: int) -> Floats:
+        host.ask("select", {"place": place})
+        host.ask("prepare", setup_of(calling, negate=False))
+        return rows_from(host.ask, points, seed)
+
+    for place, name in enumerate(given["simulators"].values if given["simulators"] else [], 1):
+        state.simulators[name] = partial(partial, simulated, place)
+    state.observed = given["observed"].values if given["observed"] else None
     names = given["statistics"].values if given["statistics"] else []
     state.statistics = {name: partial(statistic, name) for name in names}
     text = f"{plain(given['main'])}, {as_options(plain(given['options']) or {})}"
@@ -251,6 +279,7 @@ def _notes_for_r(notes: list[str]) -> dict[str, list[str]]:
 
 _ACTIONS: dict[str, Callable[[_LiveR, Request], Any]] = {
     "fit": _fit,
+    "bayes": _bayes,
     "command": _command,
     "do": _do,
     "afterwards": _afterwards,

@@ -18,7 +18,7 @@ from bridge.formats.r_objects import RVector, plain
 from bridge.post.summary import covariance, summarise
 from bridge.report.graph import Page
 from bridge.report.result import Result, Table
-from bridge.syntax.bayesmh import Reporting
+from bridge.syntax.reporting import Reporting
 
 
 def _table(table: Table, shown: Mapping[str, str] | None = None) -> Any:
@@ -58,11 +58,12 @@ def result_for_r(
             "pages": RVector("list", list(map(_page, result.pages))),
         }
     chains = chains_for_r(estimates.chains, None, shown)
-    return (
-        found
-        | chains
-        | {"verdict": estimates.verdict, "table": _table(result.raw_tables["summary"])}
-    )
+    printed = result.raw_tables["summary"]
+    tables = {
+        "table": _table(result.raw_tables.get("parameters", printed)),
+        "printed": _table(printed, shown),
+    }
+    return found | chains | tables | {"verdict": estimates.verdict}
 
 
 def chains_for_r(

@@ -66,10 +66,11 @@ laid_out <- function(terms, label, frame, kept, contrasts) {
   }
   outcome <- if (has_response) deparse1(terms[[2]], backtick = !is.name(terms[[2]]))
   attr(frame, "terms") <- terms
-  own <- contrasts[names(contrasts) %in% rownames(attr(terms, "factors"))]
+  own <- contrasts[intersect(names(contrasts), rownames(attr(terms, "factors")))]
   matrix <- stats::model.matrix(terms, frame, if (length(own)) own)
   list(
     outcome = if (label == "") outcome else label,
+    has_response = has_response,
     response = if (has_response) frame[kept, outcome] else numeric(nrow(frame))[kept],
     matrix = matrix[kept, , drop = FALSE],
     contrasts = attr(matrix, "contrasts"),
@@ -85,6 +86,8 @@ with_numeric_response <- function(model, likelihood) {
     y <- model$equations[[i]]$response
     if (is.factor(y) && is_binary) {
       y <- y != levels(y)[1]
+    } else if (is.factor(y) && isTRUE(grepl("^ *o(logit|probit)", likelihood))) {
+      y <- as.numeric(y)
     }
     if (is.null(likelihood)) {
       y <- if (NCOL(y) == 1 && !is.character(y)) y else numeric(NROW(y))
@@ -119,6 +122,7 @@ with_numeric_response <- function(model, likelihood) {
 variable_words <- function(options) {
   priors <- grep("density *[(]", unlist(options$prior), value = TRUE)
   text <- sub("^[^(]*", "", c(options$likelihood, priors))
+  text <- c(text, options$words)
   text <- gsub("[{][^}]*[}]|[[:alnum:]_]+ *([(]|=(?!=))", " ", text, perl = TRUE)
   grep("^[[:alpha:]_]", unlist(strsplit(text, "[^[:alnum:]_]+")), value = TRUE)
 }
@@ -157,17 +161,22 @@ formula_model <- function(formulas, call, data, options, contrasts, envir, like 
   like <- list(
     predvars = attr(attr(frame, "terms"), "predvars"),
     levels = lapply(frame[is_factor], function(x) levels(as.factor(x))),
-    contrasts = model$equations[[1]]$contrasts,
-    options = options[c("likelihood", "prior")],
+    contrasts = do.call(c, lapply(model$equations, `[[`, "contrasts")),
+    formulas = stats::setNames(lapply(all_terms, stats::formula), names(formulas)),
+    options = options[c("likelihood", "prior", "command", "words")],
     data = if (is.data.frame(used)) used[kept, intersect(names(used), read), drop = FALSE]
   )
   list(
-    model = with_numeric_response(model, options$likelihood),
+    model = if (is.null(options$command)) {
+      with_numeric_response(model, options$likelihood)
+    } else {
+      with_responses(model, options$command)
+    },
     data = used,
     like = like,
     rows = rows,
     all_rows = joint$all_rows,
-    formula = if (length(formulas) == 1) stats::formula(all_terms[[1]]) else formulas,
+    formula = if (length(formulas) == 1) like$formulas[[1]] else like$formulas,
     na.action = attr(frame, "na.action")
   )
 }

@@ -1,7 +1,10 @@
-check_newdata <- function(fit, data) {
-  if (!inherits(fit$formula, "formula")) {
-    fail("newdata and at are not supported with several formulas.")
-  }
+# Those on the left of a fit's formulas, or on the right.
+variables_of <- function(fit, is_response) {
+  side <- function(x) if (!is_response) x[[length(x)]] else if (length(x) == 3) x[[2]]
+  unique(unlist(lapply(lapply(fit$like$formulas, side), all.vars)))
+}
+
+check_newdata <- function(data) {
   if (!is.data.frame(data)) {
     fail("newdata must be a data frame, not ", class(data)[1], ".")
   }
@@ -13,11 +16,11 @@ laid_out_like <- function(fit, data) {
   if (is.null(like)) {
     return(list(model = "", data = plain_frame(data)))
   }
-  check_newdata(fit, data)
-  lacking <- setdiff(intersect(all.vars(fit$formula[[2]]), names(like$data)), names(data))
+  check_newdata(data)
+  outcomes <- setdiff(variables_of(fit, TRUE), variables_of(fit, FALSE))
+  lacking <- setdiff(intersect(outcomes, names(like$data)), names(data))
   if (is.null(fit$setup$model$trials) && length(lacking)) {
     data[lacking] <- like$data[rep(1, nrow(data)), lacking, drop = FALSE]
-    like$has_outcome <- FALSE
   }
   for (name in setdiff(names(like$data), names(data))) {
     fail("newdata has no variable ", name, ".")
@@ -29,8 +32,11 @@ laid_out_like <- function(fit, data) {
   }
   model <- model_for(fit, data)
   check_rows_apart(fit, data)
-  if (isFALSE(like$has_outcome)) {
-    model$equations[[1]]$response[] <- NA
+  for (i in seq_along(like$formulas)) {
+    if (length(like$formulas[[i]]) == 3 && any(all.vars(like$formulas[[i]][[2]]) %in% lacking)) {
+      model$equations[[i]]$response[] <- NA
+      model$responses[] <- if (i == 1) lapply(model$responses, replace, TRUE, NA) else model$responses
+    }
   }
   list(model = model)
 }
@@ -40,15 +46,16 @@ model_for <- function(fit, data) {
   call <- fit$call[names(fit$call) != "subset"]
   call$na.action <- quote(stats::na.pass)
   like <- fit$like
-  envir <- environment(fit$formula)
-  formula_model(list(fit$formula), call, data, like$options, like$contrasts, envir, like)$model
+  envir <- environment(like$formulas[[1]])
+  formula_model(like$formulas, call, data, like$options, like$contrasts, envir, like)$model
 }
 
 # A term such as I(x - mean(x)) would be worked out anew, and mean something else.
 check_rows_apart <- function(fit, data) {
-  fitted <- fit$setup$model$equations[[1]]$matrix
+  columns <- function(model) do.call(cbind, lapply(model$equations, `[[`, "matrix"))
+  fitted <- columns(fit$setup$model)
   both <- tryCatch(
-    model_for(fit, rbind(fit$like$data, data[names(fit$like$data)]))$equations[[1]]$matrix,
+    columns(model_for(fit, rbind(fit$like$data, data[names(fit$like$data)]))),
     error = function(e) NULL
   )
   is_whole <- NROW(both) == nrow(fitted) + nrow(data)
@@ -63,8 +70,8 @@ check_rows_apart <- function(fit, data) {
 # Variables, not the columns made of them: the mean of x^2 is not the square of the mean.
 at_means <- function(fit, data) {
   in_factors <- unlist(lapply(names(fit$like$levels), function(x) c(x, all.vars(parse_or_null(x)))))
-  regressors <- setdiff(all.vars(fit$formula[[3]]), in_factors)
-  used <- stats::complete.cases(data[intersect(all.vars(fit$formula[[3]]), names(data))])
+  regressors <- setdiff(variables_of(fit, FALSE), in_factors)
+  used <- stats::complete.cases(data[intersect(variables_of(fit, FALSE), names(data))])
   for (name in intersect(regressors, names(data))) {
     if (is.numeric(data[[name]]) && is.null(dim(data[[name]]))) {
       data[[name]][used] <- mean(data[[name]][used])
@@ -78,14 +85,35 @@ parse_or_null <- function(text) tryCatch(str2lang(text), error = function(e) NUL
 about_outcomes <- function(command, x, newdata, main, options, more = list(), statistics = NULL) {
   check_named(options)
   if (!inherits(x, "mcmcbridge_fit")) {
-    fail("A fit of bayesmh() is needed, not ", class(x)[1], ".")
+    fail("A fit of bayesmh() or bayes() is needed, not ", class(x)[1], ".")
   }
   setup <- if (is.null(newdata)) x$setup else laid_out_like(x, newdata)
   given <- list(command = command, main = main, chains = for_engine(x), setup = setup)
-  given <- c(given, more, list(options = plain_options(options), statistics = names(statistics)))
+  simulators <- Filter(is.function, options[intersect(c("simulate", "expected"), names(options))])
+  own <- list(statistics = names(statistics), simulators = names(simulators))
+  own["observed"] <- list(if (!is.null(options$observed)) as.numeric(options$observed))
+  options <- options[setdiff(names(options), c(names(simulators), "observed"))]
+  given <- c(given, more, own, list(options = plain_options(options)))
   job <- new_job()
   job$statistics <- statistics
+  job$evaluators <- lapply(unname(simulators), as_simulator, x, newdata, !is.null(more$settings))
   as_result(request("outcomes", given, job))
+}
+
+# It is called as the evaluator was, with those of the evaluator's arguments that it names.
+as_simulator <- function(fun, fit, newdata, has_settings) {
+  data <- Find(Negate(is.null), list(newdata, fit$evaluator$data, fit$like$data, fit$setup$data))
+  if (has_settings && any(formals_of(fun) %in% c("data", names(data)))) {
+    fail("With at, a simulator must work from the predictors and parameters, not from the data.")
+  }
+  arguments <- as.list(fit$evaluator$arguments)
+  is_read <- !is.null(fit$formula) || "data" %in% formals_of(fun)
+  list(
+    fun = fun,
+    arguments = arguments[intersect(names(arguments), formals_of(fun))],
+    data = if (is_read) data,
+    names = fit$evaluator$names
+  )
 }
 
 new_variables <- function(result, x, newdata) {
@@ -100,6 +128,11 @@ bayespredict <- function(x, newdata = NULL, summary = "mean", ...) {
   main <- paste0("_new_", names, collapse = " ")
   table <- new_variables(about_outcomes("bayespredict", x, newdata, main, options), x, newdata)
   stats::setNames(table, sub("^_new_", "", names(table)))
+}
+
+predict.mcmcbridge_fit <- function(object, newdata = NULL, ...) {
+  table <- bayespredict(object, newdata, ...)
+  if (ncol(table) > 1) table else stats::setNames(table[[1]], rownames(table))
 }
 
 bayesreps <- function(x, nreps, newdata = NULL, ...) {
@@ -125,7 +158,7 @@ bayesstats_ppvalues <- function(x, statistics = NULL, newdata = NULL, ...) {
 
 bayesmargins <- function(x, at = NULL, newdata = NULL, atmeans = FALSE, ...) {
   options <- list(atmeans = atmeans, ...)
-  if (isTRUE(atmeans) && inherits(x$formula, "formula")) {
+  if (isTRUE(atmeans) && !is.null(x$like)) {
     newdata <- at_means(x, if (is.null(newdata)) x$like$data else newdata)
   }
   if (is.null(x$like) || is.null(at)) {
@@ -138,8 +171,8 @@ bayesmargins <- function(x, at = NULL, newdata = NULL, atmeans = FALSE, ...) {
     ))
   }
   data <- if (is.null(newdata)) x$like$data else newdata
-  check_newdata(x, data)
-  unknown <- setdiff(names(at), setdiff(names(x$like$data), all.vars(x$formula[[2]])))
+  check_newdata(data)
+  unknown <- setdiff(names(at), setdiff(names(x$like$data), variables_of(x, TRUE)))
   if (is.null(names(at)) || length(unknown) || anyNA(unlist(at))) {
     fail("at must be a list with values for regressors among the fit's data =. ", toString(unknown))
   }

@@ -3,6 +3,8 @@ as_table <- function(table, stored, labels) {
   as.data.frame(`dimnames<-`(values, list(labels, table$columns)))
 }
 
+named_table <- function(x) as.data.frame(`dimnames<-`(x$values, list(x$rows, x$columns)))
+
 as_chains <- function(reply) {
   labels <- reply$labels
   structure(
@@ -26,9 +28,7 @@ as_result <- function(reply, more = list(), signal = TRUE) {
     }
   }
   if (is.null(reply$draws)) {
-    tables <- lapply(reply$tables, function(x) {
-      as.data.frame(`dimnames<-`(x$values, list(x$rows, x$columns)))
-    })
+    tables <- lapply(reply$tables, named_table)
     more <- if (length(tables)) list(table = tables[[1]], tables = tables)
     more <- c(more, if (length(reply$pages)) reply["pages"])
     return(structure(c(result, more), class = "mcmcbridge_result"))
@@ -36,6 +36,7 @@ as_result <- function(reply, more = list(), signal = TRUE) {
   for (verdict in reply$verdict) {
     warning(warningCondition(verdict, class = "mcmcbridge_convergence"))
   }
+  result$table <- named_table(reply$printed)
   structure(
     c(unclass(as_chains(reply)), result, converged = !length(reply$verdict)),
     class = c("mcmcbridge_fit", "mcmcbridge_result", "mcmcbridge_chains")
@@ -100,7 +101,7 @@ nobs.mcmcbridge_fit <- function(object, ...) as.integer(object$scalars$N)
 
 update.mcmcbridge_fit <- function(object, ...) {
   if (is.null(object$call)) {
-    fail("Only a fit from bayesmh() can be updated.")
+    fail("Only a fit from bayesmh() or bayes() can be updated.")
   }
   NextMethod()
 }

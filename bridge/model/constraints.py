@@ -1,0 +1,116 @@
+"""Parameters that are constrained together: covariance and correlation matrices, and shares."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.graph.nodes import Node, constant
+from bridge.graph.ops import LOG_ROOT_2PI, exp, expit, log, softplus, square
+from bridge.model.covariances import Factor, lower_triangle
+
+
+class Mapped(NamedTuple):
+    values: list[Node]
+    log_jacobian: Node
+    exact: dict[Node, Node]
+    """Functions of the natural values that would lose digits, in terms of the free ones."""
+
+
+@dataclass(frozen=True)
+class Constraint(ABC):
+    positions: list[int]
+
+    @abstractmethod
+    def forward(self, free: Sequence[Node], natural: Sequence[Node]) -> Mapped: ...
+
+    @abstractmethod
+    def inverse(self, values: Floats) -> Floats:
+        """For values[point, member]. Not finite where they break the constraint."""
+
+
+@dataclass(frozen=True)
+class Covariance(Constraint):
+    """The free values are the logs of the variances, and Fisher's z of the partial correlations
+    (Lewandowski, Kurowicka and Joe 2009).
+    """
+
+    size: int
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        return lower_triangle(self.size)
+
+    def cells(self, values: Sequence[Node]) -> list[list[Node]]:
+        given = dict(zip(self.pairs, values, strict=True))
+        span = range(self.size)
+        return [[given.get((max(i, j), min(i, j)), constant(1)) for j in span] for i in span]
+
+    def matrices(self, values: Floats) -> Floats:
+        """[point, row, column]."""
+        found, (i, j) = np.tile(np.eye(self.size), (len(values), 1, 1)), np.transpose(self.pairs)
+        found[:, i, j] = found[:, j, i] = values
+        return found
+
+    def members(self, matrices: Floats) -> Floats:
+        i, j = np.transpose(self.pairs)
+        return matrices[..., i, j]
+
+    def forward(self, free: Sequence[Node], natural: Sequence[Node]) -> Mapped:
+        given, span = dict(zip(self.pairs, free, strict=True)), range(self.size)
+        unit: list[list[Node]] = [[] for _ in span]
+        logs = [given.get((i, i), constant(0)) for i in span]
+        jacobian = sum(logs, constant(0)) * ((self.size + 1) / 2)
+        for i, j in lower_triangle(self.size, diagonal=False):
+            z = 2 * given[i, j]
+            unit[i].append((expit(z) - expit(-z)) * exp((logs[i] - logs[j]) / 2))
+            left = math.log(4) - softplus(z) - softplus(-z)
+            logs[i] += left
+            jacobian += left * ((self.size - j) / 2)
+        own = Factor([[*row, exp(x)] for row, x in zip(unit, logs, strict=True)])
+        found = Factor.of(self.cells(natural))
+        exact = dict(zip(found.entries, own.entries, strict=True))
+        for pivot, x in zip(found.pivots, logs, strict=True):
+            exact |= {log(pivot): x, pivot > 0: constant(1)}
+        exact = {key: value for key, value in exact.items() if not key.is_known}
+        return Mapped([own.cell(i, j) for i, j in self.pairs], jacobian, exact)
+
+    def inverse(self, values: Floats) -> Floats:
+        whole = left = self.matrices(values)
+        found = np.zeros_like(left)
+        for j in range(self.size):
+            sds, column = np.sqrt(np.diagonal(left, axis1=1, axis2=2)), left[:, :, j]
+            found[:, :, j] = np.arctanh(column / (sds * sds[:, j, None]))
+            found[:, j, j] = np.log(whole[:, j, j])
+            left = left - column[:, :, None] * column[:, None, :] / column[:, j, None, None]
+        return self.members(found)
+
+
+class Correlation(Covariance):
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        return lower_triangle(self.size, diagonal=False)
+
+
+class Simplex(Constraint):
+    """The free values are the log ratios to the last share, and a spare one that is normal.
+
+    The spare keeps as many free values as parameters, so nothing else need know the difference.
+    """
+
+    def forward(self, free: Sequence[Node], natural: Sequence[Node]) -> Mapped:
+        total = constant(0)
+        for ratio in free[:-1]:
+            total += softplus(ratio - total)
+        logs = [*(ratio - total for ratio in free[:-1]), -total]
+        exact = {log(share): x for share, x in zip(natural, logs, strict=True)}
+        exact |= {share > 0: constant(1) for share in natural}
+        spare = -0.5 * square(free[-1]) - LOG_ROOT_2PI
+        return Mapped(list(map(exp, logs)), sum(logs, spare), exact)
+
+    def inverse(self, values: Floats) -> Floats:
+        return np.asarray(np.log(values) - np.log(values[:, -1:]))
