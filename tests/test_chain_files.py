@@ -231,6 +231,8 @@ def test_files_are_joined_by_name_and_trimmed_only_on_request():
     "text",
     [
         '"","a",".chain",".iteration",".draw"\n"1",1.5,1,1,1\n"2",2,1,2,2\n"3",3,2,1,3\n"4",4,2,2,4\n',
+        "chain,a,lp__\r1,1.5,0\r1,2,0\r2,3,0\r2,4,0\r",
+        "chain,a,lp__\r\n1,1.5,\r\n1,2,0\r\n2,3,.\r\n2,4,0\r\n",
         "lp__,a,.chain\n0,1.5,1\n0,2,1\n0,3,2\n0,4,2\n",
         "chain,draw,a\n0,0,1.5\n0,1,2\n1,0,3\n1,1,4\n",
         "chain__,iter__,draw__,a\n1,1,1,1.5\n1,2,2,2\n2,1,3,3\n2,2,4,4",
@@ -288,6 +290,14 @@ def test_a_simulation_dataset_as_stata_users_rework_it(wages):
         read("x.dta")
     saved.to_stata("x.dta", write_index=False)
     assert read("x.dta", names=chains.layout)[0].names == chains.names
+
+
+def test_a_name_like_a_base_levels_never_costs_a_sampled_column():
+    labels = {"eq1_p1": "y:1b.a#1b.b", "eq1_p2": "{y:1b.a#2.b}"}
+    table = pd.DataFrame({"_index": [1, 2], "eq1_p1": 0.0, "eq1_p2": [0, 0.5], "_frequency": 1})
+    table.to_stata("x.dta", write_index=False, variable_labels=labels)
+    chains = read("x.dta")[0]
+    assert (chains.names, len(chains.layout)) == (["y:1b.a#2.b"], 2)
 
 
 def test_the_plain_dataset_has_a_row_for_each_draw_under_readable_names():

@@ -65,6 +65,21 @@ def damaged(content, edits):
     return bytes(content)
 
 
+def fuzz(path, check):
+    content = path.read_bytes()
+
+    @FUZZING
+    @given(st.lists(EDIT, min_size=1, max_size=3))
+    def attempt(edits):
+        path.write_bytes(damaged(content, edits))
+        try:
+            check()
+        except bridge.BridgeError as error:
+            assert path.suffix in str(error)
+
+    attempt()
+
+
 @pytest.mark.parametrize(
     ("to", "name"),
     [
@@ -84,21 +99,13 @@ def damaged(content, edits):
 )
 def test_damaged_chains_open_or_get_a_message(to, name):
     write(sample(3, 2), "x", to)
-    content = Path(name).read_bytes()
 
-    @FUZZING
-    @given(st.lists(EDIT, min_size=1, max_size=3))
-    def attempt(edits):
-        Path(name).write_bytes(damaged(content, edits))
-        try:
-            chains = read("x")[0]
-        except bridge.BridgeError as error:
-            assert "x" in str(error)
-        else:
-            assert chains.draws.shape == (*chains.numbered.shape, len(set(chains.names)))
-            assert (np.diff(chains.numbered) > 0).all()
+    def check():
+        chains = read("x")[0]
+        assert chains.draws.shape == (*chains.numbered.shape, len(set(chains.names)))
+        assert (np.diff(chains.numbered) > 0).all()
 
-    attempt()
+    fuzz(Path(name), check)
 
 
 @pytest.mark.parametrize("name", ["114.dta", "118.dta", "d.rds", "d.csv"])
@@ -107,19 +114,12 @@ def test_damaged_data_open_or_get_a_message(name):
     TABLE.to_stata("118.dta", version=118, convert_strl=["s"])
     TABLE.to_csv("d.csv")
     Path("d.rds").write_bytes(serialised(to_r_frame(from_frame(TABLE), np.arange(3))))
-    content = Path(name).read_bytes()
 
-    @FUZZING
-    @given(st.lists(EDIT, min_size=1, max_size=3))
-    def attempt(edits):
-        Path(name).write_bytes(damaged(content, edits))
-        try:
-            data = read_data(Path(name))
-            assert {len(column.values) for column in data.columns.values()} <= {data.row_count}
-        except bridge.BridgeError as error:
-            assert name in str(error)
+    def check():
+        data = read_data(Path(name))
+        assert {len(column.values) for column in data.columns.values()} <= {data.row_count}
 
-    attempt()
+    fuzz(Path(name), check)
 
 
 @pytest.mark.parametrize("to", ["dta", "mcmc.list", "netcdf", "parquet", "feather", "coda"])

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
@@ -72,7 +72,7 @@ class Delimited:
         """A row of dots or NAs is an observation. Only a row with nothing typed in it is not."""
         separator, width, blanks = self._separator, len(self.header), f"{self._separator} \t\r\n"
         has_text, last = bytearray(), deque[tuple[int, str | list[str]]](maxlen=tables.MOST_NOTES)
-        line, fields = "\n", width
+        line, fields, self._is_bare = "\n", width, True
         for line in lines:
             line_number += 1
             row: str | list[str] = line
@@ -86,6 +86,7 @@ class Delimited:
                 fields, is_filled = line.count(separator) + 1, bool(line.lstrip(blanks))
             if fields > width and any(map(str.strip, self._split(row)[width:])):
                 raise ValueError(f"Expected {width} fields in line {line_number}, saw {fields}")
+            self._is_bare &= fields == width and is_filled and row is line
             if is_filled:
                 last.append((len(has_text), row))
             has_text.append(is_filled)
@@ -98,6 +99,19 @@ class Delimited:
         end = last[-notes - 1][0] + 1 if notes < len(last) else last[0][0] if last else 0
         self._kept = np.frombuffer(has_text, bool)[:end]
         self.row_count = int(self._kept.sum())
+        self._is_bare &= not notes
+
+    @contextmanager
+    def bare_rows(self) -> Iterator[tuple[BinaryIO, bytes]]:
+        """The file at its first row, and its separator.
+
+        It is a ValueError unless each line is a whole row, with no quotes or decimal commas.
+        """
+        if not self._is_bare or self._decimal != ".":
+            raise ValueError
+        with self._path.open("rb", buffering=1 << 20) as file:
+            file.seek(self._start)
+            yield file, self._separator.encode()
 
     def _split(self, row: str | list[str]) -> list[str]:
         return row.rstrip("\r\n").split(self._separator) if isinstance(row, str) else row

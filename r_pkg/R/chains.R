@@ -11,6 +11,9 @@ read_chains <- function(x, names = NULL, trust = FALSE, trim = FALSE) {
   if (!is.null(names) && (!is.character(names) || anyNA(names))) {
     fail("names must be text.")
   }
+  if ("mcmcbridge_chains" %in% class(x) && is.null(names)) {
+    return(x)
+  }
   given <- list(
     names = if (length(names)) enc2utf8(names),
     trust = isTRUE(trust),
@@ -33,11 +36,10 @@ read_chains <- function(x, names = NULL, trust = FALSE, trim = FALSE) {
 }
 
 write_chains <- function(x, file, replace = FALSE, to = NULL) {
-  is_ours <- "mcmcbridge_chains" %in% class(x)
   reply <- request(
     "write",
     list(
-      chains = for_engine(if (is_ours) x else read_chains(x)),
+      chains = for_engine(read_chains(x)),
       file = file_name(file),
       to = if (!is.null(to)) one_text(to, "to"),
       replace = isTRUE(replace)

@@ -21,9 +21,11 @@ _Chain = tuple[Sheet, Run]
 
 def assembled(sheets: list[Sheet], reading: Reading) -> Chains:
     for sheet in sheets:
-        _name(sheet, reading.names)
         if not (sheet.runs and all(len(run.rows) for run in sheet.runs)):
             raise BridgeError(f"{sheet.origin} holds no draws.")
+        _name(sheet, reading.names)
+        if sheet.unsampled:
+            sheet.unsampled -= _ever_other_than_zero(sheet)
         if len(sheet.parameters) == len(sheet.unsampled):
             raise BridgeError(f"{sheet.origin} holds no parameters.")
     names, first = _shared_names(sheets, reading), sheets[0]
@@ -78,6 +80,19 @@ def _name(sheet: Sheet, given: Sequence[str]) -> None:
     for own in filter(None, (sheet, sheet.warmup)):
         pairs = ((name, own.parameters[old]) for old, name in new.items() if old in own.parameters)
         own.parameters = placed(pairs, "With these names the file")
+
+
+def _ever_other_than_zero(sheet: Sheet) -> set[str]:
+    """A name cannot settle it: without its main effects, 1b.a#2.b has a coefficient."""
+    found = set()
+    for _, first, cells in sheet.tiles():
+        for name in sheet.unsampled:
+            if (
+                0 <= (place := sheet.parameters[name] - first) < cells.shape[1]
+                and cells[:, place].any()
+            ):
+                found.add(name)
+    return found
 
 
 def _shared_names(sheets: list[Sheet], reading: Reading) -> list[str]:

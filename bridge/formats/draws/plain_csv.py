@@ -1,5 +1,6 @@
 """A row for each draw, as comma-separated text with one header and nothing else."""
 
+from array import array
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,10 +11,9 @@ from bridge.chains.chains import Chains
 from bridge.errors import BridgeError
 from bridge.formats import tables
 from bridge.formats.delimited import Delimited
-from bridge.formats.draws import columns
+from bridge.formats.draws import columns, text
 from bridge.formats.draws.description import Description
 from bridge.formats.draws.format import ChainFormat, Reading, Sheet, Tile, each_file
-from bridge.formats.draws.text import lines_of
 from bridge.formats.reading import CELLS_AT_ONCE
 
 
@@ -23,43 +23,69 @@ def _write(chains: Chains, paths: list[Path]) -> list[str]:
     with paths[0].open("wb") as file:
         file.write(separator.join(f'"{heading}"' for heading in headings).encode() + b"\n")
         for block in columns.row_blocks(chains, CELLS_AT_ONCE // 4):
-            file.write(lines_of(block, separator))
+            file.write(text.lines_of(block, separator))
     return []
 
 
-def _read(path: Path, reading: Reading) -> Sheet:
-    file = Delimited(path)
-    labels = [cell.strip() for cell in file.header]
-    if all(map(tables.is_number, labels)):
-        raise BridgeError(f"{path} has no row with a name for each of its {len(labels)} columns.")
+class _Cells:
+    """A bare table of numbers is read in two thirds of the time that pandas takes for any table."""
 
-    def blocks(places: list[int]) -> Iterator[Floats]:
-        rows = max(2 * CELLS_AT_ONCE // len(labels), file.row_count // 200, 1)
+    def __init__(self, path: Path) -> None:
+        self._path, self.file = path, Delimited(path)
+        self.labels = [cell.strip() for cell in self.file.header]
+
+    def read(self, places: list[int]) -> list[Floats]:
         try:
-            yield from (frame.to_numpy() for frame in file.frames(places, rows, float))
+            return self._bare_columns(places)
+        except ValueError:
+            return list(np.concatenate(list(self._blocks(places))).T)
+
+    def _bare_columns(self, places: list[int]) -> list[Floats]:
+        """Each is cut from the nearer end of the line, which is where keys usually stand."""
+        found, width = [array("d") for _ in places], len(self.labels)
+        with self.file.bare_rows() as (lines, separator):
+            for line in lines:
+                for place, values in zip(places, found, strict=True):
+                    if 2 * place < width:
+                        values.append(float(line.split(separator, place + 1)[place]))
+                    else:
+                        values.append(float(line.rsplit(separator, width - place)[place - width]))
+        return [np.array(values).reshape(self.file.row_count) for values in found]
+
+    def tiles(self, places: list[int]) -> Iterator[Tile]:
+        try:
+            with self.file.bare_rows() as (lines, separator):
+                first = 0
+                while chunk := lines.read(text.BYTES_AT_ONCE) + lines.readline():
+                    block = text.numbers_in(chunk.replace(separator, b"\n"))
+                    yield first, 0, block.reshape(-1, len(self.labels))
+                    first += len(block) // len(self.labels)
+        except ValueError:
+            first, gaps = 0, np.flatnonzero(np.diff(places) > 1) + 1
+            for block in self._blocks(places):
+                for start, part in zip([0, *gaps], np.split(block, gaps, axis=1), strict=True):
+                    yield first, places[start], part
+                first += len(block)
+
+    def _blocks(self, places: list[int]) -> Iterator[Floats]:
+        rows = max(2 * CELLS_AT_ONCE // len(self.labels), self.file.row_count // 200, 1)
+        try:
+            yield from (frame.to_numpy() for frame in self.file.frames(places, rows, float))
         except BridgeError:
-            for place, column in zip(places, file.columns(places, dates=False), strict=True):
+            for place, column in zip(places, self.file.columns(places, dates=False), strict=True):
                 if column.is_text or column.problem:
                     raise BridgeError(
-                        f"{path} does not hold chains: {labels[place]} is not numeric."
+                        f"{self._path} does not hold chains: {self.labels[place]} is not numeric."
                     ) from None
             raise
 
-    def tiles(places: list[int]) -> Iterator[Tile]:
-        first, gaps = 0, np.flatnonzero(np.diff(places) > 1) + 1
-        for block in blocks(places):
-            for start, part in zip([0, *gaps], np.split(block, gaps, axis=1), strict=True):
-                yield first, places[start], part
-            first += len(block)
 
+def _read(path: Path, reading: Reading) -> Sheet:
+    cells = _Cells(path)
+    if all(map(tables.is_number, labels := cells.labels)):
+        raise BridgeError(f"{path} has no row with a name for each of its {len(labels)} columns.")
     table = columns.Table(
-        str(path),
-        path,
-        labels,
-        file.row_count,
-        lambda place: True,
-        lambda places: list(np.concatenate(list(blocks(places))).T),
-        tiles,
+        str(path), path, labels, cells.file.row_count, lambda place: True, cells.read, cells.tiles
     )
     return columns.with_iterations(table.sheet(reading, Description()), are_places=False)
 
