@@ -32,6 +32,11 @@ def logit(rng: Generator, n: int, p: int) -> Columns:
     return {"y": rng.binomial(1, 1 / (1 + np.exp(-(eta - 0.5)))), **predictors}
 
 
+def negbin(rng: Generator, n: int = 5000) -> Columns:
+    predictors, eta = design(rng, n, 5)
+    return {"y": rng.negative_binomial(2, 2 / (2 + np.exp(1 + 0.6 * eta))), **predictors}
+
+
 def hurdle(rng: Generator, n: int = 1983) -> Columns:
     """Parameters: posterior means in Marchenko (2016), 'Bayesian analysis using Stata'."""
     age = rng.integers(18, 65, n)
@@ -52,6 +57,7 @@ def write_all(seed: int, folder: Path) -> None:
         "linear": linear(rng(0)),
         "logit_small": logit(rng(1), 1000, 10),
         "logit_large": logit(rng(2), 100_000, 20),
+        "negbin": negbin(rng(3)),
         "hurdle": hurdle(rng(4)),
     }
     folder.mkdir(parents=True, exist_ok=True)

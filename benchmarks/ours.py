@@ -12,6 +12,8 @@ COMMANDS = {
     f"prior({{var}}, igamma(.01,.01)) {RUN}",
     "logit_small": LOGIT,
     "logit_large": LOGIT,
+    "negbin": "bayesmh y x*, likelihood(nbinomial({size})) prior({y:}, normal(0,100)) "
+    f"prior({{size}}, exponential(1)) {RUN}",
     "hurdle": "bayesmh hours, likelihood(llf(cond(hours > 0, "
     "lnnormalden(hours, {xb:age, xb}, exp({lnsig})) - lnnormal({xb:}/exp({lnsig})) "
     "+ lnnormal({xg:commute, xb}), lnnormal(-{xg:})))) "
@@ -26,7 +28,7 @@ def peer_order(workload: str, count: int) -> list[int]:
     """The peers put each constant before its slopes."""
     if workload.startswith("hurdle"):
         return [1, 0, 3, 2, 4]
-    constant = count - 1 - (workload == "linear")
+    constant = count - 1 - (workload in ("linear", "negbin"))
     return [constant, *range(constant), *range(constant + 1, count)]
 
 

@@ -25,13 +25,14 @@ R_PACKAGES = "r-base=4.5 r-rstanarm r-reformulas r-mcmcpack r-mcmc r-rjags r-pos
 PYTHON_PACKAGES = "pymc nutpie numpyro arviz numba>=0.65"
 CAP_SECONDS = 200
 REPEATS = 5
-FLOORS = {"linear": 3, "logit_small": 20, "logit_large": 20, "hurdle": 20}
+FLOORS = {"linear": 3, "logit_small": 20, "logit_large": 20, "negbin": 20, "hurdle": 20}
 SMALL = "nutpie:by_hand nutpie:low_rank rstanarm:qr NumPyro:dense JAGS:glm"
 JOBS = {
     "linear": f"MCMCpack:default {SMALL}",
     "logit_small": f"MCMCpack:default MCMCpack:tuned {SMALL}",
     # A third field shortens a run that would take many minutes.
     "logit_large": "nutpie:by_hand:0.4 nutpie:low_rank:0.4 MCMCpack:tuned:0.2",
+    "negbin": "nutpie:by_hand nutpie:low_rank rstanarm:qr:0.5",
     "hurdle": "nutpie:by_hand nutpie:low_rank MCMCpack:tuned mcmc:hessian NumPyro:dense",
 }
 Row = dict[str, Any]

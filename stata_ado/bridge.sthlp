@@ -2,6 +2,7 @@
 {* *! version 0.1.0}{...}
 {viewerdialog bridge "dialog bridge"}{...}
 {vieweralsosee "bridge evaluators" "help bridge_evaluators"}{...}
+{vieweralsosee "bridge bayes" "help bridge_bayes"}{...}
 {vieweralsosee "[BAYES] bayesmh" "help bayesmh"}{...}
 {viewerjumpto "Syntax" "bridge##syntax"}{...}
 {viewerjumpto "Description" "bridge##description"}{...}
@@ -26,6 +27,14 @@
 {cmd:bridge bayesmh} {depvar} {cmd:= (}{it:expression}{cmd:)} {ifin} [{it:{help weight:fweight}}]{cmd:,}
 {opt likel:ihood(model)} {opt prior(parameters, distribution)} [{it:options}]{p_end}
 
+{p 8 16 2}
+{cmd:bridge bayesmh} {cmd:(}{it:equation}{cmd:)} {cmd:(}{it:equation}{cmd:)} ... {ifin} [{it:{help weight:fweight}}]{cmd:,}
+{opt prior(parameters, distribution)} [{it:options}]{p_end}
+
+{pstd}A regression command with default priors: see {help bridge_bayes:bridge bayes}{p_end}
+{p 8 16 2}
+{cmd:bridge bayes} [{cmd:,} {it:options}]{cmd::} {it:command}{p_end}
+
 {pstd}Replay or save the active results{p_end}
 {p 8 16 2}
 {cmd:bridge} [{cmd:bayesmh}] [{cmd:,} {it:reporting_options}]{p_end}
@@ -33,6 +42,10 @@
 {pstd}Summarise, test and compare: see {help bridge_postestimation:bridge postestimation}{p_end}
 {p 8 16 2}
 {cmd:bridge bayesstats} | {cmd:bayestest} | {cmd:bayesgraph} | {cmd:bayesreport} ...{p_end}
+
+{pstd}Read and write other programs' chains: see {help bridge_chains:bridge chains}{p_end}
+{p 8 16 2}
+{cmd:bridge chains use} | {cmd:save} {it:file} ...{p_end}
 
 {pstd}Check that bridge works in this Stata{p_end}
 {p 8 16 2}
@@ -46,6 +59,7 @@
 {synopt:{opt prior(parameters, dist)}}a prior; repeat it until every parameter has one{p_end}
 {synopt:{opt lleval:uator(program)}}your own log likelihood; see {help bridge_evaluators}{p_end}
 {synopt:{opt eval:uator(program)}}your own log posterior{p_end}
+{synopt:{opt def:ine(name: spec)}}name a linear combination or an expression; also {opt xbdefine()}{p_end}
 {synopt:{opt nocons:tant}}leave out the constant{p_end}
 {synopt:{opt dryrun}}check the model and show its summary{p_end}
 {syntab:Simulation}
@@ -57,12 +71,17 @@
 {synopt:{opt method(name)}}{cmd:auto}, {cmd:conjugate}, {cmd:independence}, {cmd:nuts}, {cmd:mixture} or {cmd:rwmh}{p_end}
 {synopt:{opt init:ial(values)}}initial values; also {cmd:init}{it:#}{cmd:()}, {opt initall()}, {opt initrandom}, {opt nomleinitial} and {opt search()}{p_end}
 {synopt:{opt block(parameters)}}tunes {cmd:method(rwmh)}, as do {opt scale()}, {opt covariance()} and {opt adaptation()}{p_end}
+{synopt:{opt excl:ude(parameters)}}do not keep their draws{p_end}
 {synopt:{opt dots}}show dots as the chain runs{p_end}
 {syntab:Reporting}
 {synopt:{opt clev:el(#)}}level of the credible intervals; default 95{p_end}
 {synopt:{opt hpd}}highest posterior density intervals{p_end}
-{synopt:{cmdab:sav:ing(}{it:filename}[{cmd:, replace}]{cmd:)}}save the simulation dataset{p_end}
+{synopt:{cmdab:sav:ing(}{it:filename}[{cmd:, replace}]{cmd:)}}save the simulation dataset, or {help bridge_chains:another format}{p_end}
 {synopt:{opt batch(#)}}Stata's estimators of MCSE, as with {opt corrlag(#)} and {opt corrtol(#)}{p_end}
+{synopt:{opt ef:orm}}show exponentiated coefficients{p_end}
+{synopt:{opt show(parameters)}}choose the rows of the table; also {opt noshow()}{p_end}
+{synopt:{opt marglm:ethod(method)}}show {cmd:lmetropolis} or {cmd:hmean} in the header{p_end}
+{synopt:{opt basel:evels}}also {opt allbaselevels}, {opt noemptycells}, {opt vsquish}, {opt nofvlabel}, {opt fvwrap()}, {opt fvwrapon()}, {opt nolstretch} and {opt noexpression}{p_end}
 {synopt:{opt title(text)}}also {opt nomodelsummary}, {opt noheader}, {opt notable}, {opt initsummary}, {opt blocksummary} and {opt chainsdetail}{p_end}
 {synoptline}
 {p2colreset}{...}
@@ -89,13 +108,18 @@ not an error. Type {cmd:db bridge} for a dialog.{p_end}
 {opt likelihood()} takes {cmd:normal(}{it:var}{cmd:)}, {cmd:lognormal(}{it:var}{cmd:)},
 {cmd:t(}{it:var, df}{cmd:)}, {cmd:exponential}, {cmd:logit}, {cmd:probit},
 {cmd:binomial(}{it:n}{cmd:)}, {cmd:poisson}, {cmd:nbinomial(}{it:phi}{cmd:)}, {cmd:dexponential()}, {cmd:dbernoulli()},
-{cmd:dbinomial()}, {cmd:dpoisson()} or {cmd:llf(}{it:expression}{cmd:)}.{p_end}
+{cmd:dbinomial()}, {cmd:dpoisson()}, {cmd:mvnormal()}, {cmd:ologit}, {cmd:oprobit}, {cmd:asymlaplaceq()}, {cmd:stexponential},
+{cmd:stweibull()}, {cmd:stgamma()}, {cmd:stlognormal()}, {cmd:stloglogistic()} or {cmd:llf(}{it:expression}{cmd:)}.{p_end}
 
 {phang}
 {opt prior()} takes {cmd:normal}, {cmd:lognormal}, {cmd:t}, {cmd:laplace}, {cmd:cauchy},
 {cmd:halfcauchy}, {cmd:uniform}, {cmd:beta}, {cmd:gamma}, {cmd:igamma}, {cmd:exponential}, {cmd:chi2},
-{cmd:rayleigh}, {cmd:pareto}, {cmd:flat}, {cmd:jeffreys}, {cmd:density} or {cmd:logdensity}, with the
-arguments that {cmd:bayesmh} gives them. You may also write {cmd:normal(0, sd=10)} and
+{cmd:rayleigh}, {cmd:pareto}, {cmd:flat}, {cmd:jeffreys}, {cmd:density}, {cmd:logdensity},
+{cmd:bernoulli}, {cmd:index}, {cmd:poisson}, {cmd:geometric}, {cmd:mvnormal} and its variants, {cmd:zellnersg},
+{cmd:dirichlet}, {cmd:wishart} or {cmd:iwishart}, with the arguments that {cmd:bayesmh} gives them. It adds
+{cmd:halfnormal(}{it:var}{cmd:)}, {cmd:halft(}{it:var, df}{cmd:)}, {cmd:lkj(}{it:d, eta}[{it:, scale}]{cmd:)},
+{cmd:horseshoe(}{it:tau}{cmd:)} and {cmd:rhorseshoe(}{it:tau, scale, df}{cmd:)}; and {opt truncate(lower, upper)} may
+follow any univariate prior. You may also write {cmd:normal(0, sd=10)} and
 {cmd:gamma(2, rate=.1)}. Arguments and initial values may name scalars, elements of matrices and
 returned results.{p_end}
 

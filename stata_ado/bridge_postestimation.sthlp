@@ -33,9 +33,10 @@ evaluator, give {opt sim:ulate(expression)}, such as {cmd:rpoisson(exp({c -(}y:{
 outcome's mean {opt expected(expression)}. A statistic is {cmd:@mean}, {cmd:@sum}, {cmd:@variance}, {cmd:@sd}, {cmd:@min}, {cmd:@max},
 {cmd:@median}, {cmd:@skewness}, {cmd:@kurtosis} or {cmd:@zeros}, or in full
 {cmd:(top: @max({c -(}_resid{c )-}))}. {cmd:bayesmargins} gives expected values, averaged over the
-rows or at the means, and their differences from the first setting.{p_end}
+rows or at the means, and their differences from the first setting. {opt outcome(name)} chooses among
+several outcomes, and {opt category(level)} a level of an ordered or multinomial one.{p_end}
 
-{p 8 16 2}{cmd:bridge bayesgraph} {it:kind} [{it:specs}] [{cmd:using} {it:file}] [{cmd:,} {opt name(name)} {opt sav:ing(picture[, replace])} {opt skip(#)} {opt chains(numlist)}]{p_end}
+{p 8 16 2}{cmd:bridge bayesgraph} {it:kind} [{it:specs}] [{cmd:using} {it:file}] [{cmd:,} {opt name(name)} {opt sav:ing(picture[, replace])} {opt skip(#)} {opt chains(numlist)} {opt bychain} {opt sepchains}]{p_end}
 {p 8 16 2}{cmd:bridge bayesreport using} {it:page.html} [{cmd:,} {opt replace} {opt title(text)} {opt clevel(#)} {opt hpd}]{p_end}
 
 {pstd}
@@ -46,8 +47,9 @@ rows or at the means, and their differences from the first setting.{p_end}
 
 {pstd}
 {it:specs} are parameters in braces, {cmd:_loglikelihood}, {cmd:_logposterior}, and expressions in
-parentheses, which may have a label and a colon in front. {it:file} is a simulation dataset.
-{it:names} are those of {helpb estimates store}, {cmd:.} for the active fit, or {cmd:_all}.{p_end}
+parentheses, which may have a label and a colon in front. {it:file} holds {help bridge_chains:saved chains}.
+{it:names} are those of {helpb estimates store}, {cmd:.} for the active fit, or {cmd:_all}.
+{cmd:ic} and {cmd:model} take {opt chains()} and {opt sepchains} too.{p_end}
 
 {pstd}
 The {it:shared} options are {opt skip(#)}, {opt chains(numlist)} and {opt noleg:end}; and, but for
@@ -68,8 +70,8 @@ models do not share is missing. Fits to different rows or outcomes are not compa
 
 {pstd}
 {cmd:loo} is leave-one-out cross-validation by Pareto-smoothed importance sampling. It and {cmd:waic}
-need the data of the fit in memory, in the same order, and are not available after an evaluator
-that was called back in Stata.
+need the data of the fit in memory, in the same order. An evaluator that was called back
+must give a value for each observation, and is called again.
 For several fits they add the differences, with standard errors, and stacking weights.{p_end}
 
 

@@ -229,7 +229,7 @@ end
 
 program Afterwards
     tempname stored
-    quietly generate byte pair = ceil(_n / 2)
+    quietly generate byte pair = (_n + mod(_n, 2)) / 2
     quietly bridge bayes, mcmcsize(600) rseed(1): clogit y x, group(pair)
     local used = e(N)
     quietly count if e(sample)

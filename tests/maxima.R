@@ -18,7 +18,12 @@ general("cloglog", hit ~ x + z, binomial("cloglog"))
 general("binreg", cbind(hits, tries - hits) ~ x, binomial)
 general("binreg rr", cbind(rare, tries - rare) ~ x, binomial("log"), start = c(-2, 0))
 general("binreg hr", cbind(tries - cured, cured) ~ x, binomial("log"), start = c(-1, 0))
-general("binreg rd", cbind(even, tries - even) ~ x, binomial(make.link("identity")), start = c(0.5, 0))
+general(
+  "binreg rd",
+  cbind(even, tries - even) ~ x,
+  binomial(make.link("identity")),
+  start = c(0.5, 0)
+)
 general("glm cauchit", cbind(hits, tries - hits) ~ x, binomial("cauchit"))
 general("glm root", visits ~ x, poisson("sqrt"))
 general("glm nbinomial", spread ~ x, MASS::negative.binomial(2))
@@ -56,7 +61,10 @@ keep("clogit several", coef(fit), logLik(fit))
 
 fit <- survreg(Surv(low, high, type = "interval2") ~ x, d, dist = "gaussian")
 keep("intreg", c(last(coef(fit)), log(fit$scale)), logLik(fit))
-ends <- with(d, Surv(ifelse(capped > 0, capped, NA), ifelse(capped < 2.5, capped, NA), type = "interval2"))
+ends <- with(
+  d,
+  Surv(ifelse(capped > 0, capped, NA), ifelse(capped < 2.5, capped, NA), type = "interval2")
+)
 fit <- survreg(ends ~ x, d, dist = "gaussian")
 keep("tobit", c(last(coef(fit)), fit$scale^2), logLik(fit))
 lifetime <- function(name) {

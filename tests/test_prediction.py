@@ -255,7 +255,9 @@ def test_a_function_of_one_vector_simulates(frame):
     ours = fit.ppvalues(
         "variance", simulate=lambda theta, rng: rng.poisson(np.exp(theta[0]), len(y)), observed=y
     )
-    assert_same_checks(ours, poisson_fit(frame, "visits", likelihood="poisson").ppvalues("variance"))
+    assert_same_checks(
+        ours, poisson_fit(frame, "visits", likelihood="poisson").ppvalues("variance")
+    )
 
 
 def test_frequency_weights_are_checked_as_that_many_rows(frame):

@@ -315,7 +315,9 @@ def test_the_prior_of_ordered_cutpoints_is_normalised(frame, priors):
 )
 def test_a_huge_shape_gives_the_limiting_distribution(likelihood, limit, huge):
     y = np.arange(40.0) % 7
-    model = model_of(pd.DataFrame({"y": y}), f"y, likelihood({likelihood}) prior({{a}} {{y:}}, flat)")
+    model = model_of(
+        pd.DataFrame({"y": y}), f"y, likelihood({likelihood}) prior({{a}} {{y:}}, flat)"
+    )
     target = Target(model)
     out = target.point_kernel(target.transform.unconstrain(np.array([[1, huge]]))[0])
     assert out[0] == pytest.approx(limit(y).sum(), rel=10 / huge + 1e-13)

@@ -10,8 +10,9 @@ from conftest import ROOT
 from standin import Stata
 
 from bridge.cli import main
+from bridge.commands.estimators.call import ESTIMATORS
 from bridge.report.smcl import escaped
-from bridge.syntax import scan
+from bridge.syntax import prefix, scan
 from bridge.syntax.bayesmh import OPTIONS
 from bridge.syntax.simulation import METHODS
 
@@ -68,13 +69,14 @@ def test_help_is_well_formed(name):
 def test_the_help_names_every_option_and_its_examples_run(stata_data):
     pages = "".join(path.read_text() for path in sorted(WRAPPER.glob("*.sthlp")))
     words = set(re.findall(r"\w+", re.sub(r"(opt \w+|cmdab:\w+):", r"\1", pages)))
-    assert {option.lower().rstrip("#") for option in OPTIONS} - words <= {"nodots"}
+    options = {option.lower().rstrip("#") for option in [*OPTIONS, *prefix.OPTIONS]}
+    assert (options | set(ESTIMATORS)) - words <= {"nodots"}
     main(["install", "stata", "--dir", "ado"])
     stata = Stata(Path("ado").absolute(), Path.cwd(), 14)
     stata.natives["sysuse"] = lambda stata, name: stata.execute(f'use "{stata_data / name}.dta"')
     lines = re.findall(r"\{phang[23]\}\{cmd:(?:\. )?(.*)\}\{p_end\}", pages)
     shown = stata.type("\n".join(lines).replace(escaped("{"), "{").replace(escaped("}"), "}"))
-    assert shown.count("Median") == 4 and "mylogit was translated" in shown
+    assert shown.count("Median") == 6 and "mylogit was translated" in shown
 
 
 def test_the_dialog_refers_only_to_what_exists():

@@ -7,7 +7,7 @@ len <- function(n) round(n * as.numeric(argv[4]))
 d <- read.csv(file.path(argv[2], paste0(workload, ".csv")))
 xs <- setdiff(names(d), "y")
 fixed <- reformulate(xs, "y")
-size <- switch(workload, hurdle = 5, linear = length(xs) + 2, length(xs) + 1)
+size <- switch(workload, hurdle = 5, linear = , negbin = length(xs) + 2, length(xs) + 1)
 set.seed(1)
 
 clock <- function() proc.time()[["elapsed"]]

@@ -33,7 +33,7 @@ def report(posterior: Mapping[str, np.ndarray], seconds: float) -> None:
     import arviz
 
     draws = list(np.moveaxis(np.asarray(posterior["b"]), -1, 0))
-    draws += [np.asarray(posterior["sigma2"])] if workload == "linear" else []
+    draws += [np.asarray(posterior[name]) for name in ("sigma2", "size") if name in posterior]
     figures = {
         "min_ess": min(float(arviz.ess(x)) for x in draws),
         "max_rhat": max(float(arviz.rhat(x)) for x in draws),

@@ -41,6 +41,9 @@ with pm.Model() as model:
         if c.workload == "linear":
             variance = pm.InverseGamma("sigma2", 0.01, 0.01, initval=1)
             pm.Normal("y", eta, variance**0.5, observed=c.y)
+        elif c.workload == "negbin":
+            size = pm.Exponential("size", 1)
+            pm.NegativeBinomial("y", mu=pm.math.exp(eta), alpha=size, observed=c.y)
         else:
             pm.Bernoulli("y", logit_p=eta, observed=c.y)
 

@@ -6,12 +6,12 @@ linear <- workload == "linear"
 m <- stan_glm(
   fixed,
   data = d,
-  family = if (linear) gaussian() else binomial(),
+  family = switch(workload, linear = gaussian(), negbin = neg_binomial_2(), binomial()),
   QR = TRUE,
   iter = len(2000),
   prior = normal(0, 10),
   prior_intercept = normal(0, 10),
-  prior_aux = NULL,
+  prior_aux = if (workload == "negbin") exponential(1),
   mean_PPD = linear,
   chains = 4,
   cores = 1,
@@ -20,6 +20,7 @@ m <- stan_glm(
 )
 draws <- as.array(m)
 chains <- lapply(1:4, function(i) {
-  cbind(draws[, i, c("(Intercept)", xs)], if (linear) draws[, i, "sigma"]^2)
+  last <- draws[, i, dim(draws)[3]]
+  cbind(draws[, i, c("(Intercept)", xs)], switch(workload, linear = last^2, negbin = last))
 })
 report(chains, sum(rstan::get_elapsed_time(m$stanfit))) # Stan's own warm-up and sampling timer

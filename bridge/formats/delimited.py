@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class Delimited:
             lines = file.readlines(_SAMPLE_CHARACTERS)
             lines += itertools.islice(file, max(0, _FEWEST_SAMPLE_LINES - len(lines)))
             sample = [x.removeprefix(_BYTE_ORDER_MARK) for x in lines[: tables.SAMPLE_ROWS]]
-            if "\0" in "".join(sample):
+            if "\0" in "".join(sample[:1]):
                 raise UnicodeError
             self._separator, rows = _separated(sample, separator or _SEPARATORS)
             place = tables.header_row(rows, path)
@@ -72,7 +72,7 @@ class Delimited:
         """A row of dots or NAs is an observation. Only a row with nothing typed in it is not."""
         separator, width, blanks = self._separator, len(self.header), f"{self._separator} \t\r\n"
         has_text, last = bytearray(), deque[tuple[int, str | list[str]]](maxlen=tables.MOST_NOTES)
-        line, fields = "\n", width
+        line, fields, self._is_bare = "\n", width, True
         for line in lines:
             line_number += 1
             row: str | list[str] = line
@@ -86,6 +86,7 @@ class Delimited:
                 fields, is_filled = line.count(separator) + 1, bool(line.lstrip(blanks))
             if fields > width and any(map(str.strip, self._split(row)[width:])):
                 raise ValueError(f"Expected {width} fields in line {line_number}, saw {fields}")
+            self._is_bare &= fields == width and is_filled and row is line
             if is_filled:
                 last.append((len(has_text), row))
             has_text.append(is_filled)
@@ -98,6 +99,19 @@ class Delimited:
         end = last[-notes - 1][0] + 1 if notes < len(last) else last[0][0] if last else 0
         self._kept = np.frombuffer(has_text, bool)[:end]
         self.row_count = int(self._kept.sum())
+        self._is_bare &= not notes
+
+    @contextmanager
+    def bare_rows(self) -> Iterator[tuple[BinaryIO, bytes]]:
+        """The file at its first row, and its separator.
+
+        It is a ValueError unless each line is a whole row, with no quotes or decimal commas.
+        """
+        if not self._is_bare or self._decimal != ".":
+            raise ValueError
+        with self._path.open("rb", buffering=1 << 20) as file:
+            file.seek(self._start)
+            yield file, self._separator.encode()
 
     def _split(self, row: str | list[str]) -> list[str]:
         return row.rstrip("\r\n").split(self._separator) if isinstance(row, str) else row
@@ -158,13 +172,15 @@ class Delimited:
 
         if not self.row_count:
             return [Column(np.empty(0)) for _ in places]
-        (frame,) = self.frames(places, len(self._kept))
+        # Decimal commas between commas are in quotes, and leave 1.234 in doubt.
+        is_doubtful = self._mark == self._separator
+        (frame,) = self.frames(places, len(self._kept), str if is_doubtful else None)
         spelt = [place for place in places if frame[place].dtype.kind not in "biuf"]
         mixed = [place for place in spelt if not isinstance(frame[place].dtype, pd.StringDtype)]
         if mixed:
             (frame[mixed],) = self.frames(mixed, len(self._kept), str)
         return [
-            cells.from_text(frame[place], self._mark, dates)
+            cells.from_text(frame[place], "" if is_doubtful else self._mark, dates)
             if place in spelt
             else from_series(frame[place])
             for place in places

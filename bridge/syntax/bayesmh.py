@@ -9,7 +9,13 @@ from bridge.syntax import evaluator, model, scan, simulation
 from bridge.syntax.options import Options
 from bridge.syntax.prefix import DefaultPriors
 from bridge.syntax.references import Reference, parse_references
-from bridge.syntax.reporting import REPORTING_OPTIONS, Reporting, parse_replay, parse_reporting
+from bridge.syntax.reporting import (
+    RATIOS,
+    REPORTING_OPTIONS,
+    Reporting,
+    parse_replay,
+    parse_reporting,
+)
 
 OPTIONS = [
     *(*model.OPTIONS, *evaluator.OPTIONS, *simulation.OPTIONS, *REPORTING_OPTIONS),
@@ -57,7 +63,8 @@ def command_with(
 def parse_bayesmh(text: str) -> Bayesmh | Reporting:
     """Parse what follows the word `bayesmh`. With no model it is a replay."""
     main, rest = scan.partition(text, ",")
-    options = Options(rest, "bayesmh", [*OPTIONS, "OFFset", "EXPosure"], _UNSUPPORTED)
+    more = ["OFFset", "EXPosure"] if main else [x for x in RATIOS if x not in OPTIONS]
+    options = Options(rest, "bayesmh", [*OPTIONS, *more], _UNSUPPORTED)
     for name in {"offset", "exposure"} & set(options):
         raise BridgeError(
             f"{name}() goes inside likelihood(), as in likelihood(poisson, {name}(v))."

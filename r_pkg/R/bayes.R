@@ -28,7 +28,10 @@ bayes <- function(
   if (kind[1] %in% c("heckman", "intreg") && !is.character(formula)) {
     call$na.action <- quote(stats::na.pass)
   }
-  about <- list(command = kind[1], words = unlist(Filter(is.character, options[names(options) != "prior"])))
+  about <- list(
+    command = kind[1],
+    words = unlist(Filter(is.character, options[names(options) != "prior"]))
+  )
   layout <- model_of(formulas, call, data, about, contrasts, parent.frame())
   setup <- list(
     model = layout$model,

@@ -1,6 +1,12 @@
 # Those on the left of a fit's formulas, or on the right.
 variables_of <- function(fit, is_response) {
-  side <- function(x) if (!is_response) x[[length(x)]] else if (length(x) == 3) x[[2]]
+  side <- function(x) {
+    if (!is_response) {
+      x[[length(x)]]
+    } else if (length(x) == 3) {
+      x[[2]]
+    }
+  }
   unique(unlist(lapply(lapply(fit$like$formulas, side), all.vars)))
 }
 
@@ -35,7 +41,11 @@ laid_out_like <- function(fit, data) {
   for (i in seq_along(like$formulas)) {
     if (length(like$formulas[[i]]) == 3 && any(all.vars(like$formulas[[i]][[2]]) %in% lacking)) {
       model$equations[[i]]$response[] <- NA
-      model$responses[] <- if (i == 1) lapply(model$responses, replace, TRUE, NA) else model$responses
+      model$responses[] <- if (i == 1) {
+        lapply(model$responses, replace, TRUE, NA)
+      } else {
+        model$responses
+      }
     }
   }
   list(model = model)

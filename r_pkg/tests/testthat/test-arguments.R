@@ -26,8 +26,12 @@ test_that("parameters and columns go to the arguments of their names", {
   own <- function(xb, high, low, y) -sum((y - xb)^2) - (high - 5)^2 - (low + 5)^2
   for (callback in c(FALSE, TRUE)) {
     fit <- bayesmh(
-      y ~ 1, people,
-      evaluator = own, parameters = c("low", "high"), callback = callback, rseed = 1
+      y ~ 1,
+      people,
+      evaluator = own,
+      parameters = c("low", "high"),
+      callback = callback,
+      rseed = 1
     )
     expect_near(fit, c(mean(people$y), -5, 5))
   }

@@ -1,4 +1,5 @@
-quick <- function(formula, data = people, ...) { # nolint: object_usage_linter.
+quick <- function(formula, data = people, ...) {
+  # nolint: object_usage_linter.
   suppressMessages(bayes(formula, data, ..., rseed = 1, mcmcsize = 2000))
 }
 
@@ -39,7 +40,11 @@ test_that("Stata's commands serve as families", {
     coef(survival::survreg(lasted, people))
   )
   people$seen <- pmax(people$y, 1)
-  tobit <- survival::survreg(survival::Surv(seen, seen > 1, type = "left") ~ x, people, dist = "gaussian")
+  tobit <- survival::survreg(
+    survival::Surv(seen, seen > 1, type = "left") ~ x,
+    people,
+    dist = "gaussian"
+  )
   expect_centred(quick(seen ~ x, people, family = "tobit", ll = 1), coef(tobit))
   people$low <- ifelse(people$seen > 1, people$seen, NA)
   expect_centred(quick(cbind(low, seen) ~ x, people, family = "intreg"), coef(tobit))
@@ -51,10 +56,19 @@ test_that("Stata's commands serve as families", {
 test_that("a further equation is a formula, and new data reach it", {
   people$visits[people$w > 2.3 & people$tries > 4] <- 0
   fit <- quick(visits ~ x, people, family = "zip", inflate = ~ log(w))
-  expect_equal(coef(fit), coef(quick("zip visits x, inflate(lw)", transform(people, lw = log(w))))[c(2, 1, 4, 3)], ignore_attr = TRUE)
+  expect_equal(
+    coef(fit),
+    coef(quick("zip visits x, inflate(lw)", transform(people, lw = log(w))))[c(2, 1, 4, 3)],
+    ignore_attr = TRUE
+  )
   b <- as.matrix(fit)
   exact <- mean(exp(b[, 1] + b[, 2]) * plogis(-b[, 3] - b[, 4] * log(2)))
-  expect_equal(predict(fit, data.frame(x = 1, w = 2), rseed = 1), exact, tolerance = 0.08, ignore_attr = TRUE)
+  expect_equal(
+    predict(fit, data.frame(x = 1, w = 2), rseed = 1),
+    exact,
+    tolerance = 0.08,
+    ignore_attr = TRUE
+  )
   expect_equal(bayesmargins(fit, list(x = 1, w = 2))$table$mean, exact)
 })
 
@@ -68,16 +82,34 @@ test_that("the weak prior answers under separation, and ratios are only shown", 
 
 test_that("an R function simulates", {
   own <- function(xb, data) dpois(data$visits, exp(xb), log = TRUE)
-  fit <- bayesmh(visits ~ x, people, llevaluator = own, prior = c("{visits:}" = "flat"), mcmcsize = 1000)
+  fit <- bayesmh(
+    visits ~ x,
+    people,
+    llevaluator = own,
+    prior = c("{visits:}" = "flat"),
+    mcmcsize = 1000
+  )
   simulate <- function(xb, data) rpois(length(xb), exp(xb))
   ours <- bayesstats_ppvalues(fit, "variance", simulate = simulate, rseed = 1)
-  expect_equal(ours$table, bayesstats_ppvalues(fit, "variance", simulate = simulate, rseed = 1)$table)
+  expect_equal(
+    ours$table,
+    bayesstats_ppvalues(fit, "variance", simulate = simulate, rseed = 1)$table
+  )
   theirs <- bayesstats_ppvalues(quick(visits ~ x, family = poisson), "variance")$table
   expect_lt(abs(ours$table$mean - theirs$mean), 0.2 * theirs$sd)
   margin <- bayesmargins(fit, list(x = 1), expected = function(xb) exp(xb))
   expect_equal(margin$table$mean, mean(exp(rowSums(as.matrix(fit)))))
   y <- people$visits
-  alone <- bayesmh(evaluator = function(theta) sum(dpois(y, exp(theta), log = TRUE)), initial = c(m = 0), mcmcsize = 1000)
-  checked <- bayesstats_ppvalues(alone, "mean", simulate = function(theta) rpois(300, exp(theta)), observed = y)
+  alone <- bayesmh(
+    evaluator = function(theta) sum(dpois(y, exp(theta), log = TRUE)),
+    initial = c(m = 0),
+    mcmcsize = 1000
+  )
+  checked <- bayesstats_ppvalues(
+    alone,
+    "mean",
+    simulate = function(theta) rpois(300, exp(theta)),
+    observed = y
+  )
   expect_equal(checked$table$p, 0.5, tolerance = 0.2)
 })

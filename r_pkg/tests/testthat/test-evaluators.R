@@ -6,12 +6,20 @@ test_that("both styles and both routes give the built-in model's posterior", {
   for (callback in c(FALSE, TRUE)) {
     fits <- list(
       bayesmh(
-        llevaluator = by_vector, init = c("b[1]" = 0, "b[2]" = 0), d = people,
-        prior = c("{b[1] b[2]}" = vague), callback = callback, rseed = 1
+        llevaluator = by_vector,
+        init = c("b[1]" = 0, "b[2]" = 0),
+        d = people,
+        prior = c("{b[1] b[2]}" = vague),
+        callback = callback,
+        rseed = 1
       ),
       bayesmh(
-        visits ~ x, people,
-        llevaluator = by_predictor, prior = c("{visits:}" = vague), callback = callback, rseed = 2
+        visits ~ x,
+        people,
+        llevaluator = by_predictor,
+        prior = c("{visits:}" = vague),
+        callback = callback,
+        rseed = 2
       )
     )
     for (fit in fits) {
@@ -29,8 +37,11 @@ test_that("several equations share their rows, and pass their parameters in orde
     dt((data$y - centre) / exp(log_sd), df, log = TRUE) - log_sd
   }
   fit <- bayesmh(
-    list(y ~ x + g, hits ~ log(w)), people,
-    llevaluator = spread, parameters = c(df = 9), rseed = 1,
+    list(y ~ x + g, hits ~ log(w)),
+    people,
+    llevaluator = spread,
+    parameters = c(df = 9),
+    rseed = 1,
     prior = c("{y:} {hits:}" = "normal(0,100)", df = "gamma(2, rate = .1)")
   )
   expect_equal(names(coef(fit))[c(1, 6, 7)], c("y:(Intercept)", "hits:log(w)", "df"))
@@ -43,7 +54,15 @@ test_that("every form of result means the same", {
     function(p) -crossprod(p) / 2,
     function(p) rep(-p^2 / 8, 4),
     function(p) list(LP = -p^2 / 2, yhat = rnorm(1)),
-    function(p) if (p > 9) NA else if (p < -9) NaN else -p^2 / 2
+    function(p) {
+      if (p > 9) {
+        NA
+      } else if (p < -9) {
+        NaN
+      } else {
+        -p^2 / 2
+      }
+    }
   )
   for (form in forms) {
     for (callback in c(FALSE, TRUE)) {

@@ -17,9 +17,21 @@ test_that("the methods agree with the draws", {
   expect_equal(c(confint(fit, "x", level = 0.9)), unname(quantile(draws[, "x"], c(0.05, 0.95))))
   expect_equal(colnames(confint(fit)), c("2.5 %", "97.5 %"))
   expect_named(as.data.frame(fit), c("(Intercept)", "x"))
-  expect_named(summary(fit), c(
-    "mean", "sd", "mcse", "median", "lower", "upper", "ess", "ess_bulk", "ess_tail", "rhat"
-  ))
+  expect_named(
+    summary(fit),
+    c(
+      "mean",
+      "sd",
+      "mcse",
+      "median",
+      "lower",
+      "upper",
+      "ess",
+      "ess_bulk",
+      "ess_tail",
+      "rhat"
+    )
+  )
   expect_output(print(fit), "\\(Intercept\\) \\|")
 })
 
@@ -44,7 +56,7 @@ test_that("a fit survives saveRDS(), a new worker and a file of Stata's", {
   again <- readRDS(kept)
   expect_match(bridge("bayesmh, hpd", fit = again)$text, "HPD")
   file <- write_chains(again, tempfile())
-  expect_identical(unname(read_chains(file)$draws[, , 2:1]), unname(fit$draws))
+  expect_identical(unname(read_chains(file)$draws[,, 2:1]), unname(fit$draws))
   expect_error(write_chains(fit, file), "already exists")
 })
 

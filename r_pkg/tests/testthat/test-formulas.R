@@ -5,9 +5,14 @@ test_that("a normal model has lm()'s coefficients, and its weights are precision
   sums <- list(g = "contr.sum")
   exact <- lm(model, people, subset = tries > 2, weights = w, contrasts = sums)
   fit <- bayesmh(
-    model, people,
-    subset = tries > 2, weights = w, contrasts = sums, likelihood = "normal({var})",
-    prior = c("{y:}" = "flat", var = "jeffreys"), rseed = 1
+    model,
+    people,
+    subset = tries > 2,
+    weights = w,
+    contrasts = sums,
+    likelihood = "normal({var})",
+    prior = c("{y:}" = "flat", var = "jeffreys"),
+    rseed = 1
   )
   expect_named(coef(fit), c(names(coef(exact)), "var"))
   inflation <- df.residual(exact) / (df.residual(exact) - 2)
@@ -22,8 +27,12 @@ test_that("responses, weights and offsets are those of glm()", {
     people$own <- if (is.null(own)) 1 else own
     exact <- suppressWarnings(glm(model, family, people, weights = own))
     fit <- bayesmh(
-      model, people,
-      weights = own, likelihood = likelihood, prior = c("{(Intercept) x}" = "flat"), rseed = 1
+      model,
+      people,
+      weights = own,
+      likelihood = likelihood,
+      prior = c("{(Intercept) x}" = "flat"),
+      rseed = 1
     )
     expect_near(fit, coef(exact), 0.2 * sqrt(diag(vcov(exact))))
     expect_equal(vcov(fit), vcov(exact), tolerance = 0.1)

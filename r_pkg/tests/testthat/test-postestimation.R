@@ -1,4 +1,5 @@
-linear <- function(model, data = people, ...) { # nolint: object_usage_linter.
+linear <- function(model, data = people, ...) {
+  # nolint: object_usage_linter.
   prior <- c("{y:}" = "normal(0,100)", v = "igamma(1,1)")
   bayesmh(model, data, likelihood = "normal({v})", prior = prior, rseed = 1, ...)
 }

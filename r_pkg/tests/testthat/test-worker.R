@@ -7,7 +7,9 @@ test_that("one worker serves the session, and outlives an interrupt with its dat
   calls <- 0
   slow <- function(p) {
     calls <<- calls + 1
-    if (calls == 300) signalCondition(structure(list(), class = c("interrupt", "condition")))
+    if (calls == 300) {
+      signalCondition(structure(list(), class = c("interrupt", "condition")))
+    }
     -p^2
   }
   outcome <- tryCatch(bayesmh(evaluator = slow, init = 0), interrupt = function(e) "stopped")

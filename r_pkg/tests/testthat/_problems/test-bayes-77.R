@@ -6,7 +6,8 @@ test_env <- simulate_test_env(package = "mcmcbridge", path = "..")
 attach(test_env, warn.conflicts = FALSE)
 
 # prequel ----------------------------------------------------------------------
-quick <- function(formula, data = people, ...) { # nolint: object_usage_linter.
+quick <- function(formula, data = people, ...) {
+  # nolint: object_usage_linter.
   suppressMessages(bayes(formula, data, ..., rseed = 1, mcmcsize = 2000))
 }
 expect_centred <- function(fit, maximum) {
@@ -17,7 +18,13 @@ expect_centred <- function(fit, maximum) {
 
 # test -------------------------------------------------------------------------
 own <- function(xb, data) dpois(data$visits, exp(xb), log = TRUE)
-fit <- bayesmh(visits ~ x, people, llevaluator = own, prior = c("{visits:}" = "flat"), mcmcsize = 1000)
+fit <- bayesmh(
+  visits ~ x,
+  people,
+  llevaluator = own,
+  prior = c("{visits:}" = "flat"),
+  mcmcsize = 1000
+)
 simulate <- function(xb, data) rpois(length(xb), exp(xb))
 ours <- bayesstats_ppvalues(fit, "variance", simulate = simulate, rseed = 1)
 expect_equal(ours$table, bayesstats_ppvalues(fit, "variance", simulate = simulate, rseed = 1)$table)

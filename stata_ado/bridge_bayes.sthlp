@@ -1,0 +1,53 @@
+{smcl}
+{vieweralsosee "bridge" "help bridge"}{...}
+{vieweralsosee "[BAYES] bayes" "help bayes"}{...}
+{title:Title}
+
+{phang}
+{bf:bridge bayes} {hline 2} Regression commands with default priors{p_end}
+
+
+{title:Syntax}
+
+{p 8 16 2}{cmd:bridge bayes} [{cmd:,} {it:options}]{cmd::} {it:command} {depvar} [{indepvars}] {ifin} [{it:{help weight:fweight}}] [{cmd:,} {it:its_options}]{p_end}
+
+{pstd}
+{it:command} is {cmd:regress}, {cmd:mvreg}, {cmd:logit}, {cmd:logistic}, {cmd:probit}, {cmd:cloglog}, {cmd:binreg},
+{cmd:glm}, {cmd:poisson}, {cmd:nbreg}, {cmd:zip}, {cmd:zinb}, {cmd:tpoisson}, {cmd:ologit}, {cmd:oprobit},
+{cmd:mlogit}, {cmd:clogit}, {cmd:tobit}, {cmd:intreg}, {cmd:truncreg}, {cmd:hetregress}, {cmd:betareg},
+{cmd:heckman}, {cmd:streg}, {cmd:qreg}, {cmd:churdle} or {cmd:var}.{p_end}
+
+{synoptset 28}{...}
+{synopthdr}
+{synoptline}
+{synopt:{opt prior(parameters, dist)}}replace the default of some parameters{p_end}
+{synopt:{opt normalpr:ior(sd)}}standard deviation of the normal priors; default 100{p_end}
+{synopt:{opt igammapr:ior(# #)}}shape and scale for variances; default .01 and .01{p_end}
+{synopt:{opt iwishartpr:ior(df [matrix])}}an inverse Wishart for a covariance matrix{p_end}
+{synopt:{opt weakprior}}scaled Cauchy priors, which give an answer under separation{p_end}
+{synopt:{opt minnconjprior}}for {cmd:var}, the default; also {opt minniwishprior}, {opt minnjeffprior} and {opt minnfixedcovprior}{p_end}
+{synopt:{opt or}}odds ratios; also {opt irr}, {opt rrr}, {opt rr}, {opt hr}, {opt nohr}, {opt tratio}, {opt eform} and {opt coefficients}{p_end}
+{synopt:{opt gibbs}}with {opt blocksize()} and {opt noblocking}, sets the blocks of {cmd:method(rwmh)}{p_end}
+{synopt:{it:others}}those of {help bridge##syntax:bridge bayesmh} for simulation and reporting{p_end}
+{synoptline}
+{p2colreset}{...}
+
+
+{title:Description}
+
+{pstd}
+Parameters have the names and default priors that {helpb bayes} gives them. Results are stored as by
+{help bridge##results:bridge bayesmh}, and {help bridge_postestimation:postestimation} is the same. An option
+that is not supported is refused by name.{p_end}
+
+{pstd}
+Stata's defaults are not vague on every scale. Where one would dominate the data, as normal(0,10000)
+does for prices in dollars, it is widened, and the model summary marks it as rescaled. A prior that you
+wrote is never changed: {cmd:normalprior(100)} gives Stata's result.{p_end}
+
+
+{title:Examples}
+
+{phang2}{cmd:. sysuse auto}{p_end}
+{phang2}{cmd:. bridge bayes: regress price mpg}{p_end}
+{phang2}{cmd:. bridge bayes, weakprior or: logit foreign mpg}{p_end}
