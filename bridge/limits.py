@@ -6,6 +6,10 @@ COMMAND_CHARACTERS = 200_000
 NESTING = 60
 LIST_ITEMS = 20_000
 PARAMETERS = 5_000
+EFFECTS = 1_000_000
+"""Random effects, which are not counted among the parameters."""
+PLAIN_EFFECTS = 300
+"""Where they are sampled like any other parameter."""
 MATRIX_ROWS = 40
 """Of a covariance matrix that depends on parameters."""
 CATEGORIES = 100

@@ -156,3 +156,10 @@ def test_chains_can_be_drawn_apart(chains):
     for number, whole in enumerate(together):
         assert (panels[number].layers[0].y == whole.y).all()
         assert (pages[number].panels[0].layers[0].y == whole.y).all()
+
+
+def test_a_report_has_the_ratios_that_the_fit_showed(frame):
+    fit = bridge.bayes("logit sick x, or", data=frame, mcmcsize=1000, rseed=1)
+    fit.report("odds.html")
+    ratios = Path("odds.html").read_text().partition("Odds ratio, draw by draw")[2]
+    assert f"<td>{np.exp(fit.draws[..., 0]).mean():#.4g}</td>" in ratios

@@ -278,3 +278,46 @@ def test_saved_outcomes_give_statistics_later(frame):
     assert checks.p.tolist() == pytest.approx(
         [np.mean(saved[:, 2] >= frame.visits[2]), np.mean(saved.mean(1) >= frame.visits.mean())]
     )
+
+
+def test_censoring_is_part_of_the_outcome(frame):
+    fits = {
+        x: bridge.bayes(f"tobit y x, ll({x})", data=frame, mcmcsize=1000, rseed=1) for x in "01"
+    }
+    checks = fits["1"].ppvalues("mean", "variance", rseed=1).tables["summary"]
+    assert checks.observed["mean"] == pytest.approx(frame.y.clip(1).mean())
+    assert checks.p.between(0.05, 0.95).all()
+    fits["plain"] = bridge.bayes("regress y x", data=frame, mcmcsize=1000)
+    fits |= {
+        x: bridge.bayes(f"{x} visits x", data=frame, mcmcsize=1000) for x in ("logit", "poisson")
+    }
+    for pair in (["0", "1"], ["0", "plain"], ["logit", "poisson"]):
+        with pytest.raises(bridge.BridgeError, match="censor, group or recode"):
+            bridge.compare({f"m{name}": fits[name] for name in pair})
+
+
+def test_margins_after_qreg_are_the_quantile(frame):
+    fit = bridge.bayes("qreg y x, quantile(.9)", data=frame, mcmcsize=1000, rseed=1)
+    margin = fit.margins({"x": 0}).tables["summary"]["mean"].item()
+    assert margin == pytest.approx(fit.summary()["mean"]["y:_cons"])
+
+
+def test_a_simulator_is_never_short_of_the_exposure(frame):
+    fit = poisson_fit(frame, likelihood="poisson, exposure(days)")
+    exact = fit.margins().tables["summary"]["mean"].item()
+    for own in (lambda xb: np.exp(xb), "days * exp({visits:})"):
+        assert fit.margins(expected=own).tables["summary"]["mean"].item() == pytest.approx(exact)
+    with pytest.raises(bridge.BridgeError, match=r"Write \{visits:\} \+ ln\(days\)"):
+        fit.margins(expected="exp({visits:})")
+
+
+def test_what_has_no_meaning_is_refused(frame):
+    fit = poisson_fit(frame, "visits x [fw=w]", likelihood="poisson")
+    for statistic in (lambda y: y[:2], lambda y: None):
+        with pytest.raises(bridge.BridgeError, match="own must return one number"):
+            fit.ppvalues(own=statistic)
+    fit.run("bayespredict {_ysim}, saving(some)")
+    with pytest.raises(bridge.BridgeError, match=f"for 150 of the {frame.w.sum()} observations"):
+        fit.run("bayesstats summary (@mean({_ysim})) using some")
+    with pytest.raises(bridge.BridgeError, match=r"give category\(\): 1, 2 and 3"):
+        bridge.bayes("mlogit a x", data=frame, mcmcsize=1000).predict()

@@ -190,6 +190,46 @@ def test_a_default_that_matters_is_pointed_out_and_a_rescaled_one_gives_no_bayes
     )
 
 
+def test_a_base_level_that_separates_is_pointed_out(frame):
+    data = frame.assign(visits=frame.visits * (frame.a > 1))
+    notes = " ".join(bridge.bayes("poisson visits i.a", data=data, rseed=1).notes)
+    assert "posterior of {visits:2.a}, {visits:3.a} and {visits:_cons}" in notes
+
+
+@pytest.mark.parametrize("command", ["truncreg y x, ll(0)", "churdle linear y x, select(x) ll(0)"])
+def test_a_truncated_outcome_may_have_any_unit(command):
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=300)
+    y = np.maximum(1.2 + 0.7 * x + rng.normal(size=300), 0)
+    plain, *others = (
+        bridge.bayes(command, data=pd.DataFrame({"y": y * unit, "x": x}), rseed=1).summary() / unit
+        for unit in (1, 100, 1e6)
+    )
+    for own in others:
+        np.testing.assert_allclose(own["mean"][:2], plain["mean"][:2], atol=0.1 * plain.sd.iloc[0])
+
+
+@pytest.mark.parametrize("regressors", [19, 30])
+def test_the_weak_prior_fits_a_saturated_regression(regressors):
+    rng = np.random.default_rng(2)
+    data = pd.DataFrame(rng.normal(size=(20, regressors))).add_prefix("x")
+    data["y"] = 2 * data.x0 + rng.normal(size=20)
+    fit = bridge.bayes("regress y x*", data=data, weakprior=True, rseed=1, mcmcsize=3000)
+    assert fit.converged and fit.summary()["median"][:regressors].abs().idxmax() == "y:x0"
+
+
+@pytest.mark.parametrize("family", ["weibull", "gompertz", "lognormal", "loglogistic"])
+def test_late_entry_gives_no_false_mode_far_away(family):
+    rng = np.random.default_rng(3)
+    x, entry = rng.normal(size=500), rng.uniform(0, 1, 500)
+    t = (rng.exponential(size=500) / np.exp(0.5 * x)) ** (1 / 1.5)
+    session = bridge.Session(pd.DataFrame({"x": x, "t": t, "t0": entry, "w": 2})[t > entry])
+    session.run("stset t [fw=w], enter(t0)")
+    result = session.run(f"bayes, rseed(1): streg x, distribution({family}) nohr")
+    assert result.scalars["converged"] and result.scalars["N"] == 2 * (t > entry).sum()
+    assert 0.25 < abs(result.tables["summary"]["mean"].iloc[0]) < 0.7
+
+
 def test_minnesota_prior_has_its_closed_form():
     data = made(60)
     session = bridge.Session(data)
@@ -330,7 +370,10 @@ def test_the_single_level_lines_that_users_write(tmp_path):
     [
         ("bayes regress y x", r"Write bayes \[, options\]: command"),
         ("bayes: regres_ y x", "Did you mean regress"),
-        ("bayes: mixed y x || a:", "Random effects"),
+        ("bayes: regress y x || a:", "regress has no random effects"),
+        ("bayes, igammaprior(2 3): logit sick x", "igammaprior has no use"),
+        ("bayes: tpoisson visits x", "strictly between ll"),
+        ("bayes: tnbreg visits x", "The commands are"),
         ("bayes: regress y x, vce(robust)", "Option vce of regress is not supported"),
         ("bayes: regress y x, or", "Option or is not allowed"),
         ("bayes, irr: logit sick x", "Option irr is not allowed"),

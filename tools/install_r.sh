@@ -2,7 +2,7 @@
 # Make sure that the tests have R and its packages: from conda-forge into .r, or else from Debian.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-packages=(coda deSolve haven knitr lintr loo markdown MASS mvtnorm nnet posterior Rcpp readstata13
+packages=(coda deSolve haven knitr lintr lme4 loo markdown MASS mvtnorm nnet posterior Rcpp readstata13
     survival testthat)
 lower=("${packages[@],,}")
 

@@ -118,13 +118,10 @@ def pages_of(kind: str, request: Request, state: State) -> list[Page]:
     }
     draw = whole.get(kind, partial(graphs.side_by_side, kind))
     if options.flag("bychain") and kind not in whole:
-        apart = [
-            (f"{name}, chain {number}", own[None, :, place])
-            for place, name in enumerate(names)
-            for number, own in zip(numbers, draws, strict=False)
-        ]
-        limits.refuse_past(_MOST_PARAMETERS, len(apart), "panels to draw")
-        return draw(apart, replace(settings, numbers=numbers[:1]))
+        limits.refuse_past(_MOST_PARAMETERS, len(names) * len(draws), "panels to draw")
+        return graphs.by_chain(
+            kind, list(zip(names, draws.transpose(2, 0, 1), strict=True)), settings
+        )
     if not (options.flag("bychain") or options.flag("sepchains")):
         return draw(list(zip(names, draws.transpose(2, 0, 1), strict=True)), settings)
     return [

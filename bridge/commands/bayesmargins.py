@@ -125,6 +125,9 @@ def run(state: State, text: str, laid_out: Mapping[str, Dataset] | None = None) 
         for number in range(2, len(settings) + 1) if options.flag("difference") else ():
             columns[f"{stub}diff{number}"] = columns[f"{stub}at{number}"] - columns[f"{stub}at1"]
             meanings[f"diff{number}"] = f"at{number} - at1"
+    first, *others = list(columns.values())[: len(settings)]
+    same = ["The settings do not differ in anything that this prediction depends on."]
+    same *= bool(others) and all(np.array_equal(first, x) for x in others)
     own = Quantities(chains).with_columns(columns)
     table = summarise(own, diagnose(own.draws), reporting)
     count = float(forecast.weights.sum())
@@ -144,7 +147,7 @@ def run(state: State, text: str, laid_out: Mapping[str, Dataset] | None = None) 
         "bayesmargins",
         {"active": forecast.fit},
         "\n\n".join(filter(None, [titled(title, figures), legend(meanings), shown])),
-        [how, *forecast.remarks, *forecast.other_rows],
+        [how, *same, *forecast.remarks, *forecast.other_rows],
         {"summary": table},
         {"N": count, "clevel": reporting.level},
         {"names": " ".join(columns), **meanings},

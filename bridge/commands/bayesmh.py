@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from bridge.arrays import Floats
 from bridge.chains.chains import Chains
 from bridge.chains.diagnostics import diagnose
 from bridge.commands import chain_files, describe
-from bridge.commands.display import Display, named, without
+from bridge.commands.display import Display, named
 from bridge.commands.estimates import Estimates
 from bridge.commands.estimators import estimator_named, lowered
 from bridge.commands.state import State
@@ -28,6 +29,7 @@ from bridge.model.recipe import recipe_of
 from bridge.model.variables import Remembered, Variables
 from bridge.post import criteria
 from bridge.post.marginal import Marginal, log_marginal_likelihood
+from bridge.post.selection import without, without_effects
 from bridge.post.summary import check_batch
 from bridge.report.progress import Dots, TimeLeft
 from bridge.report.result import Result, Table
@@ -136,15 +138,16 @@ class Estimation:
 
     def _chains(self, draws: Floats, likelihood: Floats, posterior: Floats) -> Chains:
         parameters = self.model.parameters
-        layout, about = (
-            list(map(str, parameters.declared)),
-            {"aliases": parameters.variables.aliases},
-        )
+        layout = list(map(str, parameters.declared))
+        about: dict[str, Any] = {"aliases": parameters.variables.aliases}
+        if hidden := [own.label for own in parameters.effects.values() if own.is_hidden]:
+            about["effects"] = hidden
         return Chains(self.model.names, draws, likelihood, posterior, layout, about)
 
     def dry_run(self) -> Result:
         model, command = self.model, self.command
         text = describe.model_summary(model, command, command.reporting.expressions)
+        text = "\n\n".join(filter(None, [*describe.levels(model), text]))
         if command.reporting.block_summary:
             text += "\n\n" + describe.block_summary(model, self._blocks)
         notes = [*model.notes, *([self.routes.plan] if self.routes else [])]
@@ -163,7 +166,7 @@ class Estimation:
         state.host.mark_sample(self.model.declared.sample, is_fitting=True)
 
         def setup(model: Model) -> Methods:
-            return Methods(*prepare(model, settings, seed), settings, seed, self._progress)
+            return prepare(model, settings, seed, self._progress)
 
         try:
             if self.routes:
@@ -178,7 +181,7 @@ class Estimation:
         methods, attempt = self._sampled()
         model, command, settings, routes = self.model, self.command, self._settings, self.routes
         notes, blocks, run = model.notes + methods.starts.notes, self._blocks, attempt.run
-        notes += routes.notes if routes else []
+        notes += routes.notes if routes else command.wrapped.notes if command.wrapped else []
         if settings.random_walk_options and attempt.method != "rwmh":
             options = listed(f"{name}()" for name in settings.random_walk_options)
             notes.append(f"{options} not needed: only method(rwmh) is tuned that way.")
@@ -201,21 +204,21 @@ class Estimation:
         scalars = _scalars(model, methods, attempt, marginal) | describe.prefix_scalars(command)
         scalars |= {"dic": float(own["dic"].mean()), "lml_lm": float(own["lmetropolis"].mean())}
         scalars |= {"evaluations": evaluations} | (routes.work if routes else {})
+        main = without_effects(chains)
         by_chain = Table(
             [str(chain + 1) for chain in range(settings.chains)],
-            ["arate", *chains.names],
-            np.column_stack(
-                [run.acceptance, attempt.starts[:, np.isin(model.names, chains.names)]]
-            ),
+            ["arate", *main.names],
+            np.column_stack([run.acceptance, attempt.starts[:, np.isin(model.names, main.names)]]),
         )
         estimates = Estimates(
             chains,
-            attempt.diagnostics if chains is whole else diagnose(chains.draws),
+            attempt.diagnostics if attempt.names == main.names else diagnose(main.draws),
             scalars,
             describe.macros(model, command, chains.layout) | {"method": attempt.method},
             describe.model_summary(model, command),
             describe.model_summary(model, command, has_expressions=False),
             describe.block_summary(model, blocks),
+            *describe.levels(model),
             by_chain,
             attempt.problems,
             [] if attempt.improper else _remarks(model, methods, attempt, scalars, has_likelihood),
@@ -283,6 +286,8 @@ def _scalars(
         "lml": marginal.value,
         "lml_se": marginal.error,
     }
+    if model.parameters.effects:
+        scalars["k_re"] = model.parameters.effect_count
     if attempt.divergences is not None:
         scalars["divergences"] = attempt.divergences
     return scalars

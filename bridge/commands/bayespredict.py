@@ -69,6 +69,11 @@ def bayespredict(state: State, text: str) -> Result:
     names += filter(None, [options.text("mcse")])
     forecast, reporting = Forecast(state, qualifiers, options, False), parse_reporting(options)
     _refuse_names(forecast, names)
+    if forecast.levels and forecast.level is None and not forecast.outlook.likelihood.ordered:
+        raise BridgeError(
+            f"The levels of {forecast.name} have no order, and so no {kinds[0]}. For the chance of "
+            f"one, give category(): {listed(forecast.levels.values())}."
+        )
     mass, shape = reporting.level / 100, forecast.fit.chains.log_posterior.shape
 
     def summary(block: Block) -> Floats:

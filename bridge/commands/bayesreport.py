@@ -1,6 +1,7 @@
 """bayesreport: one page about a fit, which needs no other file and runs no script."""
 
 import math
+from dataclasses import replace
 from html import escape
 
 from bridge.commands import bayesgraph, bayesstats
@@ -87,6 +88,11 @@ def run(state: State, text: str) -> Result:
         parts += [f"<pre>{escape(shown)}</pre>", f"<p>Seed {fit.scalars['seed']:.0f}.</p>"]
     kind = "highest posterior density" if options.flag("hpd") else "equal-tailed"
     parts += ["<h2>Posterior</h2>", _table(table, state.host.labels)]
+    if fit and (heading := fit.display.heading(own := replace(reporting, ratio=fit.display.ratio))):
+        ratios = fit.result(own, []).raw_tables["summary"]
+        kept = [j for j, name in enumerate(ratios.rows) if name in fit.display.coefficients]
+        ratios = Table([ratios.rows[j] for j in kept], ratios.columns, ratios.values[kept])
+        parts += [f"<h3>{escape(heading)}, draw by draw</h3>", _table(ratios, state.host.labels)]
     parts.append(f"<p>Lower and upper are the ends of the {level:g}% {kind} credible interval.</p>")
     parts += [f"<p>Note: {escape(note)}</p>" for note in notes]
     parts += _graphs(state, "interval", list(table.rows[:_MOST_INTERVALS]), interval)

@@ -16,6 +16,7 @@ from bridge.model.expressions import Scope
 from bridge.model.likelihoods import Likelihood
 from bridge.model.outlook import Outlook
 from bridge.post.prediction import CELLS_AT_ONCE, Block, Simulator
+from bridge.post.selection import effects_in
 from bridge.sampling.streams import Purpose, stream
 from bridge.syntax.varlist import Atom
 
@@ -24,7 +25,8 @@ class CalledOutlook(Outlook):
     likelihood = Likelihood("", constant)
 
     def _own_atoms(self) -> list[Atom]:
-        return []
+        laws = filter(None, map(self.offset_of, self.forms))
+        return [self.variables.single(law.offset_name or "") for law in laws]
 
     def _inputs(self, scope: Scope) -> list[Node]:
         return []
@@ -33,8 +35,12 @@ class CalledOutlook(Outlook):
         """The function is given what an evaluator of the model would be."""
         scope, names = self.scope_on(rows), fit.chains.names
         designs = [self.design(form, scope) for form in self.forms]
-        used = {place for _, places in designs for place in places}
-        others = [name for place, name in enumerate(names) if place not in used]
+        for form, (columns, places) in zip(self.forms, designs, strict=True):
+            if law := self.offset_of(form):
+                columns.append(law.offset(scope).value)
+                places.append(len(self._places))
+        used, hidden = {j for _, places in designs for j in places}, effects_in(fit.chains)
+        others = [x for place, x in enumerate(names) if place not in used and x not in hidden]
         scalars = fit.macros["evalparams"].split() if "evalparams" in fit.macros else others
         return Calling(
             [(np.reshape(columns, (-1, len(rows))).T, places) for columns, places in designs],
@@ -57,7 +63,7 @@ class CalledSimulator(Simulator):
             raise BridgeError(f"{name}= is needed too, as a function.")
         seed = int(stream(self.seed, Purpose.PREDICTION, 0, start).integers(2**31))
         values, size = (
-            self.functions[name](self.calling)(points, seed),
+            self.functions[name](self.calling)(self._with_ones(points), seed),
             len(self.calling.scope.rows),
         )
         if values.shape[1] != size:
@@ -65,6 +71,11 @@ class CalledSimulator(Simulator):
                 f"{name}= gave {values.shape[1]:,} values, for {size:,} observations."
             )
         return values
+
+    def _with_ones(self, points: Floats) -> Floats:
+        """An offset is a column whose coefficient, 1, stands after the parameters."""
+        has_offset = any(points.shape[1] in places for _, places in self.calling.designs)
+        return np.column_stack([points, np.ones(len(points))]) if has_offset else points
 
     def on_rows(self, chosen: Ints) -> Simulator:
         raise BridgeError("With a function for a simulator, atmeans and weights are not supported.")

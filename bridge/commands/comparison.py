@@ -149,11 +149,16 @@ def ic(state: State, text: str) -> Result:
         "bayesstats ic",
         fits,
         "\n\n".join(_titled(title, *own, shown) for own in tables.items()),
-        remarks + (_how(fits, method) + how) * (not only_dic),
+        remarks + (_how(fits, method) + _pooled(options) + how) * (not only_dic),
         {f"ic{suffix}": table for suffix, table in tables.items()},
         {"bayesfactor": int(as_ratio)},
         {"basemodel": base, "marglmethod": method},
     )
+
+
+def _pooled(options: Options) -> list[str]:
+    note = "log(ML) rests on all chains. For each chain's own, give marglmethod(lmetropolis)."
+    return [note] * bool({"chains", "sepchains"} & {*options} and "marglmethod" not in options)
 
 
 def _model_priors(text: str | None, count: int) -> Floats:
@@ -190,7 +195,12 @@ def model(state: State, text: str) -> Result:
         "bayestest model",
         fits,
         "\n\n".join(_titled("Bayesian model tests", *own, shown) for own in tables.items()),
-        [*remarks, *_how(fits, method), *[f"P(M|y) is missing: {reason}."] * bool(reason)],
+        [
+            *remarks,
+            *_how(fits, method),
+            *_pooled(options),
+            *[f"P(M|y) is missing: {reason}."] * bool(reason),
+        ],
         {f"test{suffix}": table for suffix, table in tables.items()},
         {},
         {"marglmethod": method},

@@ -2,11 +2,14 @@
 
 import re
 
+import numpy as np
+
+from bridge.errors import counted
 from bridge.evaluators.contract import Contract
 from bridge.formats.draws.stata import variable_names
 from bridge.model.build import Model
 from bridge.model.declarations import extra_parameters
-from bridge.model.parameters import Parameter, braced
+from bridge.model.parameters import Parameter, abridged, braced
 from bridge.model.parts import Part
 from bridge.model.priors.defaults import RESCALED, USUAL_SCALE, USUAL_SD, USUAL_SHAPE, WEAK
 from bridge.model.priors.minnesota import MINNESOTA
@@ -19,7 +22,8 @@ from bridge.syntax.evaluator import EvaluatorStatement
 
 _MOST_LEVELS_LISTED, _MOST_PRIORS_LISTED = 4, 30
 _ORIGINS = {
-    RESCALED: "Stata's default would dominate data on this scale, so it is rescaled where marked.",
+    RESCALED: "Stata's default would dominate data on this scale, so it is rescaled where marked. "
+    "The level of the log marginal likelihood is then arbitrary.",
     WEAK: "The Cauchy priors are scaled to the data, as in Gelman, Jakulin, Pittau and Su (2008).",
     MINNESOTA: "The Minnesota prior's scales are the residual variances of autoregressions.",
 }
@@ -31,7 +35,10 @@ def _outcomes(model: Model) -> str:
 
 def _form(model: Model, equation: str) -> str:
     names = tuple(c.name for c in model.parameters.forms[equation].coefficients)
-    return {(): "0", ("_cons",): f"{{{equation}:_cons}}"}.get(names, f"xb_{equation}")
+    short = (
+        {} if equation in model.parameters.uses else {(): "0", ("_cons",): f"{{{equation}:_cons}}"}
+    )
+    return short.get(names, f"xb_{equation}")
 
 
 def _likelihood(model: Model, part: Part, command: Bayesmh, has_expressions: bool) -> Statement:
@@ -102,7 +109,7 @@ def _subjects(model: Model, subjects: list[Parameter]) -> str:
 def _shortened(subjects: list[Parameter]) -> str:
     """A long run of one factor's levels is shown as i.g."""
     by_term: dict[Parameter, list[Parameter]] = {}
-    for parameter in subjects:
+    for parameter in abridged(subjects):
         term = re.sub(r"(^|#)\d+", r"\1i", parameter.name)
         by_term.setdefault(Parameter(parameter.equation, term), []).append(parameter)
     many = _MOST_LEVELS_LISTED
@@ -119,6 +126,26 @@ def block_summary(model: Model, blocks: list[ParameterBlock]) -> str:
     return layout.listing("Block summary", lines)
 
 
+def levels(model: Model) -> tuple[str, str]:
+    """The random effects, and the sizes of their groups."""
+    parameters, sample, lines, sizes = model.parameters, model.declared.sample, [], {}
+    for use in {use.effects: use for uses in parameters.uses.values() for use in uses}.values():
+        own, slope = use.effects, "#".join(map(label_of, use.slopes))
+        groups = "".join((x.joiner or "#") + label_of(x) for x in own.groups)[1:]
+        kind = f"coefficients of {slope}" if slope else "intercepts"
+        lines.append(f"{groups}: {braced(own.members)}, random {kind}")
+        counts = np.bincount(own.codes + 1, sample.frequencies)[1:]
+        sizes[groups] = (
+            f"{groups}: {counted(len(counts), 'group')}; observations in each: min "
+            f"{counts.min():,.0f}, avg {counts.mean():,.1f}, max {counts.max():,.0f}"
+        )
+    if not lines:
+        return "", ""
+    return layout.listing("Multilevel structure", lines), layout.listing(
+        "Groups", [*sizes.values()]
+    )
+
+
 def level_labels(model: Model) -> dict[str, str]:
     """`2.race` -> its value label."""
     variables = model.declared.sample.scope.variables
@@ -129,6 +156,11 @@ def level_labels(model: Model) -> dict[str, str]:
     labels = {
         f"{level}.{name}": variables.column(name).labels.get(level, "") for level, name in found
     }
+    for own in (x for x in model.parameters.effects.values() if not x.members[0].coefficient):
+        words = [variables.column(atom.name).labels for atom in own.groups]
+        for member in own.members if any(words) else ():
+            pairs = zip(words, member.name.split("_"), strict=True)
+            labels[str(member)] = " ".join(x.get(int(k), k) if k.isdigit() else k for x, k in pairs)
     return {key: " ".join(label.split())[:32] for key, label in labels.items() if label.strip()}
 
 
@@ -145,6 +177,14 @@ def prefix_scalars(command: Bayesmh) -> dict[str, float]:
 
 
 def macros(model: Model, command: Bayesmh, layout_names: list[str]) -> dict[str, str]:
+    hidden = {
+        str(p) for own in model.parameters.effects.values() if own.is_hidden for p in own.members
+    }
+    listed = [
+        x
+        for x in zip(layout_names, variable_names(layout_names), strict=True)
+        if x[0] not in hidden
+    ]
     stored = {
         "cmd": "bayesmh",
         "cmdline": command.text,
@@ -152,8 +192,8 @@ def macros(model: Model, command: Bayesmh, layout_names: list[str]) -> dict[str,
         "route": "callback" if model.callback else "translated" if model.evaluator else "compiled",
         "depvars": _outcomes(model),
         "eqnames": " ".join(model.declared.outcomes),
-        "parnames": " ".join(layout_names),
-        "postvars": " ".join(variable_names(layout_names)),
+        "parnames": " ".join(name for name, _ in listed),
+        "postvars": " ".join(variable for _, variable in listed),
     }
     priors = model.priors
     if isinstance(statement := command.model, EvaluatorStatement):
@@ -178,7 +218,7 @@ def macros(model: Model, command: Bayesmh, layout_names: list[str]) -> dict[str,
         stored["title"] = f"Bayesian {own.title or model.title}"
     for number, prior in enumerate(priors, 1):
         stored[f"prior{number}"] = prior.written.name
-        stored[f"priorparams{number}"] = " ".join(map(str, prior.subjects))
+        stored[f"priorparams{number}"] = " ".join(map(str, abridged(prior.subjects)))
     if weight := statement.qualifiers.weight:
         stored |= {"wtype": "fweight", "wexp": f"= {weight.text}"}
     return stored

@@ -9,7 +9,7 @@ from bridge.chains.chains import Chains
 from bridge.errors import BridgeError, listed
 from bridge.model.build import Model
 from bridge.model.priors.shrinkage import LOCAL
-from bridge.post.selection import Quantities
+from bridge.post.selection import Quantities, effects_in, without
 from bridge.syntax.bayesmh import Bayesmh
 from bridge.syntax.references import Reference
 from bridge.syntax.reporting import Reporting
@@ -24,6 +24,10 @@ class Display:
     """Those that eform exponentiates."""
     ratios: dict[str, str] = field(default_factory=dict)
     """Headings by option, with the default's under "". Without one, coefficients are shown."""
+    variances: dict[str, str] = field(default_factory=dict)
+    """What melabel calls the variance components."""
+    ratio: str = ""
+    """The option of that kind that the fit was given."""
 
     @classmethod
     def of(cls, model: Model, command: Bayesmh) -> "Display":
@@ -35,9 +39,11 @@ class Display:
             [
                 str(p)
                 for p in parameters.positions
-                if p.coefficient and (p.equation in outcomes or not is_main)
+                if p.coefficient and not p.among and (p.equation in outcomes or not is_main)
             ],
             dict(command.wrapped.ratios) if command.wrapped else {},
+            dict(command.wrapped.variances) if command.wrapped else {},
+            command.reporting.ratio,
         )
 
     def heading(self, reporting: Reporting) -> str:
@@ -50,12 +56,16 @@ class Display:
         return self.ratios.get(reporting.ratio, "")
 
     def shown(self, chains: Chains, reporting: Reporting) -> Chains:
-        left_out = {*self.hidden, *named(chains, reporting.hide)}
+        left_out = {*self.hidden, *effects_in(chains), *named(chains, reporting.hide)}
         if reporting.show:
             left_out = {*chains.layout} - {*named(chains, reporting.show)}
+        if reporting.effects is not None:
+            left_out -= {*named(chains, reporting.effects)} or effects_in(chains)
         left_out |= set() if reporting.style.has_empty_cells else {*self.empty}
         if not (kept := without(chains, left_out)).names:
             raise BridgeError("No parameter is left to show.")
+        if reporting.by_variances and not self.variances:
+            raise BridgeError("Option melabel is for multilevel commands, such as mixed.")
         if not self.heading(reporting):
             return kept
         is_ratio = np.isin(kept.names, self.coefficients)
@@ -75,15 +85,3 @@ class Display:
 
 def named(chains: Chains, references: Sequence[Reference]) -> list[str]:
     return [name for reference in references for name in Quantities(chains).names(reference)]
-
-
-def without(chains: Chains, names: set[str]) -> Chains:
-    if not names:
-        return chains
-    places = [place for place, name in enumerate(chains.names) if name not in names]
-    return replace(
-        chains,
-        names=[chains.names[place] for place in places],
-        layout=[name for name in chains.layout if name not in names],
-        draws=chains.draws[:, :, places],
-    )

@@ -24,7 +24,7 @@ class Returned:
 
 def returned(estimates: Estimates, result: Result) -> Returned:
     """Base levels and omitted terms have columns of zeros, as in any Stata estimates."""
-    chains, shown = estimates.chains, result.raw_tables["summary"]
+    chains, shown = estimates.main, result.raw_tables["summary"]
     summary = result.raw_tables.get("parameters", shown)
     names = chains.layout
     place_of = {name: place for place, name in enumerate(names)}
@@ -55,6 +55,8 @@ def returned(estimates: Estimates, result: Result) -> Returned:
     table = spread([mean, sd, none, none, lower, upper, none, none, 0 * mean])
     table[1:-1, np.setdiff1d(np.arange(len(names)), sampled)] = np.nan
     for row, values in zip(shown.rows, shown.values, strict=True):
+        if row not in place_of:
+            continue
         found = dict(zip(shown.columns, values, strict=True))
         table[-1, place_of[row]] = found["mean"] != table[0, place_of[row]]
         table[[0, 1, 4, 5], place_of[row]] = [found[x] for x in ("mean", "sd", "lower", "upper")]

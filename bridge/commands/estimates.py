@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,23 @@ from bridge.errors import BridgeError
 from bridge.formats.draws.registry import read_chains
 from bridge.model.build import Model
 from bridge.post.criteria import harmonic_mean
+from bridge.post.selection import without_effects
 from bridge.post.summary import summarise
 from bridge.report import estimates as layout
 from bridge.report.numbers import general, significant
 from bridge.report.result import Result, Table, json_number
 from bridge.syntax.reporting import Reporting
 
-_SHOWN = ("model_summary", "brief_summary", "block_summary", "remarks", "level_labels", "route")
+_SHOWN = (
+    "model_summary",
+    "brief_summary",
+    "block_summary",
+    "structure",
+    "groups",
+    "remarks",
+    "level_labels",
+    "route",
+)
 _METHOD_TITLES = {
     "conjugate": "Direct sampling (conjugate)",
     "independence": "Independence Metropolis-Hastings sampling",
@@ -38,12 +49,16 @@ _METHOD_TITLES = {
 class Estimates:
     chains: Chains
     diagnostics: Diagnostics
+    """Of `main`, as are the initial values."""
     scalars: dict[str, float]
     macros: dict[str, str]
     model_summary: str
     brief_summary: str
     """Without its expressions."""
     block_summary: str
+    structure: str
+    """Which random effects there are."""
+    groups: str
     by_chain: Table
     """Each chain's acceptance rate, then its initial values."""
     problems: list[str]
@@ -59,6 +74,10 @@ class Estimates:
     """The `row_order` of the data, and the rows used. A saved fit has none."""
     model: Model | None = None
     """Nor has it this, which holds the data."""
+
+    @cached_property
+    def main(self) -> Chains:
+        return without_effects(self.chains)
 
     def description(self) -> dict[str, Any]:
         """What a saved file holds beside the draws, which is enough to show the fit again."""
@@ -80,15 +99,15 @@ class Estimates:
 
     @classmethod
     def of(cls, chains: Chains, origin: str) -> "Estimates":
-        about = chains.metadata
+        about, main = chains.metadata, without_effects(chains)
         try:
             rows = [str(chain + 1) for chain in range(len(chains.draws))]
             return cls(
                 chains=chains,
-                diagnostics=diagnose(chains.draws),
+                diagnostics=diagnose(main.draws),
                 scalars={k: math.nan if v is None else v for k, v in about["scalars"].items()},
                 macros=about["macros"],
-                by_chain=Table(rows, ["arate", *chains.names], np.array(about["by_chain"], float)),
+                by_chain=Table(rows, ["arate", *main.names], np.array(about["by_chain"], float)),
                 problems=about["problems"],
                 display=Display(**about["display"]),
                 criteria={name: np.array(own, float) for name, own in about["criteria"].items()},
@@ -109,9 +128,9 @@ class Estimates:
         return float(own[np.array(numbers) - 1 if numbers else slice(None)].mean())
 
     def result(self, reporting: Reporting, notes: list[str]) -> Result:
-        table = summarise(self.chains, self.diagnostics, reporting)
+        table = summarise(self.main, self.diagnostics, reporting)
         tables, shown = {"summary": table}, self.display.shown(self.chains, reporting)
-        if shown is not self.chains:
+        if shown.names != self.main.names or self.display.heading(reporting):
             tables = {
                 "summary": summarise(shown, diagnose(shown.draws), reporting),
                 "parameters": table,
@@ -130,17 +149,19 @@ class Estimates:
         }
         if len(self.chains.draws) > 1:
             scalars["Rc_max"] = float(
-                np.fmax.reduce([gelman_rubin(x).Rc for x in self.chains.draws.transpose(2, 0, 1)])
+                np.fmax.reduce([gelman_rubin(x).Rc for x in self.main.draws.transpose(2, 0, 1)])
             )
         title = reporting.title or self.macros["title"]
         method = "gibbs" if "(Gibbs)" in self.block_summary else self.macros["method"]
         marginal = {"lml": self.criterion(reporting.marginal_method)}
         parts = [
+            reporting.structure and self.structure,
             reporting.model_summary
             and (self.model_summary if reporting.expressions else self.brief_summary),
             reporting.block_summary and self.block_summary,
             reporting.initial_summary and self._initial_summary(),
             reporting.chains_detail and self._chains_detail(),
+            reporting.groups and reporting.header and self.groups,
             reporting.header and layout.header(title, _METHOD_TITLES[method], scalars | marginal),
             reporting.header and "\n".join(layout.wrapped(self.route)),
             layout.paragraphs("Warning", self.verdict),
@@ -162,7 +183,10 @@ class Estimates:
             reporting.style,
             self.display.heading(reporting) or "Mean",
         )
-        text = layout.summary_table(table, shown.layout, self.level_labels, *given)
+        other = self.display.variances if reporting.by_variances else {}
+        rows, order = ([other.get(x, x) for x in own] for own in (table.rows, shown.layout))
+        renamed = Table(rows, table.columns, table.values)
+        text = layout.summary_table(renamed, order, self.level_labels, *given)
         return "\n".join(filter(None, [text, layout.paragraphs("Note", remarks)]))
 
     def _initial_summary(self) -> str:
@@ -177,7 +201,7 @@ class Estimates:
     def _chains_detail(self) -> str:
         lines = []
         for chain, draws, rate in zip(
-            self.by_chain.rows, self.chains.draws, self.by_chain.column("arate"), strict=True
+            self.by_chain.rows, self.main.draws, self.by_chain.column("arate"), strict=True
         ):
             efficiency = np.array([effective_size(x[None]) for x in draws.T]) / len(draws)
             figures = ", ".join(

@@ -1,6 +1,7 @@
 """What the commands that predict have in common: the active fit, on the data in memory."""
 
 import hashlib
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,10 +9,11 @@ from bridge import limits
 from bridge.arrays import Floats, Ints
 from bridge.commands.called import CalledOutlook, CalledSimulator
 from bridge.commands.state import State
-from bridge.errors import BridgeError, listed
+from bridge.errors import BridgeError, counted, listed
 from bridge.formats.dataset import Column, Dataset
 from bridge.model.expressions import atoms_in
 from bridge.model.laws import Law
+from bridge.model.new_groups import drawn
 from bridge.model.outlook import BuiltInOutlook, Outlook
 from bridge.model.parts import within_rules
 from bridge.model.recipe import Recipe, coded_as_fitted, qualifiers_from, recipe_without_data
@@ -19,6 +21,7 @@ from bridge.model.sample import select_sample
 from bridge.model.variables import Remembered, Variables
 from bridge.post.own_simulator import OwnOutlook
 from bridge.post.prediction import Simulator
+from bridge.sampling.streams import Purpose, stream
 from bridge.syntax import scan
 from bridge.syntax.model import Formula, Qualifiers
 from bridge.syntax.options import Options
@@ -90,11 +93,13 @@ class Forecast:
         read = [*recipe["variables"], *texts, *(x.text for x in (own.condition, own.weight) if x)]
         given = state.host.data_for(qualifiers, " ".join(filter(None, read)))
         qualifiers, self.whole = given or (qualifiers, own_data or state.dataset())
+        if own.condition == Formula("_st == 1") and "_st" not in self.whole.columns:
+            own = replace(own, condition=None)
         self._constants = Remembered(state.host, recipe["constants"])
         variables = Variables(self.whole, self._constants)
         atoms = (atom for own in filter(None, self._own) for atom in atoms_in(own.tree, variables))
         self._more = list(self.whole.columns) if self._functions else [a.name for a in atoms]
-        self.data = self.coded(self.whole)
+        self.data, self._names = self.coded(self.whole), self.fit.chains.names
         self.outlook = self.outlook_on(self.data)
         needed, outcome = self.outlook.needed, self.outlook.outcome
         self.has_outcome = bool(outcome and np.isfinite(variables.codes(outcome)).any())
@@ -108,6 +113,23 @@ class Forecast:
         self._stream = recipe["parts"].index(parts[0]) * 2 if parts else 0
         seed = options.integer("rseed", 0, 2**63 - 1)
         self.seed = state.next_seed() if seed is None else seed
+        self._new_groups = 0
+        if recipe["effects"]:
+            self._add_new_groups()
+
+    def _add_new_groups(self) -> None:
+        rng, variables = stream(self.seed, Purpose.PREDICTION, 1), self.outlook.variables
+        sets = [
+            x
+            for x in self.recipe["effects"]
+            if any(use[0] in self.outlook.forms for use in x["uses"])
+        ]
+        names, draws = drawn(
+            self.recipe["effects"], sets, variables, self.rows, self._names, self.points, rng
+        )
+        if names:
+            self._names, self.points = [*self._names, *names], np.hstack([self.points, draws])
+            self.outlook, self._new_groups = self.outlook_on(self.data), len(names)
 
     def _own_data(self, state: State) -> Dataset:
         """A function of one vector knows its data itself, and a trial shows how many they are."""
@@ -160,7 +182,10 @@ class Forecast:
     @property
     def remarks(self) -> list[str]:
         has_trials = self.outlook.likelihood.trials is not None
-        return ["The outcome is the number of successes, not their share."] * has_trials
+        found = ["The outcome is the number of successes, not their share."] * has_trials
+        found += filter(None, [self.outlook.likelihood.remark])
+        new = f"{counted(self._new_groups, 'random effect')} of new groups came from their prior."
+        return found + [new] * bool(self._new_groups)
 
     @property
     def other_rows(self) -> list[str]:
@@ -172,7 +197,10 @@ class Forecast:
         return coded_as_fitted(data, self.recipe, self._more)
 
     def outlook_on(self, data: Dataset) -> Outlook:
-        chains, variables = self.fit.chains, Variables(data, self._constants)
+        chains, variables = (
+            replace(self.fit.chains, names=self._names),
+            Variables(data, self._constants),
+        )
         if self._functions:
             return CalledOutlook(self.recipe, self.equation, chains.names, variables)
         if any(self._own):

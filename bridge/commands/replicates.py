@@ -34,6 +34,10 @@ _SHOWN = {
 }
 
 
+def _number(forecast: Forecast) -> int:
+    return list(forecast.recipe["outcomes"]).index(forecast.equation) + 1
+
+
 class _Item(NamedTuple):
     """A statistic of a series, or with none some of its rows."""
 
@@ -46,7 +50,7 @@ class _Item(NamedTuple):
     statistic: Statistic | None
 
     def names(self, forecast: Forecast) -> list[str]:
-        number = list(forecast.recipe["outcomes"]).index(forecast.equation) + 1
+        number = _number(forecast)
         rows = [] if self.statistic else self._rows(forecast)
         return [f"_{self.series}{number}_{row + 1}" for row in rows] or [self.label]
 
@@ -62,8 +66,16 @@ class _Item(NamedTuple):
         if self.rows or not self.statistic:
             firsts = (np.cumsum(forecast.weights) - forecast.weights).astype(int)
             places = firsts[np.searchsorted(forecast.rows, self._rows(forecast))]
-        statistic = self.statistic
-        return lambda x: statistic(x[:, places])[:, None] if statistic else x[:, places]
+
+        def found(x: Floats) -> Floats:
+            if self.statistic is None:
+                return x[:, places]
+            values = np.asarray(self.statistic(x[:, places]))
+            if values.size != len(x) or values.dtype.kind not in "biuf":
+                raise BridgeError(f"The statistic {self.label} must return one number.")
+            return values.reshape(-1, 1).astype(float)
+
+        return found
 
 
 def _item(state: State, item: str) -> _Item:
@@ -146,6 +158,7 @@ def saved(state: State, text: str) -> Result:
         "rows": main[len(words) :],
         "data": {forecast.equation: forecast.fingerprint for forecast, _ in groups},
         "own": " ".join(f"{x}({options.text(x)})" for x in options if x not in ("saving", "rseed")),
+        "counts": {str(_number(own)): int(own.weights.sum()) for own, _ in groups},
         "tests": {item.label: item.text for item in items if item.statistic},
     }
     draws = values.reshape(*chains.log_posterior.shape, -1)

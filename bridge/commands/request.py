@@ -18,9 +18,10 @@ from bridge.report.estimates import paragraphs
 from bridge.report.result import Result, Table
 from bridge.syntax import scan
 from bridge.syntax.options import Options, number_list
+from bridge.syntax.reporting import effects_to_show
 from bridge.syntax.specs import Derived, parse_specs, split_using
 
-SHARED_OPTIONS = ["skip", "NOLEGend", "chains"]
+SHARED_OPTIONS = ["skip", "NOLEGend", "chains", "SHOWREffects"]
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Request:
         spellings = [*own, *SHARED_OPTIONS]
         self.command, self.options = (
             command,
-            Options(rest, command, spellings, ["SHOWREffects", *unsupported]),
+            Options(rest, command, spellings, unsupported),
         )
         self.main, path = split_using(main)
         reading = Reading()
@@ -55,7 +56,8 @@ class Request:
         everything = list(range(1, len(whole.draws) + 1))
         self.numbers = everything if asked == "_all" else list(dict.fromkeys(number_list(asked)))
         self.skip = self.options.integer("skip", 0) or 0
-        self.quantities = Quantities(subset(whole, self.numbers, self.skip), state.host)
+        own_draws = subset(whole, self.numbers, self.skip)
+        self.quantities = Quantities(own_draws, state.host, effects_to_show(self.options))
         self.labels: dict[str, str] = whole.metadata.get("shown", {}).get("level_labels", {})
         self.verdict = verdict_on(whole.metadata.get("problems", []))
         self.meanings: dict[str, str] = {}

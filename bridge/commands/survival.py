@@ -31,8 +31,11 @@ def stset(state: State, text: str) -> Result:
         state.data = replace(data, columns=kept)
         return Result("stset")
     name, qualifiers = split_qualifiers(main)
-    if qualifiers.weight or qualifiers.rows:
-        raise BridgeError("Weights and in are not supported with stset. Give them to bayesmh.")
+    if qualifiers.rows:
+        raise BridgeError("in is not supported with stset. Use if.")
+    data = replace(
+        data, survival_weight=f"fweight={qualifiers.weight.text}" if qualifiers.weight else ""
+    )
     scope = Scope(Variables(data, state.host))
 
     def values(expression: str) -> Floats:

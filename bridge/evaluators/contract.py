@@ -4,6 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
+from bridge import limits
+from bridge.arrays import Floats
 from bridge.evaluators.calling import Calling
 from bridge.graph.nodes import columns_of
 from bridge.model.declarations import Declarations, extra_parameters
@@ -18,8 +20,15 @@ class Contract:
         parameters = declared.parameters
         self.equations = [name for name in declared.evaluated if name in parameters.forms]
         """Those that pass a linear predictor."""
+        uses = [use for name in self.equations for use in parameters.uses.get(name, ())]
+        is_whole = parameters.effect_count <= limits.PLAIN_EFFECTS
+        is_whole &= all(use.effects.members[0].coefficient for use in uses)
+        self.left_out = [] if is_whole else [j for x in uses for j in parameters.places(x.effects)]
+        """The random effects that a host is not told of. It can check a translation without."""
         self.coefficients = [
-            p for p in parameters.declared if p.coefficient and p.equation in self.equations
+            p
+            for p in parameters.declared
+            if p.coefficient and p.equation in self.equations and (is_whole or not p.among)
         ]
         self.scalars: list[Parameter] = [
             parameters.matching(reference.equation, reference.members)[0]
@@ -32,17 +41,20 @@ class Contract:
     @cached_property
     def calling(self) -> Calling:
         parameters = self.declared.parameters
-        matrices = [parameters.forms[equation].matrix for equation in self.equations]
-        designs = [
-            (
-                columns_of(matrix).T if matrix else np.zeros((self.rows, 0)),
-                parameters.form_positions(name),
-            )
-            for matrix, name in zip(matrices, self.equations, strict=True)
-        ]
+        designs = list(map(self._design, self.equations))
         names, scope = [parameter.name for parameter in self.scalars], self.declared.sample.scope
         places = [parameters.positions[parameter] for parameter in self.scalars]
         return Calling(designs, names, places, self.has_outcomes, scope)
+
+    def _design(self, equation: str) -> tuple[Floats, list[int]]:
+        parameters = self.declared.parameters
+        matrix, places = parameters.forms[equation].matrix, parameters.form_positions(equation)
+        columns = columns_of(matrix) if matrix else np.zeros((0, self.rows))
+        for use in () if self.left_out else parameters.uses.get(equation, ()):
+            is_own = use.effects.codes == np.arange(len(use.effects.members))[:, None]
+            columns = np.vstack([columns, is_own * use.values.value])
+            places += parameters.places(use.effects).tolist()
+        return columns.T, places
 
     def _stubs(self, equation: str) -> list[str]:
         """`MH_y2x` starts the names for the second equation; a lone one also has `MH_x`."""

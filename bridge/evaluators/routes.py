@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bridge import limits
 from bridge.arrays import Floats
 from bridge.errors import BridgeError
 from bridge.evaluators.callbacks import Callbacks
@@ -18,11 +19,9 @@ from bridge.graph.nodes import Graph, Node, constant
 from bridge.model.build import Callback, Model
 from bridge.model.declarations import declare
 from bridge.model.evaluated import evaluated_model
-from bridge.model.transforms import Transform
 from bridge.model.variables import Variables
 from bridge.report.progress import Progress
 from bridge.sampling.methods import Attempt, Methods
-from bridge.sampling.optimise import Mode
 from bridge.sampling.streams import Purpose, stream
 from bridge.syntax.evaluator import EvaluatorStatement
 
@@ -47,10 +46,11 @@ class Routes:
         self, statement: EvaluatorStatement, variables: Variables, host: Host, progress: Progress
     ) -> None:
         self._statement, self._declared = statement, declare(statement, variables)
-        self.program = load_program(Contract(statement, self._declared), host)
+        self._contract = Contract(statement, self._declared)
+        self.program = load_program(self._contract, host)
         self._live = Callbacks(self.program, progress) if self.program.is_callable else None
         self._translation: Translation | None = None
-        self._strict_mode: tuple[Mode, Transform] | None = None
+        self._strict: Methods | None = None
         self._checked, self.obstacle = 0, "option callback was given"
         try:
             self._translate()
@@ -126,15 +126,21 @@ class Routes:
 
     def _called(self, strict: bool = True) -> Model:
         assert self._live is not None
+        if self._contract.left_out:
+            raise BridgeError(
+                f"Evaluator {self.program.name} must be called back, as {self.obstacle}. That is "
+                f"supported for up to {limits.PLAIN_EFFECTS} random effects, written as i.g or "
+                "reffects(g)."
+            )
         callback = Callback(self._live.strict if strict else self._live.literal, self.program.batch)
         model = evaluated_model(self._statement, self._declared, [constant(0)] * 2, callback)
         return replace(model, rows_at=self.program.by_row if self.program.outlives_fit else None)
 
     def fit(self, setup: Setup, sample: Callable[[Methods], Attempt]) -> tuple[Methods, Attempt]:
         methods, attempt = self._fit(setup, sample)
-        if self._strict_mode:
-            mode, transform = self._strict_mode
-            typical = transform.unconstrain(np.median(attempt.run.draws, axis=(0, 1))[None])[0]
+        if self._strict:
+            mode, middle = self._strict.survey.first, np.median(attempt.run.draws, axis=(0, 1))
+            typical = self._strict.points_of(middle[None])[0]
             distance = np.linalg.norm(np.linalg.pinv(mode.frame, rcond=0) @ (typical - mode.point))
             if not distance < _FAR_AWAY:
                 attempt.faults.append(f"the chain has gone far off, where {_ROWS_LEFT_OUT}")
@@ -167,7 +173,7 @@ class Routes:
 
     def _as_written(self, model: Model, setup: Setup, strict: Methods | None) -> Methods:
         self.model = model
-        self._strict_mode = (strict.survey.first, strict.target.transform) if strict else None
+        self._strict = strict
         return setup(model)
 
     def _translated(
@@ -185,9 +191,9 @@ class Routes:
         noise = rng.standard_normal((len(_CHECKED_DISTANCES), len(mode.point)))
         noise *= (_CHECKED_DISTANCES / np.linalg.norm(noise, axis=1))[:, None]
         points = np.vstack([mode.point + noise @ mode.frame.T, methods.starts.points[0]])
-        self._compare(translation, methods.target.transform.constrain(points), methods.target.noisy)
+        self._compare(translation, methods.values_at(points), methods.target.noisy)
         attempt = sample(methods)
-        draws = attempt.run.draws.reshape(-1, len(mode.point))
+        draws = attempt.run.draws.reshape(-1, methods.target.dimension)
         extremes = rng.permutation(np.concatenate([draws.argmin(axis=0), draws.argmax(axis=0)]))
         chosen = [*extremes[:_CHECKED_DRAWS], *rng.choice(len(draws), _CHECKED_DRAWS)]
         self._compare(translation, draws[chosen], methods.target.noisy)
@@ -227,11 +233,12 @@ class Routes:
     def _neighbourhood(self, methods: Methods) -> Floats:
         mode = methods.survey.first
         steps = _NEIGHBOURHOOD * np.vstack([mode.frame.T, -mode.frame.T])
-        return self._allowed(methods.target.transform.constrain(mode.point + steps))
+        return self._allowed(methods.values_at(mode.point + steps))
 
     def _compare(self, translation: Translation, values: Floats, has_floats: bool) -> None:
         assert self._live is not None
         values = self._allowed(values)
+        values[:, self._contract.left_out] = 0
         ours, theirs = self._at(translation.literal, values), self._live.for_comparison(values)
         ours, theirs = (np.where(np.isfinite(x), x, np.nan) for x in (ours, theirs))
         # Far below the mode, 1 - normal(x) and its like magnify the last digit of either side.

@@ -99,6 +99,12 @@ def _sum_term(term: _Term, rows: Axis) -> Node:
         matrix, coefficients = rest.inputs
         sums = data(columns_of(matrix) @ _column(weight, rows), matrix.detail)
         return scalar * structure.total(sums * coefficients, matrix.detail)
+    if rest.op == "gather" and (vector := rest.inputs[0]).axis and vector.axis.size < rows.size:
+        used, own_place = np.unique(rest.inputs[1].value, return_inverse=True)
+        chosen = structure.take(vector, used.tolist(), "groups")
+        assert chosen.axis is not None
+        sums = data(np.bincount(own_place, _column(weight, rows)), chosen.axis)
+        return scalar * structure.total(sums * chosen, chosen.axis)
     if rest.op == "scatter_add":
         values, places = rest.inputs
         assert places.axis is not None
@@ -131,10 +137,17 @@ def _is_never_missing(value: Node) -> bool:
     return value.op in ("softplus", "log_ndtr") and _affine_terms(value.inputs[0]) is not None
 
 
+def _is_effect(value: Node) -> bool:
+    """Whether it gives each row the parameter of its group."""
+    if value.op != "gather" or value.inputs[0].op != "gather":
+        return False
+    return value.inputs[0].inputs[0].op == "point"
+
+
 def _affine_terms(value: Node) -> list[_Term] | None:
     """The terms of a value that is a product of finite data and parameters; otherwise nothing."""
     terms = list(_terms(value, constant(1)))
-    linear = all(term.rest is None or term.rest.op == "matvec" for term in terms)
+    linear = all(rest is None or rest.op == "matvec" or _is_effect(rest) for *_, rest in terms)
     return terms if linear and all(np.isfinite(term.weight.value).all() for term in terms) else None
 
 
@@ -193,26 +206,55 @@ def _sum_of_squares(residual: Node, rows: Axis, weight: Node) -> Node | None:
     terms = _affine_terms(residual)
     if terms is None or (weight.value < 0).any():
         return None
+    terms.sort(key=lambda term: not (term.rest and term.rest.op == "gather"))
+    places = [rest.inputs[1].value for *_, rest in terms if rest and rest.op == "gather"]
     blocks: list[list[Floats]] = []
     for _, scale, rest in terms:
-        if rest is None:
+        if rest is None or rest.op == "gather":
             blocks.append([_column(scale, rows)])
         else:
             unscaled = columns_of(rest.inputs[0])
             blocks.append(list(unscaled if scale.equals(1) else unscaled * scale.value))
-    columns = [column for block in blocks for column in block]
+    columns, roots = (
+        [column for block in blocks for column in block],
+        np.sqrt(_column(weight, rows)),
+    )
     if len(columns) >= rows.size:
         return None
-    factor = triangular_factor(columns, np.sqrt(_column(weight, rows))).T
-    axis = Axis("factor", len(columns))
-    reduced = constant(0)
-    for (scalar, _, rest), block in zip(terms, blocks, strict=True):
-        own, factor = factor[: len(block)], factor[len(block) :]
+    if not places:
+        return _squared_length(terms, triangular_factor(columns, roots).T, rows)
+    if (cells := _patterns(places, rows.size, rows.size // len(places))) is None:
+        return None
+    # Each group's rows reduce to one for each of its effects, by modified Gram-Schmidt.
+    first_rows, left = np.unique(cells, return_index=True)[1], np.array(columns) * roots
+    found = constant(0)
+    for done in range(len(places)):
+        length = np.sqrt(np.bincount(cells, left[0] ** 2))
+        unit = left[0] / np.where(length > 0, length, 1)[cells]
+        shares: Floats = np.array([np.bincount(cells, unit * column) for column in left], float)
+        found += _squared_length(terms[done:], shares, rows, first_rows)
+        left = left[1:] - shares[1:, cells] * unit
+    if not len(left):
+        return found
+    return found + _squared_length(terms[len(places) :], triangular_factor(list(left)).T, rows)
+
+
+def _squared_length(
+    terms: list[_Term], columns: Floats, rows: Axis, first_rows: Ints | None = None
+) -> Node:
+    """Of the terms with other data. Each new row has the effects of one of `first_rows`."""
+    axis, reduced = Axis("factor", columns.shape[1]), constant(0)
+    for scalar, _, rest in terms:
+        count = rest.inputs[0].detail.size if rest and rest.op == "matvec" else 1
+        own, columns = columns[:count], columns[count:]
         if rest is None:
             reduced += scalar * data(own[0], axis)
-        else:
+        elif rest.op == "matvec":
             matrix = nodes.matrix(own, axis, rest.inputs[0].detail)
             reduced += scalar * structure.matvec(matrix, rest.inputs[1])
+        else:
+            assert first_rows is not None
+            reduced += scalar * data(own[0], axis) * restrict(rest, rows, first_rows, axis)
     return structure.total(ops.square(reduced), axis)
 
 

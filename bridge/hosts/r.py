@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from bridge.arrays import Floats
-from bridge.chains.diagnostics import diagnose
 from bridge.commands import bayesmargins, chain_files
 from bridge.commands.estimates import Estimates, holds_fit
 from bridge.commands.keywords import as_command, as_limits, as_options, as_prefixed, as_spec, quoted
@@ -100,7 +99,7 @@ def _fit(host: _LiveR, given: Request) -> Any:
     options: dict[str, Any] = plain(given["options"]) or {}
     host.has_function, host.cores = plain(given["has_function"]), plain(given["cores"])
     session.state.data, layout = _data_of(given, spellings)
-    text = layout.named_model() if layout else plain(given["model"]) or ""
+    text = layout.named_model(options) if layout else plain(given["model"]) or ""
     if layout and "likelihood" in options:
         options["likelihood"] = layout.likelihood(options["likelihood"])
     elif layout and (layout.suboptions or layout.trials):
@@ -263,7 +262,7 @@ def _read(host: _LiveR, given: Request) -> Any:
     else:
         chains = read_chains(list(map(Path, given["files"].values)), reading)
     notes = chain_files.remarks_on(chains, reading)
-    return chains_for_r(chains, diagnose(chains.draws), {}) | _notes_for_r(notes)
+    return chains_for_r(chains, True, {}) | _notes_for_r(notes)
 
 
 def _write(host: _LiveR, given: Request) -> Any:

@@ -1,6 +1,7 @@
 """A model as R has laid it out, as a dataset and the words of a command."""
 
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -113,8 +114,35 @@ class LaidOut(NamedTuple):
     def constant(self) -> bool:
         return len(self.regressors) < len(self.columns)
 
+    def written(self, more: Sequence[str]) -> str:
+        terms = " ".join([self.outcome, *self.regressors, *more])
+        return terms + ", noconstant" * (not self.constant)
+
+
+class Level(NamedTuple):
+    """One term such as (1 + x | g)."""
+
+    groups: list[str]
+    slopes: LaidOut
+    is_correlated: bool
+
     def __str__(self) -> str:
-        return " ".join([self.outcome, *self.regressors]) + ", noconstant" * (not self.constant)
+        covariance = "unstructured" if self.is_correlated else "independent"
+        own = f"{' '.join(self.slopes.regressors)}, covariance({covariance})"
+        return (
+            f" || _all>{'>'.join(self.groups)}: {own}{' noconstant' * (not self.slopes.constant)}"
+        )
+
+    def latent(self, stub: str) -> tuple[list[str], dict[str, str]]:
+        """Its terms for bayesmh, and their priors, under the names that the prefix gives them."""
+        slopes = [""] * self.slopes.constant + [f"c.{x}#" for x in self.slopes.regressors]
+        names = [f"{stub}{j}" for j, _ in enumerate(slopes, not self.slopes.constant)]
+        terms = [
+            f"{x}{name}[{'>'.join(self.groups)}]" for x, name in zip(slopes, names, strict=True)
+        ]
+        if self.is_correlated and names[1:]:
+            return terms, {f"{{{' '.join(names)}}}": f"mvnormal0({len(names)},{{{stub}:Sigma,m}})"}
+        return terms, {f"{{{name}}}": f"normal(0,{{{name}:sigma2}})" for name in names}
 
 
 class Layout:
@@ -130,21 +158,34 @@ class Layout:
             if model.get(key)
         }
         self.trials = self._added("trials", model["trials"].values) if model.get("trials") else None
-        self._spellings = spellings
+        self._spellings, self._groups = spellings, dict[str, str]()
         responses = from_r_frame(model["responses"]).columns if model.get("responses") else {}
         self.responses = [self._kept(name, column) for name, column in responses.items()]
         """Those of the first formula, if they are not one number."""
         self.equations = list(map(self._equation, equations))
+        self.levels: list[Level] = []
+        for own in (x.members() for x in (model["random"].values if model.get("random") else [])):
+            groups = [
+                self._group(name, x) for name, x in from_r_frame(own["groups"]).columns.items()
+            ]
+            slopes = self.equations.pop(len(equations) - len(model["random"].values))
+            self.levels.append(Level(groups, slopes, plain(own["is_correlated"])))
         origin = model["rows"].values.astype(np.int64), plain(model["all_rows"])
         time = TimeSettings(self._added("_row", origin[0] * 1.0)) if self.responses else None
         self.data = Dataset(self._columns, self._rows, time, origin=origin)
 
-    def named_model(self) -> str:
-        """For bayesmh. The coefficients get R's names."""
-        is_one = len(self.equations) == 1
+    def named_model(self, options: dict[str, Any]) -> str:
+        """For bayesmh. The coefficients get R's names, and random effects their priors."""
+        is_one, latent = len(self.equations) == 1, list[str]()
+        for number, level in enumerate(self.levels, 1):
+            terms, priors = level.latent("U" * number)
+            if not isinstance(given := options.get("prior") or {}, dict):
+                raise BridgeError("With random effects, name the parameters of each prior.")
+            latent, options["prior"] = latent + terms, priors | given
         for equation in self.equations:
             self.name(equation, equation.outcome, not is_one)
-        return " ".join(str(own) if is_one else f"({own})" for own in self.equations)
+        texts = [own.written(latent * (j == 0)) for j, own in enumerate(self.equations)]
+        return " ".join(text if is_one else f"({text})" for text in texts)
 
     def name(self, equation: LaidOut, own: str, is_prefixed: bool) -> None:
         label = equation.label if own == equation.outcome else own
@@ -157,6 +198,13 @@ class Layout:
     def _kept(self, name: str, column: Column) -> str:
         self._columns[name := unused(name, self._columns)] = column
         return name
+
+    def _group(self, name: str, column: Column) -> str:
+        if name not in self._groups:
+            self._groups[name] = (
+                self._kept(name, column) if column.is_text else self._added(name, column.values)
+            )
+        return self._groups[name]
 
     def _added(self, shown: str, values: Floats) -> str:
         name = legal_name(shown)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from bridge.commands.estimators import estimator_named, lowered
+from bridge.commands.estimators.call import ESTIMATORS
 from bridge.commands.keywords import as_options
 from bridge.errors import BridgeError
 from bridge.hosts.r_models import LaidOut, Layout
@@ -25,6 +26,7 @@ _SIDE_BY_SIDE = {"mvreg": " =", "var": "", "intreg": ""}
 
 def _command(family: str, link: str | None, trials: str | None) -> tuple[str, dict[str, Any]]:
     """With the options that the family implies."""
+    family = family.removeprefix("me") if family[2:] in ("logit", "probit", "cloglog") else family
     if trials and family in ("logit", "logistic", "probit", "cloglog"):
         family, link = "binomial", family.replace("logistic", "logit")
     if trials and family not in ("binomial", "binreg"):
@@ -40,9 +42,18 @@ def _command(family: str, link: str | None, trials: str | None) -> tuple[str, di
     return "glm", {"family": f"{_FAMILIES[family]} {trials or ''}".strip(), "link": link}
 
 
+def _multilevel(name: str, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    found = {"regress": "mixed", "logistic": "melogit"}.get(name, f"me{name}")
+    if found not in ESTIMATORS and not estimator_named(name).grouping:
+        raise BridgeError(f'Random effects are not supported with family = "{name}".')
+    return (found if found in ESTIMATORS else name), options
+
+
 def prefixed_command(layout: Layout, family: list[str], options: dict[str, Any]) -> str:
     """What follows the colon. The command's own options are taken out of `options`."""
     name, own = _command(family[0], family[1] if family[1:] else None, layout.trials)
+    if layout.levels:
+        name, own = _multilevel(name, own)
     estimator, (main, *others) = estimator_named(name), layout.equations
     own |= {key: options.pop(key) for key in list(options) if scan.spelt(key, estimator.options)}
     own |= layout.suboptions
@@ -58,9 +69,12 @@ def prefixed_command(layout: Layout, family: list[str], options: dict[str, Any])
         own["exog"], regressors = " ".join(filter(None, [regressors, own.get("exog")])) or None, ""
     if estimator.name == "churdle":
         outcomes = f"{options.pop('model', 'linear')} {outcomes}"
+    levels = "".join(map(str, layout.levels))
     if (estimator.name == "streg") != ("_t" in layout.data.columns):
         raise BridgeError('A response made by Surv() goes with family = "streg".')
-    return f"{name} {outcomes * (estimator.name != 'streg')} {regressors}, {as_options(own)}"
+    return (
+        f"{name} {outcomes * (estimator.name != 'streg')} {regressors}, {as_options(own)}{levels}"
+    )
 
 
 def name_coefficients(layout: Layout, command: str) -> None:

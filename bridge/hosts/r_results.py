@@ -10,11 +10,12 @@ import numpy as np
 
 from bridge import limits
 from bridge.chains.chains import Chains, Record
-from bridge.chains.diagnostics import Diagnostics
+from bridge.chains.diagnostics import diagnose
 from bridge.chains.names import Axis
 from bridge.commands.estimates import Estimates
 from bridge.errors import BridgeError
 from bridge.formats.r_objects import RVector, plain
+from bridge.post.selection import without_effects
 from bridge.post.summary import covariance, summarise
 from bridge.report.graph import Page
 from bridge.report.result import Result, Table
@@ -57,7 +58,14 @@ def result_for_r(
             "tables": {k: _table(x, shown) for k, x in result.raw_tables.items()},
             "pages": RVector("list", list(map(_page, result.pages))),
         }
-    chains = chains_for_r(estimates.chains, None, shown)
+    groups = ((x, estimates.level_labels.get(x)) for x in estimates.chains.names)
+    shown = shown | {
+        x: f"{x.rpartition(':')[0]}:{word}" for x, word in groups if word and "]:" in x
+    }
+    shown = {
+        x: shown.get(x, x) for x in [*(x for x in shown if "]:" not in x), *estimates.chains.names]
+    }
+    chains = chains_for_r(estimates.chains, False, shown)
     printed = result.raw_tables["summary"]
     tables = {
         "table": _table(result.raw_tables.get("parameters", printed)),
@@ -66,20 +74,21 @@ def result_for_r(
     return found | chains | tables | {"verdict": estimates.verdict}
 
 
-def chains_for_r(
-    chains: Chains, diagnostics: Diagnostics | None, shown: dict[str, str]
-) -> dict[str, Any]:
+def chains_for_r(chains: Chains, with_table: bool, shown: dict[str, str]) -> dict[str, Any]:
     """In R's order and with R's names, where it has its own."""
     place_of = {name: place for place, name in enumerate(chains.names)}
     names = [name for name in dict.fromkeys([*shown, *chains.names]) if name in place_of]
     places = [place_of[name] for name in names]
     labels = [shown.get(name, name) for name in names]
     uses, (first, step) = Counter(labels), chains.spacing or (1, 1)
+    main = without_effects(chains)
+    in_main = {name: place for place, name in enumerate(main.names)}
+    ordered = [in_main[name] for name in names if name in in_main]
     found = {
         "draws": chains.draws[:, :, places].transpose(1, 0, 2),
         "labels": [name if uses[x] > 1 else x for name, x in zip(names, labels, strict=True)],
-        "covariance": covariance(chains)[np.ix_(places, places)]
-        if len(names) <= limits.PARAMETERS
+        "covariance": covariance(main)[np.ix_(ordered, ordered)]
+        if len(ordered) <= limits.PARAMETERS
         else None,
         "stored": {
             "names": names,
@@ -91,7 +100,7 @@ def chains_for_r(
         },
     }
     return found | (
-        {"table": _table(summarise(chains, diagnostics, Reporting()))} if diagnostics else {}
+        {"table": _table(summarise(main, diagnose(main.draws), Reporting()))} if with_table else {}
     )
 
 

@@ -23,7 +23,7 @@ from bridge.model.parameters import Parameters
 from bridge.model.priors import Prior
 from bridge.model.priors.assign import build_priors
 from bridge.model.priors.defaults import Defaults
-from bridge.model.rough import Estimates, rough_estimates
+from bridge.model.rough import Estimates, rough_estimates, variances_of_effects
 from bridge.model.supports import Support, find_supports
 from bridge.model.variables import Variables
 from bridge.syntax.model import ModelStatement
@@ -55,6 +55,8 @@ class Model:
     estimates: dict[int, float] = field(default_factory=dict)
     """Least-squares estimates by position, where they make good initial values."""
     gaussian: GaussianLinear | MatrixNormal | None = None
+    is_concave: bool = False
+    """Whether the log likelihood is proved to be."""
     log_concave: bool = False
     """Whether the posterior is proved to have one mode and tails no heavier than exponential."""
     endless: list[int] = field(default_factory=list)
@@ -78,6 +80,18 @@ class Model:
         return None if self.evaluator else self.contributions[0].likelihood.is_discrete
 
     @property
+    def noise_variance(self) -> Node:
+        """What divides the log likelihood's slope and curvature, if it is normal; otherwise 1."""
+        if (
+            self.evaluator
+            or len(self.contributions) > 1
+            or not self.contributions[0].likelihood.gaussian
+        ):
+            return constant(1)
+        variance = split_variance(self.contributions[0].arguments[0])[0]
+        return constant(1) if variance.axis or variance.is_known else variance
+
+    @property
     def row_places(self) -> Ints:
         return np.arange(self.declared.sample.scope.axis.size) if self.rows is None else self.rows
 
@@ -87,7 +101,7 @@ class Model:
 
     @property
     def names(self) -> list[str]:
-        return [str(parameter) for parameter in self.parameters.positions]
+        return self.parameters.names
 
     def data_hash(self) -> str:
         """SHA-256 of the values that the model reads."""
@@ -125,6 +139,7 @@ def build_model(
     orders = [own.order for own in parts if own.order]
     supports = find_supports([own.value for own in parts], priors, parameters.point, orders)
     is_plain = len(parts) == 1 and not any(support.is_discrete for support in supports)
+    is_plain &= not parameters.effects
     return Model(
         declared=declared,
         title=first.likelihood.title if len(parts) == 1 else "regression",
@@ -134,8 +149,9 @@ def build_model(
         priors=priors,
         log_prior=reduce(operator.add, [prior.log_density for prior in priors]),
         supports=supports,
-        estimates=rough.values,
+        estimates=rough.values | variances_of_effects(priors, parameters, rough),
         gaussian=_gaussian(first, rough, priors, parameters) if is_plain else None,
+        is_concave=is_concave,
         log_concave=is_concave and all(prior.is_log_concave for prior in priors),
         endless=endless_degrees(degrees, priors),
         notes=[*declared.notes, *(note for own in parts for note in own.notes), *prior_notes],

@@ -10,7 +10,7 @@ from bridge.arrays import Ints
 from bridge.errors import BridgeError
 from bridge.graph.nodes import Node
 from bridge.graph.sums import restrict
-from bridge.model import naming
+from bridge.model import effects, naming
 from bridge.model.design import Design, build_design, spread_over
 from bridge.model.expressions import Scope, atoms_in, atoms_needed
 from bridge.model.parameters import Parameter, Parameters, words_of
@@ -106,6 +106,13 @@ class _Draft:
             self.references += _references(law.formulas)
         of_priors = _references(own for prior in statement.priors for own in prior.formulas)
         self.defining = self._add_definitions([*self.references, *of_priors])
+        self.forms = {
+            name: (
+                effects.marked(name, *form, statement.priors, statement.random, variables),
+                form[1],
+            )
+            for name, form in self.forms.items()
+        }
         self.densities = [
             formula.tree
             for prior in statement.priors
@@ -212,9 +219,10 @@ def declare(
     notes, scope = list(sample.notes), sample.scope
     if shrinks is None:
         shrinks = bool(statement.priors) and all(p.density.name != "flat" for p in statement.priors)
-    for name in draft.forms:
+    for name, (terms, _) in draft.forms.items():
         rows = reduce(np.union1d, readers.get(name, [scope.rows]))
         parameters.declare_form(name, design := _design(draft, name, rows, scope, parts, shrinks))
+        effects.declare(parameters, name, terms, scope, rows, list(draft.outcomes))
         notes += design.notes
     in_likelihood = set(parameters.declared)
     sizes = {r: len(part.outcomes) for part in parts for r in _references(part.law.formulas)}

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -28,6 +28,23 @@ TermKey = tuple[tuple[str, bool], ...]
 def term_key(term: Sequence[Atom]) -> TermKey:
     """The same for all spellings of a term: its variables, and which are factors."""
     return tuple(sorted((label_of(atom), atom.kind == "i") for atom in term))
+
+
+def latent_name(term: Term) -> str:
+    """U, for a term such as c.x#U[g]."""
+    return next((atom.latent for atom in term if atom.latent[:1].isupper()), "")
+
+
+def distinct_rows(columns: Sequence[Floats]) -> tuple[Floats, Ints]:
+    """The combinations of values, ascending, and each row's; -1 where a value is missing."""
+    known = np.flatnonzero(np.isfinite(columns).all(axis=0))
+    first = own = np.zeros(len(known), np.int64)
+    for column in columns:
+        levels, codes = np.unique(column[known], return_inverse=True)
+        _, first, own = np.unique(own * len(levels) + codes, True, True)
+    found = np.full(len(columns[0]), -1)
+    found[known] = own
+    return np.column_stack([column[known[first]] for column in columns]), found
 
 
 class Part(NamedTuple):
@@ -59,6 +76,10 @@ class Coefficient:
             )
             pieces.append(f"{kind}{mark}{atom.shift}.{atom.name}".lstrip("."))
         return "#".join(pieces) or "_cons"
+
+    @property
+    def is_random(self) -> bool:
+        return any(part.atom.latent for part in self.parts)
 
     def belongs_to(self, term: Term) -> bool:
         if term_key(term) != term_key([part.atom for part in self.parts]):
@@ -102,11 +123,14 @@ def _within_groups(columns: Floats, groups: Ints) -> Floats:
 def build_design(
     terms: Sequence[Term], constant: bool, scope: Scope, groups: Ints | None, keeps_all: bool
 ) -> Design:
-    """`groups` have a constant each already. `keeps_all` allows more columns than rows."""
-    terms = [_without_repeated_factors(term) for term in terms]
+    """`groups` have a constant each already. `keeps_all` allows more columns than rows.
+
+    Random effects get coefficients, if they are written as factors, but never columns.
+    """
+    terms = [_without_repeated_factors(term) for term in terms if not latent_name(term)]
     factors = _factors(terms, scope)
     candidates = [*_coefficients(terms, factors), *([Coefficient(())] if constant else [])]
-    wanted = [c for c in candidates if c.status == "sampled"]
+    wanted = [c for c in candidates if c.status == "sampled" and not c.is_random]
     limits.refuse_past(limits.PARAMETERS, len(wanted), "coefficients")
     limits.refuse_past(limits.CELLS, len(wanted) * scope.axis.size, "numbers in the design matrix")
     if not wanted:
@@ -206,19 +230,30 @@ def _base(rule: str, levels: list[int], counts: list[int], name: str) -> int | N
 
 def _coefficients(terms: Sequence[Term], factors: dict[str, _Factor]) -> list[Coefficient]:
     present = {(), *(term_key(term) for term in terms if not any(atom.levels for atom in term))}
-    found: dict[tuple[tuple[str, int], ...], Coefficient] = {}
+    found, count = dict[tuple[tuple[str, int], ...], Coefficient](), 0
     for term in terms:
-        choices = [_parts(atom, factors) for atom in term]
-        count = len(found) + math.prod(map(len, choices))
-        remedy = " Is a continuous variable written as a factor? In an interaction it needs c."
-        limits.refuse_past(2 * limits.PARAMETERS, count, "levels of factor variables", remedy)
-        for parts in itertools.product(*choices):
+        is_random = any(atom.latent for atom in term)
+        if not is_random:
+            choices = [_parts(atom, factors) for atom in term]
+            count += math.prod(map(len, choices))
+            remedy = " Is a continuous variable written as a factor? In an interaction it needs c."
+            limits.refuse_past(2 * limits.PARAMETERS, count, "levels of factor variables", remedy)
+        for parts in _cells_seen(term, factors) if is_random else itertools.product(*choices):
             status = "base" if _is_spanned(parts, present) else "sampled"
             if any(p.atom.omitted or p.level in p.atom.omitted_levels for p in parts):
                 status = "omitted"
             key = sorted((label_of(p.atom), -1 if p.level is None else p.level) for p in parts)
             found.setdefault(tuple(key), Coefficient(parts, status))
     return list(found.values())
+
+
+def _cells_seen(term: Term, factors: dict[str, _Factor]) -> Iterator[tuple[Part, ...]]:
+    own = {atom: factors[label_of(atom)] for atom in term if atom.kind == "i"}
+    keys = distinct_rows([factor.codes for factor in own.values()])[0]
+    limits.refuse_past(limits.EFFECTS, len(keys), "random effects")
+    for key in keys.astype(np.int64).tolist():
+        parts = {x: Part(x, level, level == own[x].base) for x, level in zip(own, key, strict=True)}
+        yield tuple(parts.get(atom) or Part(atom) for atom in term)
 
 
 def _parts(atom: Atom, factors: dict[str, _Factor]) -> list[Part]:

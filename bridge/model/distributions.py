@@ -25,6 +25,7 @@ from bridge.graph.ops import (
 )
 
 INF = math.inf
+_LEAST_LOG_CHANCE = -1e9
 _AT_THE_LIMIT = 1e100
 """Past it a t is normal and a negative binomial Poisson, and ratios to it would underflow."""
 
@@ -57,6 +58,8 @@ class Argument(NamedTuple):
     """Its value for an outcome of some variance and mean."""
     order: int = 0
     """Of a covariance matrix, which it then is."""
+    size: Callable[[float], float] | None = None
+    """How large it may be, if it has the units of an outcome with some mean."""
 
 
 ALTERNATIVES: Mapping[str, tuple[str, Callable[[Node], Node]]] = {
@@ -107,6 +110,13 @@ class Distribution:
 
 def _both(a: Node, b: Node) -> Node:
     return b if a.equals(1) else a & b
+
+
+def given_that(log_density: Node, log_chance: Node) -> Node:
+    """A conditional density. Where the condition is all but impossible, the difference of the two
+    logs would be only rounding, which can look like an excellent fit.
+    """
+    return log_density - log_chance + require(log_chance > _LEAST_LOG_CHANCE)
 
 
 def requirements(expected: Sequence[Argument], given: Sequence[Node]) -> Node:

@@ -13,6 +13,7 @@ from bridge.model.contributions import contribution
 from bridge.model.declarations import Declarations
 from bridge.model.distributions import require
 from bridge.model.priors.assign import build_priors
+from bridge.model.rough import Estimates, variances_of_effects
 from bridge.model.supports import find_supports
 from bridge.syntax.evaluator import EvaluatorStatement
 from bridge.syntax.model import Density, PriorStatement
@@ -48,6 +49,7 @@ def evaluated_model(
         log_prior=reduce(operator.add, [prior.log_density for prior in priors], own_prior),
         supports=find_supports(densities, priors, parameters.point, orders),
         notes=[*declared.notes, *(note for own in parts for note in own.notes), *notes],
+        estimates=variances_of_effects(priors, parameters, Estimates()),
         endless=endless_degrees([], priors),
         evaluator=statement.program,
         callback=callback,

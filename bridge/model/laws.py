@@ -90,6 +90,10 @@ class Law:
             check_known(values, POSITIVE, f"The {option.rstrip('s')} {name}", scope)
         return values
 
+    @property
+    def offset_name(self) -> str | None:
+        return self.options.text("offset") or self.options.text("exposure")
+
     def offset(self, scope: Scope) -> Node:
         return self.column("offset", scope) or log(self.column("exposure", scope) or constant(1))
 

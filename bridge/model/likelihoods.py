@@ -47,6 +47,12 @@ class Likelihood:
     """Whether each argument must be above the one before."""
     for_prediction: Callable[..., list[Node]] | None = None
     """What `mean` and `simulate` take instead, where a row's outcome depends on other rows."""
+    censors: bool = False
+    """Whether the family's data are limits, and an outcome beyond one counts as at it."""
+    has_ridge: bool = False
+    """Whether the likelihood stays above 0 as the mean and the variance go off together."""
+    remark: str = ""
+    """What a user must know of its predictions."""
 
     @property
     def is_discrete(self) -> bool | None:

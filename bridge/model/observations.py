@@ -1,12 +1,14 @@
 """Hashes of the observations that a fit used, which show whether two fits can be compared."""
 
 import hashlib
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from bridge.arrays import Floats, Ints
+from bridge.graph.ops import select
 from bridge.model.build import Model
 from bridge.model.variables import label_of
 
@@ -36,11 +38,18 @@ def _other_outcomes(model: Model) -> Iterator[str]:
         law, scope = own.part.law, own.part.sample.scope
         given = zip(law.data(), law.data_nodes(scope), strict=True)
         columns = [x for datum, x in given if datum.is_observed and np.ptp(x.value) != 0]
+        y = own.outcomes[0]
+        if own.likelihood.censors:
+            lower, upper = law.data_nodes(scope)
+            at_limit = select(y <= lower, lower, select(y >= upper, upper, math.nan))
+            columns += [at_limit] * bool(np.isfinite(at_limit.value).any())
+        columns += [y > 0] * bool(own.likelihood.binary and y.value.max() > 1)
         columns += own.outcomes[len(model.contributions) == 1 :]
         counts = np.broadcast_to(
             own.part.sample.weight.value if own.part.sample.weight else 1.0, scope.axis.size
         )
-        yield from (_both_ways(np.nan_to_num(x.value, nan=np.inf), counts)[1] for x in columns)
+        values = (np.broadcast_to(np.nan_to_num(x.value, nan=np.inf), len(counts)) for x in columns)
+        yield from (_both_ways(x, counts)[1] for x in values)
         yield from [_hash(len(own.places))] * law.family.is_by_group
 
 
@@ -77,7 +86,7 @@ def difference(a: Signature, b: Signature, pairs_rows: bool) -> str:
     is_sorted_anew = any(x[0] != y[0] and x[1] == y[1] for x, y in shared)
     others = [own["others"] for own in (a, b) if own["others"] is not None]
     if others[:1] != others[-1:]:
-        return "were fitted to different outcomes"
+        return "were fitted to different outcomes, or censor, group or recode them differently"
     if first[1] != second[1] or (first[0] != second[0] and a["outcome"] != b["outcome"]):
         return "were fitted to different rows or outcomes"
     # Other row numbers are the same observations only if the data were sorted or cut down.

@@ -4,12 +4,13 @@ The fit's own data are not needed. Its recipe says which columns each coefficien
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from bridge import limits
 from bridge.arrays import Floats, Ints
 from bridge.errors import BridgeError, Code, listed
 from bridge.graph import nodes, structure
@@ -18,8 +19,9 @@ from bridge.model.distributions import REAL
 from bridge.model.expressions import Scope
 from bridge.model.laws import Law
 from bridge.model.likelihoods import Likelihood
+from bridge.model.new_groups import members_in
 from bridge.model.recipe import Recipe, key_of
-from bridge.model.variables import Variables
+from bridge.model.variables import ROW, Variables
 from bridge.syntax.references import Reference
 from bridge.syntax.varlist import Atom
 
@@ -71,6 +73,8 @@ class Outlook(ABC):
         own = [parts for form, _, parts in self._recipe["coefficients"] if form in self.forms]
         labels = [label for parts in own for label, _ in parts]
         labels += [label for form in self.forms for label in self._recipe["levels"][form]]
+        for effects, (_, slopes, _) in self._uses(self.forms):
+            labels += [x for x in effects["groups"] if x != ROW] + [label for label, _ in slopes]
         self._require(label.rpartition(".")[2] for label in labels)
         return [*map(self.variables.single, dict.fromkeys(labels)), *self._own_atoms()]
 
@@ -102,27 +106,73 @@ class Outlook(ABC):
             raise BridgeError(f"The draws of {{{name}}} are needed, but were excluded.")
         return self._places[name]
 
+    def _column(self, parts: list[tuple[str, int | None]], scope: Scope) -> Floats:
+        values = np.ones(scope.axis.size)
+        for name, level in parts:
+            atom = self.variables.single(name)
+            atom = atom if level is None else replace(atom, kind="i", levels=(level,))
+            values *= scope.column(atom).value
+        return values
+
+    def _fixed(self, equation: str, scope: Scope) -> tuple[list[Floats], list[int]]:
+        own = [row for row in self._recipe["coefficients"] if row[0] == equation]
+        return [self._column(x, scope) for *_, x in own], [self._place(x) for _, x, _ in own]
+
+    def _uses(self, forms: list[str]) -> list[tuple[Recipe, list[Any]]]:
+        return [(x, use) for x in self._recipe["effects"] for use in x["uses"] if use[0] in forms]
+
+    def _effects(self, equation: str, scope: Scope) -> Iterator[tuple[Ints, Floats, str | float]]:
+        """For each term: the place of each row's effect, its multiplier, and the loading."""
+        for effects, (_, slopes, loading) in self._uses([equation]):
+            names, codes = members_in(effects, self.variables, scope.rows)
+            if new := [name for name in names if name and name not in self._places]:
+                raise BridgeError(f"The fit knows nothing of the group of {{{new[0]}}}.")
+            places = np.array([self._places[name] if name else -1 for name in names])[codes]
+            yield np.maximum(places, 0), self._column(slopes, scope) * (places >= 0), loading
+
     def design(self, equation: str, scope: Scope) -> tuple[list[Floats], list[int]]:
         """The columns of a linear form, and the places of their coefficients among the draws."""
-
-        def column(parts: list[tuple[str, int | None]]) -> Floats:
-            values = np.ones(scope.axis.size)
-            for name, level in parts:
-                atom = self.variables.single(name)
-                atom = atom if level is None else replace(atom, kind="i", levels=(level,))
-                values *= scope.column(atom).value
-            return values
-
-        own = [row for row in self._recipe["coefficients"] if row[0] == equation]
-        return [column(parts) for *_, parts in own], [self._place(name) for _, name, _ in own]
+        columns, places = self._fixed(equation, scope)
+        for own, values, loading in self._effects(equation, scope):
+            used = np.unique(own).tolist()
+            remedy = " Give the simulator as an expression."
+            limits.refuse_past(limits.PLAIN_EFFECTS, len(used), "random effects", remedy)
+            if isinstance(loading, str):
+                raise BridgeError(
+                    f"A function cannot be given a predictor with {{{loading}}}.{remedy}"
+                )
+            columns, places = (
+                [*columns, *((own == j) * values * loading for j in used)],
+                places + used,
+            )
+        return columns, places
 
     def _form(self, equation: str, scope: Scope) -> Node:
-        columns, places = self.design(equation, scope)
-        if not places:
-            return constant(0)
-        across = Axis("coefficients", len(places))
-        chosen = structure.gather(self.point, nodes.index(places, across))
-        return structure.matvec(nodes.matrix(columns, scope.axis, across), chosen)
+        (columns, places), value = self._fixed(equation, scope), constant(0)
+        if places:
+            across = Axis("coefficients", len(places))
+            chosen = structure.gather(self.point, nodes.index(places, across))
+            value = structure.matvec(nodes.matrix(columns, scope.axis, across), chosen)
+        for own, values, loading in self._effects(equation, scope):
+            term = structure.gather(self.point, nodes.index(own, scope.axis)) * data(
+                values, scope.axis
+            )
+            if isinstance(scope, _AtMeans):
+                term = structure.total(
+                    term * data(scope.weights / scope.weights.sum(), scope.axis), scope.axis
+                )
+            value += term * (
+                structure.element(self.point, self._place(loading))
+                if isinstance(loading, str)
+                else loading
+            )
+        return value
+
+    def offset_of(self, equation: str) -> Law | None:
+        """The law that adds an offset or an exposure to a linear form, if one does."""
+        laws = (Law(**part["law"]) for part in self._recipe["parts"])
+        own = (law for law in laws if f"{{{equation}:}}" in law.predictors)
+        return next((law for law in own if law.offset_name), None)
 
     def scope_on(self, rows: Ints, means_by: Floats | None = None) -> Scope:
         """With `means_by`, at the weighted means."""
@@ -189,6 +239,9 @@ class BuiltInOutlook(Outlook):
                     "selected, and the simulated ones are not."
                 )
         values = super().observed(rows)
+        if self.likelihood.censors:
+            lower, upper = law.data_nodes(scope)
+            values = np.fmin(np.fmax(values, lower.value), upper.value)
         return values if self._level is None else 1.0 * (values == self._level)
 
     def _inputs(self, scope: Scope) -> list[Node]:

@@ -46,7 +46,7 @@ def resolved(equation: Equation, variables: Variables) -> list[tuple[str, Atom, 
     if equation.label and len(firsts) > 1:
         raise BridgeError(f"The label {equation.label} cannot name several equations.")
     for first in firsts:
-        if len(first) > 1 or first[0].kind == "i":
+        if len(first) > 1 or first[0].kind == "i" or first[0].latent:
             raise BridgeError(
                 f"The outcome {first[0].name} cannot be a factor variable or interaction."
             )

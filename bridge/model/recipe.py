@@ -10,8 +10,9 @@ from bridge.errors import BridgeError
 from bridge.formats.dataset import Dataset
 from bridge.graph.nodes import Node
 from bridge.model.build import Model
+from bridge.model.new_groups import described
 from bridge.model.parts import Part, is_two_words, observed_arrays
-from bridge.model.variables import label_of
+from bridge.model.variables import ROW, label_of
 from bridge.syntax.model import Formula, Qualifiers
 from bridge.syntax.references import Reference
 
@@ -68,14 +69,16 @@ def recipe_of(model: Model, qualifiers: Qualifiers, constants: dict[str, Any]) -
     if not declared.outcomes:
         return None
     variables = parameters.variables
-    coefficients = [(p, p.coefficient) for p in parameters.declared if p.coefficient]
+    coefficients = [
+        (p, p.coefficient) for p in parameters.declared if p.coefficient and not p.among
+    ]
     levels: dict[str, dict[str, list[int]]] = {name: {} for name in parameters.forms}
     for parameter, coefficient in coefficients:
         for atom, level, _ in coefficient.parts:
             if level is not None and not atom.levels:
                 known = levels[parameter.equation].setdefault(label_of(atom), [])
                 known += [level] * (level not in known)
-    columns = {atom.name: variables.column(atom.name) for atom in declared.used}
+    columns = {atom.name: variables.column(atom.name) for atom in declared.used if atom.name != ROW}
     outcomes = declared.outcomes.items()
     return {
         "outcomes": {name: label_of(atom) for name, atom in outcomes},
@@ -93,6 +96,7 @@ def recipe_of(model: Model, qualifiers: Qualifiers, constants: dict[str, Any]) -
         },
         "levels": levels,
         "constants": constants,
+        "effects": described(model),
         "coefficients": [
             [p.equation, str(p), [[label_of(x.atom), x.level] for x in term.parts]]
             for p, term in coefficients
@@ -103,7 +107,14 @@ def recipe_of(model: Model, qualifiers: Qualifiers, constants: dict[str, Any]) -
 
 def recipe_without_data(outcome: str) -> Recipe:
     """For a function of one parameter vector, whose simulator brings its own data too."""
-    empty: Recipe = {"words": {}, "labels": {}, "levels": {}, "constants": {}, "coefficients": []}
+    empty: Recipe = {
+        "words": {},
+        "labels": {},
+        "levels": {},
+        "constants": {},
+        "coefficients": [],
+        "effects": [],
+    }
     return empty | {
         "outcomes": {outcome: outcome},
         "first_codes": {outcome: 0},

@@ -14,6 +14,7 @@ from bridge.model.declarations import Declarations
 from bridge.model.distributions import split_variance
 from bridge.model.gaussian import LeastSquares
 from bridge.model.parameters import Parameter, Parameters
+from bridge.model.priors import Prior
 
 
 @dataclass
@@ -60,6 +61,8 @@ def _solved(node: Node, value: float, parameters: Parameters) -> dict[int, float
         )
     if node.op == "divide" and node.inputs[1].is_known:
         return _solved(node.inputs[0], value * float(node.inputs[1].value.mean()), parameters)
+    if node.op == "add" and node.inputs[0].op in ("add", "matvec"):
+        return _solved(node.inputs[0], value, parameters)
     if node.op == "matvec":
         last = int(node.inputs[1].inputs[1].value[-1])
         is_constant = list(parameters.positions)[last].name == "_cons"
@@ -93,6 +96,24 @@ def rough_estimates(contributions: list[Contribution], declared: Declarations) -
                 found.values |= _solved(node, expected.typical(variance, mean), parameters)
         if likelihood.arguments and likelihood.arguments[0].order:
             found.values |= _covariances(own, found, parameters)
+    return found
+
+
+def variances_of_effects(
+    priors: list[Prior], parameters: Parameters, rough: Estimates
+) -> dict[int, float]:
+    """They start too large. From too small a value, the posterior is flat and shows no way up."""
+    sizes = {}
+    for equation, uses in parameters.uses.items():
+        for use in uses:
+            whole = rough.variances[equation] if equation in rough.fits else 1.0
+            sizes[use.effects.members[0]] = whole / (float(np.mean(use.values.value**2)) or 1)
+    found: dict[int, float] = {}
+    for prior in priors:
+        covariance = prior.moments.covariance if prior.moments else []
+        for j, row in enumerate(covariance):
+            if size := sizes.get(prior.subjects[j * len(prior.subjects) // len(covariance)]):
+                found |= _solved(row[j], size, parameters)
     return found
 
 

@@ -44,7 +44,12 @@ class Target:
     batch = 0
     """If it is, how many points to ask for at a time."""
 
-    def __init__(self, model: Model, effects: Sequence[Effects] = ()) -> None:
+    compiles = True
+    """If not, it is used too little to repay compiling."""
+    difference_budget = 10**8
+    """Below this much work for a Hessian, differences cost less than compiling the gradient."""
+
+    def __init__(self, model: Model, transform: Transform | None = None) -> None:
         natural = model.parameters.point
         self.names = model.names
         self.dimension = len(self.names)
@@ -60,7 +65,7 @@ class Target:
         known = np.array([[end.value if end.is_known else np.nan for end in own] for own in ends])
         self.ranges = np.where(np.isnan(known), [-np.inf, np.inf], known)
         """[parameter; least, greatest], as far as those are fixed."""
-        self.transform = Transform(natural, model.supports, effects)
+        self.transform = transform or Transform(natural, model.supports)
         discrete = self.transform.discrete
         self.ranges[discrete] = np.floor(self.ranges[discrete] * [-1, 1]) * [-1, 1]
         self.natural_graph = Graph(natural, (model.log_likelihood, model.log_prior))
@@ -112,9 +117,16 @@ class Target:
             return None
         return PointKernel(Graph(self.graph.point, (*self.graph.outputs, slope)))
 
+    def slopes(self, points: Floats) -> Floats | None:
+        """The gradient at each point, if there is one."""
+        if (kernel := self.gradient_kernel) is None:
+            return None
+        self.count(len(points))
+        return np.array([kernel(point)[3:] for point in points])
+
     def densities(self, points: Floats, compiled: bool = True) -> Densities:
         self.count(len(points))
-        if not compiled:
+        if not (compiled and self.compiles):
             return Densities(*evaluate(self.graph, points))
         kernel = self.batch_kernel
         step = kernel.width * max(1, _OPERATIONS_IN_A_SLICE // (self.cost * kernel.width))
@@ -130,7 +142,7 @@ class Target:
 
     def log_likelihood(self, values: Floats) -> Floats:
         """At a few points on the natural scale, by whichever means is ready."""
-        if "batch_kernel" in vars(self) or self.transform.discrete:
+        if ("batch_kernel" in vars(self) and self.transform.is_plain) or self.transform.discrete:
             return self.densities(self.transform.unconstrain(values)).log_likelihood
         return evaluate(self.natural_graph, values)[0]
 
@@ -140,8 +152,8 @@ class CallbackTarget(Target):
 
     costly = True
 
-    def __init__(self, model: Model, effects: Sequence[Effects] = ()) -> None:
-        super().__init__(model, effects)
+    def __init__(self, model: Model, transform: Transform | None = None) -> None:
+        super().__init__(model, transform)
         assert model.callback is not None
         (self._callback, self.batch), self._lock = model.callback, threading.Lock()
         self.cost, self.noisy = _OPERATIONS_IN_A_CALLBACK, True
@@ -179,4 +191,5 @@ class CallbackTarget(Target):
 
 
 def target_of(model: Model, effects: Sequence[Effects] = ()) -> Target:
-    return (CallbackTarget if model.callback else Target)(model, effects)
+    transform = Transform(model.parameters.point, model.supports, effects)
+    return (CallbackTarget if model.callback else Target)(model, transform)

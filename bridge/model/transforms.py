@@ -47,6 +47,9 @@ class Effects(NamedTuple):
 class Transform:
     """`values` and `log_jacobian` are nodes in the unconstrained point `free`."""
 
+    is_plain = True
+    """Whether it is cheap to invert."""
+
     def __init__(
         self, natural: Node, supports: Sequence[Support], effects: Sequence[Effects] = ()
     ) -> None:
@@ -173,7 +176,8 @@ class Transform:
     def _graph(self) -> Graph:
         return Graph(self.free, (self.values,))
 
-    def constrain(self, points: Floats) -> Floats:
+    def constrain(self, points: Floats, often: bool = False) -> Floats:
+        """`often` says that many more such calls will follow."""
         if self.values is self.free:
             return points
         return evaluate(self._graph, points)[0]

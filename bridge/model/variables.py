@@ -15,6 +15,9 @@ from bridge.errors import BridgeError, Code, listed, suggestion
 from bridge.formats.dataset import Column, Dataset
 from bridge.syntax.varlist import Atom, Shift, Term, parse_varlist
 
+ROW = "_n"
+"""As the grouping of random effects, it gives each observation its own."""
+
 
 def label_of(atom: Atom) -> str:
     """The variable with its time-series operators: `L2.x`."""
@@ -88,6 +91,8 @@ class Variables:
 
     def _names(self, atom: Atom) -> list[str]:
         names = list(self.data.columns)
+        if atom.latent and atom.name == ROW:
+            return [ROW]
         if atom.through:
             first, last = (names.index(self.resolve(end)) for end in (atom.name, atom.through))
             if first > last:
@@ -127,6 +132,8 @@ class Variables:
         return terms[0][0]
 
     def column(self, name: str) -> Column:
+        if name == ROW and name not in self.data.columns:
+            return Column(np.arange(1.0, self.data.row_count + 1))
         column = self.data.columns[name]
         if column.problem:
             raise BridgeError(f"Variable {name} cannot be used: {column.problem}.")

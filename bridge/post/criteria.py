@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from bridge import limits
 from bridge.arrays import Floats
 from bridge.chains.chains import Chains
 from bridge.model.target import Target
@@ -22,6 +23,8 @@ def deviance_information(chains: Chains, target: Target) -> Floats:
 
 def laplace_metropolis(chains: Chains, target: Target) -> Floats:
     """Lewis and Raftery (1997), at the draw of highest posterior density, on the natural scale."""
+    if len(chains.names) > limits.PLAIN_EFFECTS and not target.transform.is_plain:
+        return np.full(len(chains.draws), np.nan)
     spare = [own[-1] for own in target.transform.simplices]
     free = np.delete(chains.draws, spare, axis=2) if spare else chains.draws
     _, count, size = free.shape

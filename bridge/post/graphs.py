@@ -145,6 +145,22 @@ def side_by_side(kind: str, draws: Named, settings: Settings) -> list[Page]:
     return paged(title, [replace(draw(x, settings), title=name) for name, x in draws])
 
 
+def by_chain(kind: str, draws: Named, settings: Settings) -> list[Page]:
+    """A parameter's panels share their scales, so that chains which disagree can be seen to."""
+    (title, draw), panels = PANELS[kind], []
+    for name, x in draws:
+        own = [draw(chain[None], replace(settings, numbers=[1])) for chain in x]
+        layers = [layer for panel in own for layer in panel.layers if len(layer.x)]
+        across, up = (np.hstack([getattr(layer, side) for layer in layers]) for side in "xy")
+        left_right, low_high = (np.array([np.nanmin(v), np.nanmax(v)]) for v in (across, up))
+        corners = Layer("points", left_right, low_high, size=0.0)
+        for number, panel in zip(settings.numbers, own, strict=False):
+            panels.append(
+                replace(panel, layers=[*panel.layers, corners], title=f"{name}, chain {number}")
+            )
+    return paged(title, panels)
+
+
 def paged(title: str, panels: Sequence[Panel]) -> list[Page]:
     columns = 1 if len(panels) == 1 else 2 if len(panels) <= 6 else 3
     starts = range(0, len(panels), _PANELS_A_PAGE)

@@ -29,6 +29,7 @@ SCALED = ", is scaled to the data"
 _WANTED_ERROR = 0.004
 _BATCH = 5000
 _MOST_EXTRA_BATCHES = 30
+_MOST_CELLS, _LEAST_BATCH, _LARGEST_ERROR = 10**6, 100, 0.3
 _OPERATIONS_TO_SPARE = 10**9
 
 
@@ -45,7 +46,9 @@ class Marginal(NamedTuple):
 
 def log_marginal_likelihood(model: Model, methods: Methods, attempt: Attempt) -> Marginal:
     """From importance weights where they are healthy, else by bridge sampling a converged run."""
-    typical = np.median(attempt.run.draws[0, :1000], axis=0)
+    typical = np.median(
+        attempt.run.draws[0, : min(1000, 1 + _MOST_CELLS // len(model.names))], axis=0
+    )
     masses = [_log_prior_mass(model, p, methods.target.transform, typical) for p in model.priors]
     unnormalised = {
         str(parameter): text + SCALED * prior.is_data_scaled
@@ -59,7 +62,7 @@ def log_marginal_likelihood(model: Model, methods: Methods, attempt: Attempt) ->
             unnormalised = {model.names[p]: "in ascending order" for p in order} | unnormalised
     estimate = None if attempt.improper else _by_importance(methods, attempt)
     if estimate is None and not attempt.problems:
-        estimate = _by_bridge(methods.target, attempt.run.draws, methods.seed)
+        estimate = _by_bridge(methods, attempt.run.draws)
     value, error = estimate or (math.nan, math.nan)
     return Marginal(value - float(np.nansum(masses)), error, unnormalised)
 
@@ -70,7 +73,11 @@ def _by_importance(methods: Methods, attempt: Attempt) -> tuple[float, float] | 
         if attempt.faults:
             return None
         return _topped_up(methods, attempt.source, [attempt.weights]).log_marginal()
-    if methods.settings.method == "auto" or target.transform.discrete:
+    if (
+        methods.settings.method == "auto"
+        or target.transform.discrete
+        or methods.watched is not None
+    ):
         return None
     pilot = run_pilot(target, methods.survey.modes, _batch(target), methods.seed, Progress())
     if pilot.complaint:
@@ -82,7 +89,8 @@ def _by_importance(methods: Methods, attempt: Attempt) -> tuple[float, float] | 
 def _topped_up(methods: Methods, source: Source, parts: list[Weights]) -> Weights:
     """Add proposals while the error is larger than wanted and they come cheap."""
     target = methods.target
-    affordable = min(_MOST_EXTRA_BATCHES, _OPERATIONS_TO_SPARE // (_BATCH * target.cost))
+    cost = target.cost + 200 * target.dimension * (methods.watched is not None)
+    affordable = min(_MOST_EXTRA_BATCHES, _OPERATIONS_TO_SPARE // (_BATCH * cost))
     for number in range(max(affordable, 0 if parts else 2)):
         if parts and Weights.joined(parts).log_marginal()[1] < _WANTED_ERROR:
             break
@@ -91,28 +99,30 @@ def _topped_up(methods: Methods, source: Source, parts: list[Weights]) -> Weight
     return Weights.joined(parts)
 
 
-def _by_bridge(target: Target, draws: Floats, seed: int) -> tuple[float, float]:
+def _by_bridge(methods: Methods, draws: Floats) -> tuple[float, float]:
     """Meng and Wong (1996), with the error of Frühwirth-Schnatter (2004).
 
     Half of each chain fits the proposal and the other half enters the estimate, since using the
     same draws for both would bias it.
     """
-    d, step = target.dimension, 1 + draws[:, :, 0].size // (8 * _batch(target))
+    target, seed, d = methods.target, methods.seed, methods.survey.target.dimension
+    if not (size := min(_batch(target), _MOST_CELLS // target.dimension)) >= _LEAST_BATCH:
+        return math.nan, math.nan
+    step = 1 + draws[:, :, 0].size // (8 * size)
     rng = stream(seed, Purpose.MARGINAL, 1)
     points = np.array([target.transform.unconstrain(chain[::step], rng) for chain in draws])
     fitting, held = np.array_split(points, 2, axis=1)
-    fitting = fitting[np.isfinite(fitting).all(axis=2)]
+    fitting = fitting[np.isfinite(fitting).all(axis=2)][:, methods.core]
     if len(fitting) < 2 * d + 2:
         return math.nan, math.nan
     root = triangular_factor(list((fitting - fitting.mean(axis=0)).T)).T / math.sqrt(len(fitting))
     proposal = Proposal((Site(np.median(fitting, axis=0), root),), np.ones(1), max(7, d), 0.5, 0.02)
     for _ in range(5):
         proposal = proposal.refit(fitting, np.ones(len(fitting)), None, 0)
-    posterior = target.log_density(held) - proposal.log_density(held.reshape(-1, d)).reshape(
-        held.shape[:2]
-    )
+    source = methods.source_of(proposal)
+    posterior = target.log_density(held) - [source.log_density(chain) for chain in held]
     posterior = np.nan_to_num(posterior, nan=-np.inf, neginf=-np.inf)
-    fresh = proposal.draw(stream(seed, Purpose.MARGINAL), 4 * _batch(target))
+    fresh = source.draw(stream(seed, Purpose.MARGINAL), 4 * size)
     proposed = weigh(target, fresh).weights.logs
 
     estimate = float(np.median(posterior))
@@ -128,7 +138,9 @@ def _by_bridge(target: Target, draws: Floats, seed: int) -> tuple[float, float]:
             break
     variance = above.var() / above.mean() ** 2 / len(above)
     variance += below.var() / below.mean() ** 2 / effective_size(below)
-    return estimate, math.sqrt(variance)
+    # Where the two kinds of draw hardly overlap, the error is underestimated too.
+    is_sound = methods.watched is None or variance < _LARGEST_ERROR**2
+    return (estimate, math.sqrt(variance)) if is_sound else (math.nan, math.nan)
 
 
 def _log_prior_mass(model: Model, prior: Prior, transform: Transform, typical: Floats) -> float:

@@ -77,6 +77,10 @@ class OwnOutlook(Outlook):
 
     def _parameter(self, reference: Reference, scope: Scope) -> Node:
         if not reference.members and reference.equation in self.forms:
+            law, read = self.offset_of(reference.equation), {atom.name for atom in self._atoms}
+            if law and (name := self.variables.single(law.offset_name or "").name) not in read:
+                whole = f"{reference} + {name if 'offset' in law.options else f'ln({name})'}"
+                raise BridgeError(f"{reference} leaves out the model's {name}. Write {whole}.")
             return self._form(reference.equation, scope)
         name, *others = Quantities(self._chains).names(reference)
         if others:

@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -19,11 +19,11 @@ from bridge.model.expressions import Scope
 from bridge.model.parameters import words_of
 from bridge.model.variables import Constants, Variables
 from bridge.post.prediction import STATISTICS
-from bridge.report.names import split_equation
+from bridge.report.names import set_name, split_equation
 from bridge.syntax import scan
 from bridge.syntax.expression import Variable, parse_expression, parts
 from bridge.syntax.options import number_list
-from bridge.syntax.references import Reference, parse_reference
+from bridge.syntax.references import LATENT, NAME, Reference, parse_reference
 from bridge.syntax.specs import Condition, Derived
 from bridge.syntax.varlist import Atom, Term, parse_varlist
 
@@ -45,6 +45,28 @@ def subset(chains: Chains, numbers: Sequence[int], skip: int = 0) -> Chains:
         log_likelihood=chains.log_likelihood[chosen, :: skip + 1],
         log_posterior=chains.log_posterior[chosen, :: skip + 1],
     )
+
+
+def without(chains: Chains, names: set[str]) -> Chains:
+    if not names:
+        return chains
+    places = [place for place, name in enumerate(chains.names) if name not in names]
+    return replace(
+        chains,
+        names=[chains.names[place] for place in places],
+        layout=[name for name in chains.layout if name not in names],
+        draws=chains.draws[:, :, places],
+    )
+
+
+def effects_in(chains: Chains) -> set[str]:
+    """The random effects that are shown only on request."""
+    sets = set(chains.metadata.get("effects", ()))
+    return {name for name in chains.layout if set_name(name) in sets} if sets else set()
+
+
+def without_effects(chains: Chains) -> Chains:
+    return without(chains, effects_in(chains))
 
 
 @lru_cache(maxsize=2 * limits.PARAMETERS)
@@ -73,6 +95,10 @@ def _matching(word: str, terms: dict[str, str]) -> list[str]:
     """The names whose terms a word means, however it spells their operators."""
     if exact := [name for name, term in terms.items() if term == word]:
         return exact
+    if whole := [
+        x for x, term in terms.items() if word.startswith("i.") and set_name(term) == word
+    ]:
+        return whole
     own = {name: _terms(term)[0] for name, term in terms.items()}
     for atom in (atom for term in _terms(word) for atom in term if atom.base.isdigit()):
         if not any(x.name == atom.name and x.base == atom.base for t in own.values() for x in t):
@@ -86,15 +112,22 @@ def _matching(word: str, terms: dict[str, str]) -> list[str]:
 class Quantities:
     """Parameters and expressions of them, each as [chain, draw]."""
 
-    def __init__(self, chains: Chains, constants: Constants | None = None) -> None:
-        self._chains, self._constants = chains, constants
+    def __init__(
+        self,
+        chains: Chains,
+        constants: Constants | None = None,
+        effects: Sequence[Reference] | None = None,
+    ) -> None:
+        """`effects` are those of showreffects: with none named, all."""
+        self._chains, self._constants, self._effects = chains, constants, effects
         self._place = {name: place for place, name in enumerate(chains.names)}
         self._own = {"_loglikelihood": chains.log_likelihood, "_logposterior": chains.log_posterior}
 
     def names(self, reference: Reference) -> list[str]:
         """Base levels and omitted terms are among them."""
         equation, layout = reference.equation.replace(".", "_"), self._chains.layout
-        equation = self._chains.metadata.get("aliases", {}).get(equation, equation)
+        aliases = self._chains.metadata.get("aliases", {})
+        equation = aliases.get(reference.equation) or aliases.get(equation, equation)
         if verbatim := self._verbatim(scan.unquote(str(reference)[1:-1])):
             return verbatim
         pairs = {name: split_equation(name) for name in layout}
@@ -104,12 +137,15 @@ class Quantities:
             word = _DENSITIES.get(word, word)
             if not equation and (word in self._own or word in layout):
                 matches = [word]
+            elif (reference.is_latent or not equation) and (latent := self._latent(word)):
+                matches = latent
             elif series := re.fullmatch(r"(_ysim|_mu|_resid)(\d*)(?:\[(.*)\])?", word):
                 rows = number_list(series[3]) if series[3] else ["*"]
                 own = [fnmatch.filter(layout, f"{series[1]}{series[2] or 1}_{x}") for x in rows]
                 matches = [name for names in own for name in names] * all(own)
             elif word == "_all" or not reference.members:
-                matches = list(members)
+                hidden = self._unasked if not equation.endswith("]") else ()
+                matches = [name for name in members if name not in hidden]
             else:
                 matches = (not equation and self._verbatim(word)) or _matching(word, members)
                 cell = re.compile(rf"{re.escape(word)}_\d+_\d+")
@@ -120,6 +156,33 @@ class Quantities:
                 raise BridgeError(f"{asked} is not among the parameters.{hint}", Code.NOT_FOUND)
             found += matches
         return found
+
+    @cached_property
+    def _unasked(self) -> set[str]:
+        """The random effects that `_all` and `{y:}` leave out."""
+        hidden = effects_in(self._chains)
+        if self._effects is None or not hidden:
+            return hidden
+        whole = Quantities(self._chains)
+        return hidden.difference(*map(whole.names, self._effects)) if self._effects else set()
+
+    def _latent(self, word: str) -> list[str]:
+        """`U` or `U[g]` for all; `U[1/5]` by their order; `U[(2 7).g]` or `UU[1,2/3]` by group."""
+        name, _, inside = word.removesuffix("]").partition("[")
+        labels = [x for x in self._chains.metadata.get("effects", ()) if x.startswith(f"{name}[")]
+        found = [x for x in self._chains.names if labels and x.startswith(f"{labels[0]}:")]
+        if not (found and inside) or re.fullmatch(LATENT, word):
+            return found if not inside or word.replace(" ", "") in labels else []
+        lists = [re.sub(rf"\.{NAME}$", "", x).strip("()") for x in scan.split(inside, ",")]
+        if lists == [inside]:
+            places = number_list(inside)
+            return (
+                [found[j - 1] for j in places]
+                if 0 < min(places) <= max(places) <= len(found)
+                else []
+            )
+        keys = {"_".join(map(str, x)) for x in itertools.product(*map(number_list, lists))}
+        return [own for own in found if own.rpartition(":")[2] in keys]
 
     def _verbatim(self, text: str) -> list[str]:
         """Other programs' names: one as it stands, or an array's for all of its elements."""
@@ -142,7 +205,16 @@ class Quantities:
     def _statistic(self, name: str, inside: str) -> Floats:
         if name not in STATISTICS:
             raise BridgeError(f"@{name} is not supported. There are {listed(STATISTICS, 20)}.")
-        columns = [self._draws(x) for x in self.names(parse_reference(inside or "_ysim"))]
+        series = re.fullmatch(r"_(?:ysim|mu|resid)(\d*)", inside := inside or "_ysim")
+        counts = self._chains.metadata.get("replicates", {}).get("counts", {})
+        whole = counts.get(series[1] or "1") if series else None
+        is_saved = any(x.startswith(inside) for x in self._place) or not whole
+        columns = [self._draws(x) for x in self.names(parse_reference(inside))] if is_saved else []
+        if whole and len(columns) != whole:
+            raise BridgeError(
+                f"The file holds {{{inside}}} for {len(columns):,} of the {whole:,} observations. "
+                f"Give @{name}({{{inside}}}) to bayespredict itself."
+            )
         values = np.stack(columns, axis=2)
         return STATISTICS[name](values.reshape(-1, len(columns))).reshape(values.shape[:2])
 
@@ -185,7 +257,7 @@ class Quantities:
 
     def chosen(self, specs: Sequence[Reference | Derived]) -> Chains:
         if not specs:
-            return self._chains
+            return without(self._chains, self._unasked)
         columns: dict[str, Floats] = {}
         for spec in specs:
             if isinstance(spec, Reference):
@@ -198,6 +270,8 @@ class Quantities:
             columns |= new
             size = len(columns) * self._chains.log_posterior.size
             limits.refuse_past(limits.CELLS, size, "numbers to summarise")
+        asked = effects_in(self._chains) - self._unasked if self._effects is not None else ()
+        columns |= {name: self._draws(name) for name in self._place if name in asked}
         for spec in specs:
             if isinstance(spec, Derived) and spec.label in {*self._place, *self._own, *_DENSITIES}:
                 raise BridgeError(f"The label {spec.label} is the name of a parameter.")

@@ -10,7 +10,7 @@ from bridge.sampling.methods import Attempt, Methods
 from bridge.sampling.random_walk import ParameterBlock
 
 _USUAL_ACCEPTANCE, _CAREFUL_ACCEPTANCE = 0.85, 0.98
-_LEAST_EFFICIENCY, _LEAST_DIRECT_ACCEPTANCE = 0.04, 0.7
+_LEAST_DIRECT_ACCEPTANCE = 0.7
 _MOST_PARAMETERS_FOR_A_MIXTURE = 20
 
 
@@ -47,12 +47,12 @@ def sample(methods: Methods, blocks: list[ParameterBlock]) -> Attempt:
         case "independence":
             return methods.independence()
         case "mixture":
-            return methods.mixture(None if target.costly else methods.random_walk(blocks, True))
+            return methods.mixture(methods.witness(blocks))
         case "rwmh":
             return methods.random_walk(blocks, methods.settings.initials.from_mode)
         case "nuts":
-            return _best(_nuts(methods))
-    return _best(_ladder(methods, blocks))
+            return _best(_nuts(methods), methods.least_efficiency)
+    return _best(_ladder(methods, blocks), methods.least_efficiency)
 
 
 def _conjugate_source(methods: Methods) -> ConjugateSource | MatrixNormalSource | None:
@@ -75,7 +75,7 @@ def _ladder(methods: Methods, blocks: list[ParameterBlock]) -> Iterator[Attempt]
     if target.transform.discrete:
         yield from _nuts(methods) if target.gradient_kernel else [methods.random_walk(blocks, True)]
         return
-    if not methods.pilot.complaint:
+    if methods.suits_proposals and not methods.pilot.complaint:
         attempt = methods.independence()
         if not attempt.faults:
             yield attempt
@@ -89,20 +89,23 @@ def _ladder(methods: Methods, blocks: list[ParameterBlock]) -> Iterator[Attempt]
         yield methods.mixture(witness)
         return
     yield (witness := methods.nuts(_USUAL_ACCEPTANCE))
-    if target.dimension <= _MOST_PARAMETERS_FOR_A_MIXTURE:
+    if (
+        methods.suits_proposals
+        and methods.survey.target.dimension <= _MOST_PARAMETERS_FOR_A_MIXTURE
+    ):
         yield methods.mixture(witness)
     if witness.divergences:
         yield methods.nuts(_CAREFUL_ACCEPTANCE)
 
 
-def _best(attempts: Iterator[Attempt]) -> Attempt:
+def _best(attempts: Iterator[Attempt], least_efficiency: float) -> Attempt:
     """The first that is clearly sound. Failing that, one that converged, or the first."""
     best = None
     for attempt in attempts:
         total = attempt.run.log_likelihood.size
         # A run too short for any sampler to pass says nothing against this one.
         too_short = total < 500 and attempt.effective_draws >= 0.1 * total * (total >= 50)
-        efficient = not attempt.problems and attempt.effective_draws >= _LEAST_EFFICIENCY * total
+        efficient = not attempt.problems and attempt.effective_draws >= least_efficiency * total
         # NUTS enters very heavy tails too seldom for its own error estimates to be trusted.
         efficient &= not (attempt.method == "nuts" and attempt.has_heavy_tails)
         if efficient or (too_short and not attempt.faults):
@@ -117,10 +120,9 @@ def _merit(attempt: Attempt) -> float:
 
 
 def _improper(methods: Methods, blocks: list[ParameterBlock], unbounded: list[int]) -> Attempt:
-    """There is nothing to sample. A random walk shows the user how the chain drifts."""
-    attempt = methods.random_walk(blocks, from_mode=False)
-    names = listed(f"{{{methods.target.names[position]}}}" for position in unbounded)
-    example = "" if set(unbounded) & set(methods.target.bounded) else ", such as normal(0,100)"
+    attempt, target = methods.drifting(blocks), methods.survey.target
+    names = listed(f"{{{target.names[position]}}}" for position in unbounded)
+    example = "" if set(unbounded) & set(target.bounded) else ", such as normal(0,100)"
     attempt.improper = (
         f"the posterior is improper. The data do not bound {names}, as happens under separation "
         "(perfect prediction) or when parameters are not identified, and neither does the prior. "

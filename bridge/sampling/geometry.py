@@ -1,44 +1,94 @@
 """Choose the scale on which a model is sampled, and where its chains start."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from bridge import limits
 from bridge.arrays import Floats
+from bridge.graph.derivatives import NoDerivativeError, gradient
+from bridge.graph.nodes import Node, constant
 from bridge.model.build import Model
 from bridge.model.target import Target, target_of
 from bridge.model.transforms import Effects
+from bridge.report.progress import Progress
+from bridge.sampling.collapse import Collapse, collapse
+from bridge.sampling.methods import Methods
+from bridge.sampling.multilevel import MultilevelMethods
 from bridge.sampling.optimise import find_mode
-from bridge.sampling.starts import Starts, choose_starts
+from bridge.sampling.starts import choose_starts
 from bridge.syntax.simulation import Simulation
 
+_LEAST_COST_TO_COMPILE = 5 * 10**4
 
-def prepare(model: Model, settings: Simulation, seed: int) -> tuple[Target, Starts]:
+
+def prepare(model: Model, settings: Simulation, seed: int, progress: Progress) -> Methods:
     target = target_of(model)
+    if model.parameters.effects and not (obstacle := _obstacle(model, target, settings)):
+        return _multilevel(model, target, settings, seed, progress)
+    if model.parameters.effects:
+        count, remedy = model.parameters.effect_count, f" The limit is for {obstacle}."
+        limits.refuse_past(limits.PLAIN_EFFECTS, count, "random effects", remedy)
     starts = choose_starts(model, target, settings.initials, settings.chains, seed)
-    if model.gaussian or not (effects := _effects(model, target, starts.points[0])):
-        return target, starts
-    standardised = target_of(model, effects)
-    standardised.count(target.evaluations)
-    return standardised, choose_starts(
-        model, standardised, settings.initials, settings.chains, seed
-    )
+    if not (model.gaussian or target.transform.discrete) and (scaled := _scaled(model, set())):
+        mode = find_mode(target, starts.points[0]).point
+        effects = [Effects(*own, _information(target, mode, own[0])) for own in scaled]
+        evaluations, target = target.evaluations, target_of(model, effects)
+        target.count(evaluations)
+        starts = choose_starts(model, target, settings.initials, settings.chains, seed)
+    return Methods(target, starts, settings, seed, progress)
 
 
-def _effects(model: Model, target: Target, start: Floats) -> list[Effects]:
+def _obstacle(model: Model, target: Target, settings: Simulation) -> str:
+    """Why random effects must be sampled like any other parameter, if they must."""
+    if settings.method == "rwmh":
+        return "method(rwmh)"
+    if model.callback:
+        return "an evaluator that is called back"
+    if target.transform.discrete:
+        return "models with discrete parameters"
+    if model.parameters.effect_count == target.dimension:
+        return "models with no other parameter"
+    try:
+        gradient(sum(target.graph.outputs, constant(0)), target.graph.point)
+    except NoDerivativeError:
+        return "models with a function that has no gradient"
+    return ""
+
+
+def _multilevel(
+    model: Model, target: Target, settings: Simulation, seed: int, progress: Progress
+) -> Methods:
+    usual = replace(settings.initials, random=False, from_mode=True)
+
+    def collapsed(plain: Target) -> Collapse:
+        plain.compiles = plain.cost > _LEAST_COST_TO_COMPILE
+        return collapse(model, plain, choose_starts(model, plain, usual, 1, seed).points[0], seed)
+
+    found = collapsed(target)
+    hierarchy = found.transform.hierarchy
+    if scaled := _scaled(model, set(np.flatnonzero(hierarchy.is_effect).tolist())):
+        places = [np.searchsorted(hierarchy.core, own[0]).tolist() for own in scaled]
+        known = (_information(found.core, found.mode.point, own) for own in places)
+        target = target_of(model, [Effects(*own, x) for own, x in zip(scaled, known, strict=True)])
+        found = collapsed(target)
+    starts = choose_starts(model, target, settings.initials, settings.chains, seed)
+    return MultilevelMethods(found, starts, settings, seed, progress)
+
+
+def _scaled(model: Model, others: set[int]) -> list[tuple[list[int], Node, Node]]:
+    """The positions, location and squared scale of each prior whose scale is a parameter."""
     found = []
     for prior in model.priors:
         if prior.distribution and prior.distribution.squared_scale:
             variance = prior.distribution.squared_scale(*prior.arguments)
-            free = [p for p in prior.positions if model.supports[p].is_unbounded]
+            free = [
+                p for p in prior.positions if model.supports[p].is_unbounded and p not in others
+            ]
             is_whole = not variance.axis or len(free) == len(prior.positions)
             if free and is_whole and not variance.is_known:
                 found.append((free, prior.arguments[0], variance))
-    if not found or target.transform.discrete:
-        return []
-    mode = find_mode(target, start).point
-    return [
-        Effects(free, location, variance, _information(target, mode, free))
-        for free, location, variance in found
-    ]
+    return found
 
 
 def _information(target: Target, point: Floats, positions: list[int]) -> Floats:

@@ -35,6 +35,12 @@ class Source(Protocol):
     def draw(self, rng: np.random.Generator, count: int) -> Draws: ...
 
 
+class Reach(Source, Protocol):
+    """A source whose density is known everywhere."""
+
+    def log_density(self, points: Floats) -> Floats: ...
+
+
 class Batch(NamedTuple):
     draws: Draws
     densities: Densities
@@ -50,7 +56,8 @@ def weigh(target: Target, draws: Draws, compiled: bool = True) -> Batch:
 def block_size(target: Target) -> int:
     """Short enough for progress to show, and set by the model alone."""
     sizes = (2500, 1250, 500, 250)
-    fitting = (size for size in sizes if size * target.cost < _OPERATIONS_IN_A_BLOCK)
+    cost = max(target.cost, 2000 * target.dimension * (not target.transform.is_plain))
+    fitting = (size for size in sizes if size * cost < _OPERATIONS_IN_A_BLOCK)
     return target.batch or next(fitting, 125)
 
 
@@ -97,8 +104,18 @@ def _centred(target: Target, mode: Mode, rng: np.random.Generator) -> Site:
     return site
 
 
-def run_pilot(target: Target, modes: list[Mode], size: int, seed: int, progress: Progress) -> Pilot:
-    """Fit the proposal to the modes, then to its own weighted draws. This is the burn-in."""
+def run_pilot(
+    target: Target,
+    modes: list[Mode],
+    size: int,
+    seed: int,
+    progress: Progress,
+    weighing: Target | None = None,
+) -> Pilot:
+    """Fit the proposal to the modes, then to its own weighted draws. This is the burn-in.
+
+    The weights are from `weighing`, if the target is only an approximation to that.
+    """
     shares = np.maximum(mass_shares(modes), _LEAST_SHARE_OF_A_MODE)
     sites = tuple(_centred(target, mode, stream(seed, Purpose.PILOT, 1)) for mode in modes)
     proposal = Proposal(sites, shares / shares.sum(), df=max(7, target.dimension), normal=0.5)
@@ -110,7 +127,9 @@ def run_pilot(target: Target, modes: list[Mode], size: int, seed: int, progress:
     for number, (start, end) in enumerate(itertools.pairwise([0, *ends])):
         rng = stream(seed, Purpose.PILOT, 0, number)
         points[start:end], drawn_from[start:end], control = proposal.draw(rng, end - start)
-        last = weigh(target, Draws(points[start:end], drawn_from[start:end], control)).weights
+        last = weigh(
+            weighing or target, Draws(points[start:end], drawn_from[start:end], control)
+        ).weights
         logs[start:end] = last.logs
         progress.reach(asked * end // size)
         # With too few draws for its many entries, a scale matrix would only fit their noise.
@@ -203,7 +222,8 @@ class IndependenceChain:
                     strict=True,
                 )
             )
-            yield Block(target.transform.constrain(point), likelihood, prior, len(moves) / stride)
+            values = target.transform.constrain(point, often=True)
+            yield Block(values, likelihood, prior, len(moves) / stride)
 
 
 def _accept(log_weights: Floats, slack: Floats, current: float) -> tuple[Ints, float]:

@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from bridge.arrays import Floats
+from bridge.arrays import Floats, Ints
 from bridge.chains.diagnostics import Diagnostics, diagnose
 from bridge.model.target import Target
 from bridge.report.progress import Progress
@@ -17,10 +18,12 @@ from bridge.sampling.discrete import DiscreteSurvey
 from bridge.sampling.independence import (
     IndependenceChain,
     Pilot,
+    Reach,
     Source,
     largest_weight_allowed,
     run_pilot,
 )
+from bridge.sampling.metric import Frame
 from bridge.sampling.nuts import SHORTEST_WARM_UP, NutsChain
 from bridge.sampling.optimise import probe
 from bridge.sampling.proposal import Draws, Proposal
@@ -37,6 +40,7 @@ _LARGEST_MIXTURE_WEIGHT = 100
 _MASS_OUT_OF_REACH = 0.002
 _DIVERGENCES_ALLOWED, _DIVERGENT_SHARE_ALLOWED = 3, 0.0002
 _LEAST_ENERGY_FRACTION = 0.25
+_MOST_CELLS = 2_000_000
 
 
 @dataclass
@@ -55,10 +59,13 @@ class Attempt:
     improper: str = ""
     """Why there is no posterior to converge to, if there is none."""
     discrete: Sequence[int] = ()
+    watched: Ints | None = None
+    """The positions that `names` and the diagnostics are of, unless they are of all."""
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
-        return diagnose(self.run.draws)
+        draws = self.run.draws
+        return diagnose(draws if self.watched is None else draws[:, :, self.watched])
 
     @cached_property
     def judged(self) -> Diagnostics:
@@ -102,6 +109,13 @@ class _PerChain(Progress):
 class Methods:
     """The samplers, for one model and one set of options. They share what is known of the modes."""
 
+    least_efficiency = 0.04
+    """Effective draws to a draw, in a run that is good enough to try no other sampler."""
+    suits_proposals = True
+    watched: Ints | None = None
+    core: Ints | slice = slice(None)
+    """The positions that the survey is of."""
+
     def __init__(
         self, target: Target, starts: Starts, settings: Simulation, seed: int, progress: Progress
     ) -> None:
@@ -112,8 +126,34 @@ class Methods:
         self.finished = math.nan
         """When the last run's draws were complete, by `time.perf_counter`."""
 
+    def values_at(self, points: Floats) -> Floats:
+        """The natural values of all parameters, at points of the survey."""
+        return self.target.transform.constrain(points)
+
+    def points_of(self, values: Floats) -> Floats:
+        return self.target.transform.unconstrain(values)[:, self.core]
+
+    def _weighing(self) -> Target:
+        """What proposals for the survey's parameters are weighed against."""
+        return self.target
+
+    def source_of(self, proposal: Proposal) -> Reach:
+        return proposal
+
+    def _attempt(
+        self, method: str, run: Run, starts: Floats, faults: list[str], **more: Any
+    ) -> Attempt:
+        names = self.target.names
+        names = names if self.watched is None else [names[j] for j in self.watched]
+        discrete = self.target.transform.discrete
+        return Attempt(
+            method, run, names, starts, faults, discrete=discrete, watched=self.watched, **more
+        )
+
     def _keep(self, samplers: Sequence[Callable[[int], Iterator[Block]]]) -> Run:
-        run = keep_draws(samplers, self.target.dimension, self.settings, self.progress)
+        run = keep_draws(
+            samplers, self.target.dimension, self.settings, self.progress, self.watched
+        )
         self.finished = time.perf_counter()
         return run
 
@@ -124,7 +164,8 @@ class Methods:
         for _ in range(3):
             modes, shown = self.survey.modes, _PerChain(self.progress, chains)
             self.progress.begin("Burn-in", burnin)
-            pilot = run_pilot(self.target, modes, chains * burnin, self.seed, shown)
+            given = modes, chains * burnin, self.seed, shown, self._weighing()
+            pilot = run_pilot(self.survey.target, *given)
             if not (pilot.complaint and self.survey.finds_mode_from(pilot.heaviest)):
                 break
         return pilot
@@ -146,8 +187,8 @@ class Methods:
             and stay > max(_LONGEST_STAY, 2 * largest) * max(1, len(weights.logs) / 1e5) ** 0.5
         ):
             faults = [f"a chain was stuck for {stay:,} proposals"]
-        starts = target.transform.constrain(self.starts.points)
-        return Attempt(method, run, target.names, starts, faults, source=source, weights=weights)
+        starts = self.values_at(self.starts.points)
+        return self._attempt(method, run, starts, faults, source=source, weights=weights)
 
     def _chosen_start(self, source: Source, chain: int) -> Draws | None:
         if not (self.starts.chosen[chain - 1] and isinstance(source, Proposal)):
@@ -159,11 +200,13 @@ class Methods:
         return self._from_source("conjugate", source, largest=10)
 
     def independence(self) -> Attempt:
-        largest = largest_weight_allowed(self.target)
-        attempt = self._from_source("independence", self.pilot.proposal, largest)
+        largest = largest_weight_allowed(self.survey.target)
+        attempt = self._from_source("independence", self.source_of(self.pilot.proposal), largest)
         if attempt.faults and self.survey.finds_mode_from(self._longest_held(attempt.run)):
             del self.pilot
-            attempt = self._from_source("independence", self.pilot.proposal, largest)
+            attempt = self._from_source(
+                "independence", self.source_of(self.pilot.proposal), largest
+            )
         return attempt
 
     def _longest_held(self, run: Run) -> Floats:
@@ -171,16 +214,19 @@ class Methods:
         held = run.draws.reshape(-1, self.target.dimension)[
             first[np.argsort(counts, kind="stable")[-8:]]
         ]
-        return self.target.transform.unconstrain(held)
+        return self.points_of(held)
 
     def mixture(self, witness: Attempt | None) -> Attempt:
         """The draws of a sampler that moves locally, however badly, test the proposal's reach."""
-        proposal = mixture.grow_proposal(self.target, self.survey.modes, self.seed, self.progress)
+        grown = mixture.grow_proposal(self._weighing(), self.survey.modes, self.seed, self.progress)
+        proposal = self.source_of(grown)
         stride = mixture.stride(self.target)
         attempt = self._from_source("mixture", proposal, _LARGEST_MIXTURE_WEIGHT, stride)
         if attempt.weights and not attempt.faults:
             draws = (witness or attempt).run.draws.reshape(-1, self.target.dimension)
-            points = self.target.transform.unconstrain(draws[:: 1 + len(draws) // 20_000])
+            points = self.target.transform.unconstrain(
+                draws[:: 1 + max(len(draws) // 20_000, draws.size // _MOST_CELLS)]
+            )
             points = points if witness else mixture.scout(self.target, points, self.seed)
             logs = self.target.log_density(points) - proposal.log_density(points)
             missed = np.mean(logs > attempt.weights.log_mean + np.log(_LARGEST_MIXTURE_WEIGHT))
@@ -192,7 +238,7 @@ class Methods:
 
     def _local_start(self, chain: int, from_mode: bool) -> tuple[Floats, Floats]:
         """A start and a frame. Chains after the first are dispersed, and shared among the modes."""
-        target, given = self.target, self.starts.points[chain - 1]
+        target, given = self.survey.target, self.starts.points[chain - 1]
         modes = self.survey.modes if from_mode else []
         mode = modes[(chain - 1) % len(modes)] if modes else None
         if mode and mode.converged:
@@ -207,9 +253,9 @@ class Methods:
         )
         points: Floats = centre + np.outer([2, 1, 0.3, 0.1, 0], frame @ noise)
         if chosen := self.starts.chosen[chain - 1]:
-            values = target.transform.constrain(points)
-            values[:, chosen] = target.transform.constrain(given[None])[0, chosen]
-            points = target.transform.unconstrain(values)
+            values = self.values_at(points)
+            values[:, chosen] = self.values_at(given[None])[0, chosen]
+            points = self.points_of(values)
         heights = target.log_density(points)
         usable = np.flatnonzero(heights > heights[-1] - 50 - 5 * len(given))
         return (points[usable[0]] if len(usable) else given), frame
@@ -217,16 +263,17 @@ class Methods:
     def _local_faults(self, run: Run) -> list[str]:
         if len(self.survey.modes) < 2:
             return []
-        points = np.array([self.target.transform.unconstrain(chain) for chain in run.draws])
+        points = np.array([self.points_of(chain) for chain in run.draws])
         return verdict.unvisited_modes(points, self.survey.modes)
+
+    def _nuts_start(self, chain: int) -> tuple[Floats, Frame]:
+        point, frame = self._local_start(chain, self.settings.initials.from_mode)
+        return point, Frame.of(frame, np.arange(len(point)))
 
     def nuts(self, acceptance: float) -> Attempt:
         target, settings = self.target, self.settings
         chains = [
-            NutsChain(
-                target, *self._local_start(c, settings.initials.from_mode), acceptance, self.seed, c
-            )
-            for c in self._chains
+            NutsChain(target, *self._nuts_start(c), acceptance, self.seed, c) for c in self._chains
         ]
         warm_up = max(settings.burnin, SHORTEST_WARM_UP)
         drive("Burn-in", warm_up, [chain.warm_up(warm_up) for chain in chains], self.progress)
@@ -241,11 +288,8 @@ class Methods:
         if (fraction := min(chain.energy_fraction for chain in chains)) < _LEAST_ENERGY_FRACTION:
             faults.append(f"the chains move too slowly into the tails (E-BFMI {fraction:.2f})")
         starts = target.transform.constrain(np.array([chain.start for chain in chains]))
-        discrete = target.transform.discrete
-        method = "nuts-gibbs" if discrete else "nuts"
-        return Attempt(
-            method, run, target.names, starts, faults, divergences=divergences, discrete=discrete
-        )
+        method = "nuts-gibbs" if target.transform.discrete else "nuts"
+        return self._attempt(method, run, starts, faults, divergences=divergences)
 
     def random_walk(self, blocks: list[ParameterBlock], from_mode: bool) -> Attempt:
         target, settings, constrain = self.target, self.settings, self.target.transform.constrain
@@ -281,8 +325,12 @@ class Methods:
         run = self._keep([chain.blocks for chain in chains])
         if any(walker.rounds and not walker.is_on_target for walker in walkers):
             notes.append("Adaptation tolerance is not met in at least one of the blocks.")
-        faults = self._local_faults(run)
-        discrete = target.transform.discrete
-        return Attempt(
-            "rwmh", run, target.names, np.array(starts), faults, notes, discrete=discrete
-        )
+        return self._attempt("rwmh", run, np.array(starts), self._local_faults(run), notes=notes)
+
+    def drifting(self, blocks: list[ParameterBlock]) -> Attempt:
+        """A run that shows the user what an improper posterior does."""
+        return self.random_walk(blocks, from_mode=False)
+
+    def witness(self, blocks: list[ParameterBlock]) -> Attempt | None:
+        """A run that moves locally, to test the reach of a mixture."""
+        return None if self.target.costly else self.random_walk(blocks, from_mode=True)

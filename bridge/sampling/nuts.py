@@ -7,6 +7,7 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.model.target import Target
+from bridge.sampling.metric import Frame, Window
 from bridge.sampling.runs import Block, block_sizes
 from bridge.sampling.streams import Purpose, stream
 
@@ -17,7 +18,7 @@ _OPERATIONS_IN_A_BLOCK = 2 * 10**7
 
 class NutsChain:
     def __init__(
-        self, target: Target, start: Floats, frame: Floats, acceptance: float, seed: int, chain: int
+        self, target: Target, start: Floats, frame: Frame, acceptance: float, seed: int, chain: int
     ) -> None:
         assert target.gradient_kernel is not None
         self._target, self._kernel, self._seed, self._chain = (
@@ -33,17 +34,18 @@ class NutsChain:
         self._plain_kernel = target.point_kernel if discrete else self._kernel
         self.start = start.copy()
         self.start[discrete] = np.floor(start[discrete] + 0.5)
-        self._restart(
-            self.start, np.delete(frame, discrete, 1), math.log(0.5 * target.dimension**-0.25)
-        )
+        frame = frame._replace(dense=np.delete(frame.dense, discrete, 1))
+        self._restart(self.start, frame, math.log(0.5 * target.dimension**-0.25))
         self.divergences = self.iterations = 0
         self._energies: list[Floats] = []
 
-    def _restart(self, point: Floats, frame: Floats, log_step: float) -> None:
-        self._frame = np.ascontiguousarray(frame)
-        out = self._kernel(point)
+    def _restart(self, point: Floats, frame: Frame, log_step: float) -> None:
+        from bridge.sampling.nuts_kernel import into_frame
+
+        self._frame = frame._replace(dense=np.ascontiguousarray(frame.dense))
+        out, slope = self._kernel(point), np.empty(frame.width)
         # At a kink the gradient may be undefined; any finite value gives a valid first step.
-        slope = np.nan_to_num(out[3:], posinf=0, neginf=0) @ frame
+        into_frame(self._frame[:], np.nan_to_num(out[3:], posinf=0, neginf=0), slope)
         self._state = np.concatenate([out[:3], slope, point])
         self._tuning = np.array(
             [log_step, log_step, 0, 0, log_step + math.log(2), self._acceptance]
@@ -57,26 +59,23 @@ class NutsChain:
             for kernel in (self._kernel, self._plain_kernel)
         )
         states, records = np.empty((count, len(self._state))), np.empty((count, 4))
-        given = self._discrete, self._frame, self._state, self._tuning
+        given = self._discrete, self._frame[:], self._state, self._tuning
         transitions(own, plain, *given, adapt, rng, states, records)
         self._target.count(int(records[:, 2].sum()))
         return states, records
 
     def warm_up(self, total: int) -> Iterator[int]:
-        d, done, discrete = self._frame.shape[1], 0, self._target.transform.discrete
+        d, done, discrete = self._frame.width, 0, self._target.transform.discrete
         rng = stream(self._seed, Purpose.TUNING, self._chain)
         for end in (round(share * total) for share in _WINDOW_ENDS):
-            window = []
-            for _, count in block_sizes(end - done, self._size):
-                window.append(self._advance(rng, count, adapt=True)[0])
+            window = Window(self._frame, discrete)
+            for number, count in block_sizes(end - done, self._size):
+                states = self._advance(rng, count, adapt=True)[0]
+                states = states[max(0, (end - done) // 4 - number * self._size) :]
+                window.add(states[:, 3 : 3 + d], states[:, 3 + d :])
                 yield count
             if end < total and d:
-                states = np.concatenate(window)[(end - done) // 4 :]
-                frame, points = (
-                    np.delete(x, discrete, 0) for x in (self._frame, states[:, 3 + d :].T)
-                )
-                change = _metric_change(np.linalg.solve(frame, points), states[:, 3 : 3 + d].T)
-                self._restart(self._state[3 + d :], self._frame @ change, self._tuning[1])
+                self._restart(self._state[3 + d :], window.improved(), self._tuning[1])
             done = end
 
     def blocks(self, total: int) -> Iterator[Block]:
@@ -87,7 +86,8 @@ class NutsChain:
             self.iterations += count
             if self.iterations <= 10**6:
                 self._energies.append(records[:, 3].copy())
-            values = self._target.transform.constrain(states[:, -self._target.dimension :])
+            points = states[:, -self._target.dimension :]
+            values = self._target.transform.constrain(points, often=count >= 32)
             yield Block(values, states[:, 0], states[:, 1], float(records[:, 0].sum()))
 
     @property
@@ -97,26 +97,3 @@ class NutsChain:
         return (
             float(np.mean(np.diff(energies) ** 2) / energies.var()) if len(energies) > 50 else 1.0
         )
-
-
-def _matrix_power(matrix: Floats, exponent: float) -> Floats:
-    values, vectors = np.linalg.eigh(matrix)
-    return np.asarray(vectors * np.maximum(values, values.max() * 1e-15) ** exponent @ vectors.T)
-
-
-def _metric_change(points: Floats, slopes: Floats) -> Floats:
-    """The frame, in terms of the present one, that best matches both draws and gradients.
-
-    Its square is the geometric mean of the draws' covariance and the inverse of the gradients',
-    which is exact for a normal posterior from few draws. Arguments are [parameter, draw].
-    """
-    d, count = points.shape
-    spread, steepness = np.atleast_2d(np.cov(points)), np.atleast_2d(np.cov(slopes))
-    scale = (np.diag(spread) / np.diag(steepness)) ** 0.25
-    if not (np.isfinite(spread + steepness).all() and (np.isfinite(np.log(scale))).all()):
-        return np.eye(d)
-    spread, steepness = spread / np.outer(scale, scale), steepness * np.outer(scale, scale)
-    shrinkage = np.diag(np.diag(spread)) * (1 + d / 2) / count
-    root = _matrix_power(steepness + shrinkage, 0.5)
-    middle = _matrix_power(root @ (spread + shrinkage) @ root, 0.25)
-    return np.asarray(scale[:, None] * np.linalg.solve(root, middle))

@@ -3,7 +3,7 @@
 Hoffman and Gelman (2014), with the multinomial sampling and the U-turn criterion of Betancourt
 (2017). Momenta live in the frame, where the metric is the identity. A *state* is one array: the
 three log densities, the gradient in the frame, and the point. The frame has no columns for
-discrete parameters, which take a Gibbs step after each transition.
+discrete parameters, which take a Gibbs step after each transition. `metric.Frame` has its parts.
 """
 
 import math
@@ -15,11 +15,12 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from bridge.arrays import Floats
+from bridge.arrays import Floats, Ints
 
 DEEPEST = 10
 _DIVERGENT_ENERGY = 1000.0
 _WHOLE_WINDOW, _WINDOW, _LONGEST_STRIDE = 128, 48, 1000.0
+Parts = tuple[Floats, Ints, Ints, Floats]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -59,15 +60,54 @@ def _copy(source: Floats, target: Floats) -> None:
 
 
 @_compiled
-def _measure(kernel: tuple[int, int, int], frame: Floats, state: Floats, out: Floats) -> None:
+def _advance(frame: Parts, momentum: Floats, step: float, point: Floats) -> None:
+    """Add a multiple of the frame times the momentum to the point."""
+    dense, places, ends, scales = frame
+    core, sets = ends[0], len(ends) - 1
+    width = dense.shape[1] - sets
+    head, rest = np.empty(width + sets), momentum[width:]
+    _copy(momentum[:width], head)
+    for k in range(sets):
+        head[width + k] = rest[ends[k] - core : ends[k + 1] - core].sum() / math.sqrt(
+            ends[k + 1] - ends[k]
+        )
+    for i in range(core):
+        point[places[i]] += step * _dot(dense[i], head)
+    for k in range(sets):
+        shift = (_dot(dense[core + k], head) - head[width + k]) / math.sqrt(ends[k + 1] - ends[k])
+        for i in range(ends[k], ends[k + 1]):
+            point[places[i]] += step * scales[i - core] * (rest[i - core] + shift)
+
+
+@_compiled
+def into_frame(frame: Parts, gradient: Floats, slope: Floats) -> None:
+    """Put the transposed frame times the gradient in `slope`."""
+    dense, places, ends, scales = frame
+    core, sets = ends[0], len(ends) - 1
+    width = dense.shape[1] - sets
+    head, sums, rest = np.zeros(width + sets), np.zeros(sets), slope[width:]
+    for k in range(sets):
+        for i in range(ends[k], ends[k + 1]):
+            rest[i - core] = scales[i - core] * gradient[places[i]]
+        sums[k] = rest[ends[k] - core : ends[k + 1] - core].sum() / math.sqrt(ends[k + 1] - ends[k])
+    for i in range(core + sets):
+        own = gradient[places[i]] if i < core else sums[i - core]
+        for j in range(width + sets):
+            head[j] += dense[i, j] * own
+    _copy(head[:width], slope)
+    for k in range(sets):
+        shift = (head[width + k] - sums[k]) / math.sqrt(ends[k + 1] - ends[k])
+        for i in range(ends[k] - core, ends[k + 1] - core):
+            rest[i] += shift
+
+
+@_compiled
+def _measure(kernel: tuple[int, int, int], frame: Parts, state: Floats, out: Floats) -> None:
     """Bring the rest of the state up to date with its point."""
-    d = frame.shape[1]
-    _call_kernel(kernel[0], kernel[1], kernel[2], state[3 + d :].ctypes.data, out.ctypes.data)
-    for i in range(3 + d):
-        state[i] = out[i] if i < 3 else 0.0
-    for i in range(len(frame)):
-        for j in range(d):
-            state[3 + j] += frame[i, j] * out[3 + i]
+    start = len(state) - len(frame[1])
+    _call_kernel(kernel[0], kernel[1], kernel[2], state[start:].ctypes.data, out.ctypes.data)
+    _copy(out[:3], state)
+    into_frame(frame, out[3:], state[3:start])
 
 
 @_compiled
@@ -115,7 +155,7 @@ def _sweep(
 @_compiled
 def _leapfrog(
     kernel: tuple[int, int, int],
-    frame: Floats,
+    frame: Parts,
     state: Floats,
     momentum: Floats,
     step: float,
@@ -126,8 +166,7 @@ def _leapfrog(
     point = state[3 + d :]
     for i in range(d):
         momentum[i] += 0.5 * step * state[3 + i]
-    for i in range(len(point)):
-        point[i] += step * _dot(frame[i], momentum)
+    _advance(frame, momentum, step, point)
     _measure(kernel, frame, state, out)
     for i in range(d):
         momentum[i] += 0.5 * step * state[3 + i]
@@ -175,7 +214,7 @@ def transitions(
     kernel: tuple[int, int, int],
     plain_kernel: tuple[int, int, int],
     discrete: Floats,
-    frame: Floats,
+    frame: Parts,
     state: Floats,
     tuning: Floats,
     adapt: bool,
@@ -184,8 +223,8 @@ def transitions(
     records: Floats,
 ) -> None:
     """Fill `states`, and `records` with [acceptance, diverged, steps, energy] for each."""
-    d = frame.shape[1]
-    out, ends, momenta = np.empty(3 + len(frame)), np.empty((2, len(state))), np.empty((2, d))
+    d = len(state) - 3 - len(frame[1])
+    out, ends, momenta = np.empty(3 + len(frame[1])), np.empty((2, len(state))), np.empty((2, d))
     whole, candidate = np.empty((3, d)), np.empty(len(state))
     stretches = np.empty((DEEPEST + 1, 3, d))
     for iteration in range(len(states)):

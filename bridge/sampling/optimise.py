@@ -16,8 +16,6 @@ _STEP_LENGTHS = np.array([1.0, 2.0, 6.0, 0.5, 0.25, 0.06, 0.01, 0.001])
 _DIFFERENCE, _DIFFERENCE_OVER_NOISE = 1e-4, 0.02
 _MEMORY = 10
 _GAIN_TOLERANCE, _GAIN_OVER_NOISE = 1e-7, 1e-3
-# Below this much work for a Hessian, differences cost less than compiling the gradient.
-_DIFFERENCE_BUDGET = 10**8
 
 
 @dataclass(frozen=True)
@@ -40,10 +38,9 @@ def mass_shares(modes: list[Mode]) -> Floats:
 
 def gradients(target: Target, points: Floats, frame: Floats) -> Floats:
     """[point, column of the frame]. NaN where the density is zero on both sides."""
-    dear = 4 * target.dimension**2 * target.cost > _DIFFERENCE_BUDGET
-    if (dear or target.noisy) and target.gradient_kernel:
-        target.count(len(points))
-        return np.array([target.gradient_kernel(point)[3:] for point in points]) @ frame
+    dear = 4 * target.dimension**2 * target.cost > target.difference_budget
+    if (dear or target.noisy) and (slopes := target.slopes(points)) is not None:
+        return slopes @ frame
     length = _DIFFERENCE_OVER_NOISE if target.noisy else _DIFFERENCE
     step = length * frame.T
     up, down = target.log_density(points[None, :, None] + np.array([step, -step])[:, None])
@@ -58,9 +55,9 @@ def gradients(target: Target, points: Floats, frame: Floats) -> Floats:
 
 def probe(target: Target, point: Floats, frame: Floats, bend: float = 1.0) -> Floats:
     """For each column, the multiple of it over which the log density bends by about `bend`."""
-    height = target.log_density(point)
-    scale, low, high = np.ones(len(point)), np.zeros(len(point)), np.full(len(point), np.inf)
-    todo = np.arange(len(point))
+    height, count = target.log_density(point), frame.shape[1]
+    scale, low, high = np.ones(count), np.zeros(count), np.full(count, np.inf)
+    todo = np.arange(count)
     for _ in range(24):
         step = (frame[:, todo] * scale[todo]).T
         drops = height - target.log_density(point + np.array([step, -step]))

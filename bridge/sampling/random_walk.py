@@ -47,7 +47,11 @@ def resolve_blocks(settings: Simulation, model: Model, is_prefixed: bool) -> lis
         groups: dict[int | None, list[int]] = {}
         for j, position in enumerate(positions):
             support = model.supports[position]
-            is_alone = statement.split or (statement.gibbs and not support.is_unbounded)
+            is_alone = (
+                statement.split
+                or statement.reffects
+                or (statement.gibbs and not support.is_unbounded)
+            )
             is_alone = support.is_discrete or (is_alone and not support.constraint)
             if position not in spare:
                 groups.setdefault(j if is_alone else None, []).append(j)
@@ -64,8 +68,6 @@ def resolve_blocks(settings: Simulation, model: Model, is_prefixed: bool) -> lis
         positions = parameters.positions_of(statement.subjects, "is in block()")
         if repeated := taken.intersection(positions):
             raise BridgeError(f"{{{names[min(repeated)]}}} is in two blocks.")
-        if statement.reffects and settings.method == "rwmh":
-            raise BridgeError("block(..., reffects) is not supported by method(rwmh).")
         taken.update(positions)
         add(positions, statement)
     size = (USUAL_BLOCK_SIZE if settings.block_size is None else settings.block_size) * is_prefixed

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bridge.arrays import Floats
+from bridge.arrays import Floats, Ints
 from bridge.chains.diagnostics import effective_size
 from bridge.report.progress import Progress
 from bridge.syntax.simulation import Simulation
@@ -67,6 +67,7 @@ def keep_draws(
     dimension: int,
     settings: Simulation,
     progress: Progress,
+    watched: Ints | None = None,
 ) -> Run:
     """Each sampler is asked for a number of iterations, and yields them in blocks."""
     shape, total = (len(samplers), settings.draws), settings.iterations - settings.burnin
@@ -75,7 +76,10 @@ def keep_draws(
     filled = [0] * len(samplers)
 
     def effective_draws() -> float:
-        parts = [draws[:count].T for draws, count in zip(run.draws, filled, strict=True) if count]
+        own = slice(None) if watched is None else watched
+        parts = [
+            draws[:count, own].T for draws, count in zip(run.draws, filled, strict=True) if count
+        ]
         sizes = [[effective_size(x[None]) for x in part] for part in parts]
         return float(np.sum(sizes, axis=0).min())
 

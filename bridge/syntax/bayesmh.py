@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bridge.errors import BridgeError
 from bridge.syntax import evaluator, model, scan, simulation
@@ -10,6 +10,7 @@ from bridge.syntax.options import Options
 from bridge.syntax.prefix import DefaultPriors
 from bridge.syntax.references import Reference, parse_references
 from bridge.syntax.reporting import (
+    MULTILEVEL_OPTIONS,
     RATIOS,
     REPORTING_OPTIONS,
     Reporting,
@@ -21,7 +22,7 @@ OPTIONS = [
     *(*model.OPTIONS, *evaluator.OPTIONS, *simulation.OPTIONS, *REPORTING_OPTIONS),
     *("EForm", "EXCLude", "dryrun"),
 ]
-_UNSUPPORTED = ["REffects", "REDEFine", "SHOWREffects"]
+_UNSUPPORTED = ["REDEFine"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Wrapped:
     title: str
     defaults: DefaultPriors
     ratios: Mapping[str, str]
+    variances: Mapping[str, str]
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -50,10 +53,12 @@ def command_with(
     text: str, statement: model.ModelStatement | evaluator.EvaluatorStatement, options: Options
 ) -> Bayesmh:
     excluded = " ".join(options.texts("exclude"))
+    settings = simulation.parse_simulation(options)
+    random = tuple(x for block in settings.blocks if block.reffects for x in block.subjects)
     return Bayesmh(
         text,
-        statement,
-        simulation.parse_simulation(options),
+        replace(statement, random=random),
+        settings,
         parse_reporting(options),
         tuple(parse_references(excluded)) if excluded else (),
         options.flag("dryrun"),
@@ -63,7 +68,11 @@ def command_with(
 def parse_bayesmh(text: str) -> Bayesmh | Reporting:
     """Parse what follows the word `bayesmh`. With no model it is a replay."""
     main, rest = scan.partition(text, ",")
-    more = ["OFFset", "EXPosure"] if main else [x for x in RATIOS if x not in OPTIONS]
+    more = (
+        ["OFFset", "EXPosure"]
+        if main
+        else [x for x in (*RATIOS, *MULTILEVEL_OPTIONS) if x not in OPTIONS]
+    )
     options = Options(rest, "bayesmh", [*OPTIONS, *more], _UNSUPPORTED)
     for name in {"offset", "exposure"} & set(options):
         raise BridgeError(

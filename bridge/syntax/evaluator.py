@@ -12,10 +12,12 @@ from bridge.syntax.model import (
     Qualifiers,
     Submodel,
     equation_texts,
+    latent_priors,
     parse_bracketed,
     parse_priors,
     split_qualifiers,
     submodel_of,
+    with_effects,
 )
 from bridge.syntax.options import Options, file_name
 from bridge.syntax.references import Reference, parse_references
@@ -45,6 +47,7 @@ class EvaluatorStatement:
     upper: list[Assignment]
     submodels: tuple[Submodel, ...]
     """Equations beside the evaluator's, with built-in likelihoods."""
+    random: tuple[Reference, ...] = ()
 
 
 def parse_evaluator(main: str, options: Options) -> EvaluatorStatement:
@@ -65,6 +68,13 @@ def parse_evaluator(main: str, options: Options) -> EvaluatorStatement:
         ["REPARAMeters", "predict"],
     )
     parameters = " ".join(given.texts("parameters"))
+    if equations or "reffects" in options:
+        first = equations[0] if equations else Equation("", [], False, shared=[])
+        equations = (with_effects(first, options, len(equations)), *equations[1:])
+    every = [*equations, *(equation for own in submodels for equation in own.equations)]
+    priors = parse_priors(options)
+    if option == "llevaluator":
+        priors += latent_priors((term for own in every for term in own.variables), (), priors)
     return EvaluatorStatement(
         equations=equations,
         qualifiers=qualifiers,
@@ -75,7 +85,7 @@ def parse_evaluator(main: str, options: Options) -> EvaluatorStatement:
         passthru=given.text("passthruopts") or "",
         only_total=given.flag("scalarlnden"),
         only_callback=given.flag("callback"),
-        priors=parse_priors(options),
+        priors=priors,
         source=file_name(given.text("source") or "") if "source" in given else None,
         negate=given.flag("negate"),
         lower=parse_assignments(given.text("lower") or "", "lower"),

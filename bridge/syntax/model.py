@@ -1,8 +1,8 @@
 """The part of a bayesmh command that states the model."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from bridge import limits
@@ -11,10 +11,10 @@ from bridge.errors import BridgeError
 from bridge.syntax import scan
 from bridge.syntax.expression import Expression, parse_expression
 from bridge.syntax.options import Options, each_option
-from bridge.syntax.references import NAME, Reference, parse_reference, parse_references
-from bridge.syntax.varlist import Term, parse_varlist
+from bridge.syntax.references import LATENT, NAME, Reference, parse_reference, parse_references
+from bridge.syntax.varlist import ADDED, Term, parse_varlist
 
-OPTIONS = ["LIKELihood", "prior", "NOCONStant", "DEFine", "XBDEFine"]
+OPTIONS = ["LIKELihood", "prior", "NOCONStant", "DEFine", "XBDEFine", "REffects"]
 
 
 @dataclass(frozen=True)
@@ -113,14 +113,20 @@ class ModelStatement:
     qualifiers: Qualifiers
     definitions: tuple[Definition, ...]
     priors: tuple[PriorStatement, ...]
+    random: tuple[Reference, ...] = ()
+    """Factor terms that block() calls random effects."""
 
 
 def parse_model(main: str, options: Options) -> ModelStatement:
     text, qualifiers = split_qualifiers(main)
     priors = parse_priors(options)
-    definitions, expanded = _definitions(options, priors)
+    written = " ".join(
+        [text, *(x for o in ("likelihood", "define", "xbdefine") for x in options.texts(o))]
+    )
+    definitions, expanded = _definitions(options, priors, written)
     constant, shared = not options.flag("noconstant"), options.text("likelihood")
     found = [parse_bracketed(expanded(part), constant) for part in equation_texts(text)]
+    found[0] = with_effects(found[0][0], options, len(found)), *found[0][1:]
     if shared is None and not all(own.text("likelihood") for _, own, _ in found):
         where = " in each equation, or once for all" * (len(found) > 1)
         raise BridgeError(
@@ -135,7 +141,37 @@ def parse_model(main: str, options: Options) -> ModelStatement:
     else:
         submodels = [submodel_of([x for x, *_ in found], expanded(shared), found[0][2])]
     priors = tuple(_prior(expanded(own, True)) for own in options.texts("prior"))
+    equations = [equation for equation, *_ in found]
+    terms = [term for x in equations for term in (*x.variables, *(x.shared or ()))]
+    formulas = [x.nonlinear for x in equations if x.nonlinear]
+    formulas += [formula for x in submodels for formula in x.likelihood.arguments]
+    priors += latent_priors([*terms, *(t for x in definitions for t in x.terms)], formulas, priors)
     return ModelStatement(tuple(submodels), qualifiers, definitions, priors)
+
+
+def with_effects(equation: Equation, options: Options, count: int) -> Equation:
+    """With the random intercepts of reffects()."""
+    if (text := options.text("reffects")) is None:
+        return equation
+    if count > 1 or equation.nonlinear or equation.shared is not None:
+        raise BridgeError("reffects() is for one linear equation. Elsewhere write U[g] or {U[g]}.")
+    if not re.fullmatch(rf"(i\.)?{NAME}", text):
+        raise BridgeError(f"reffects() needs one variable, not {text or 'nothing'}.")
+    atom = replace(parse_varlist(text)[0][0], kind="i", base="none", latent=ADDED)
+    return replace(equation, variables=[*equation.variables, (atom,)])
+
+
+def latent_priors(
+    terms: Iterable[Term], formulas: Iterable[Formula], priors: Sequence[PriorStatement]
+) -> tuple[PriorStatement, ...]:
+    """As in Stata, U[g] with no prior is normal about 0, with the variance {var_U}."""
+    names = [atom.latent for term in terms for atom in term if atom.latent[:1].isupper()]
+    inside = " ".join(x.members for formula in formulas for x in formula.references)
+    names += [name for name, _ in re.findall(LATENT, inside)]
+    subjects = " ".join(x.members or x.equation for prior in priors for x in prior.subjects)
+    given = re.split(r"[ \[]", subjects)
+    lacking = (name for name in dict.fromkeys(names) if name not in given)
+    return tuple(_prior(f"{{{name}}}, normal(0,{{var_{name}}})") for name in lacking)
 
 
 def equation_texts(text: str) -> list[str]:
@@ -172,11 +208,12 @@ def submodel_of(equations: Sequence[Equation], likelihood: str, own: Qualifiers)
 
 
 def _definitions(
-    options: Options, priors: Sequence[PriorStatement]
+    options: Options, priors: Sequence[PriorStatement], written: str
 ) -> tuple[tuple[Definition, ...], Callable[..., str]]:
-    """The linear forms, and a function that writes out the named expressions in some text."""
+    """The linear forms, and a function that writes out named expressions and `{U}` in some text."""
     forms, expressions = dict[str, Definition](), dict[str, str]()
     subjects = [subject for prior in priors for subject in prior.subjects]
+    latents = {match[1]: match[0] for match in re.finditer(rf"\b{LATENT}", written)}
     for option, text in ((x, text) for x in ("xbdefine", "define") for text in options.texts(x)):
         name, body = scan.partition(text, ":")
         if body is None or not re.fullmatch(r"\w{1,32}", name):
@@ -189,7 +226,7 @@ def _definitions(
         own = Options(rest, f"{option}()", ["xb", "NOCONStant"])
         with_prior = " ".join(x.members or "*" for x in subjects if x.equation == name).split()
         is_list = not re.search(
-            r"[{^/+<>=&|]|\w\(| [-*] ", re.sub(r"\w*\([\d/ ]+\)\w*\.", "", body)
+            r"[{^/+<>=&|]|\w\(| [-*] ", re.sub(rf"\w*\([\d/ ]+\)\w*\.|{LATENT}", "", body)
         )
         is_list &= bool(with_prior) or not body.isidentifier()
         if option == "xbdefine" or own.flag("xb") or "noconstant" in own or is_list:
@@ -202,8 +239,8 @@ def _definitions(
 
     def expanded(text: str, is_prior: bool = False) -> str:
         start = len(scan.partition(text, ",")[0]) if is_prior else 0
-        for _ in range(len(expressions) + 1):
-            new = text[:start] + re.sub(r"\{ ?(\w+) ?: ?\}", written_out, text[start:])
+        for _ in range(len(expressions) + 2):
+            new = text[:start] + re.sub(r"\{ ?(\w+) ?(:?) ?\}", written_out, text[start:])
             limits.refuse_past(limits.COMMAND_CHARACTERS, len(new), "characters in an expression")
             if new == text:
                 return text
@@ -211,6 +248,8 @@ def _definitions(
         raise BridgeError("An expression of define() is defined in terms of itself.")
 
     def written_out(match: re.Match[str]) -> str:
+        if not match[2]:
+            return f"{{{latents[match[1]]}}}" if match[1] in latents else match[0]
         return f"({expressions[match[1]]})" if match[1] in expressions else match[0]
 
     return tuple(forms.values()), expanded

@@ -1,30 +1,31 @@
 """The bayes prefix: `bayes [, options] : command ...`."""
 
 import math
+import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from bridge.errors import BridgeError
 from bridge.syntax import scan, simulation
 from bridge.syntax.model import Qualifiers, split_qualifiers
 from bridge.syntax.options import Options, decimal_list
-from bridge.syntax.reporting import RATIOS, REPORTING_OPTIONS, Reporting, parse_replay
+from bridge.syntax.references import Reference
+from bridge.syntax.reporting import (
+    MULTILEVEL_OPTIONS,
+    RATIOS,
+    REPORTING_OPTIONS,
+    Reporting,
+    parse_replay,
+)
 
 _MINNESOTAS = ["MINNCONJprior", "MINNIWISHprior", "MINNJEFFprior", "MINNFIXEDCOVprior"]
 OPTIONS = [
     *("prior", "NORMALPRior", "IGAMMAPRior", "IWISHARTPRior", "weakprior", *_MINNESOTAS),
-    *("gibbs", "blocksize", "NOBLOCKing", "dryrun", "EXCLude"),
+    *("gibbs", "blocksize", "NOBLOCKing", "dryrun", "EXCLude", "restubs", "remargl", "NOIsily"),
+    *MULTILEVEL_OPTIONS,
     *simulation.OPTIONS,
     *REPORTING_OPTIONS,
     *RATIOS,
-]
-_UNSUPPORTED = [
-    "NOIsily",
-    "restubs",
-    "remargl",
-    "melabel",
-    "NOMESUMMary",
-    "NOGRoup",
-    "SHOWREffects",
 ]
 
 
@@ -41,6 +42,15 @@ class Minnesota:
     from_system: bool = False
 
 
+class Component(NamedTuple):
+    """A variance, correlation or covariance matrix of some random effects."""
+
+    reference: Reference
+    effects: list[str]
+    wishart_df: str | None = None
+    wishart_scale: str | None = None
+
+
 @dataclass(frozen=True)
 class DefaultPriors:
     """What is None was left to us."""
@@ -54,6 +64,7 @@ class DefaultPriors:
     minnesota: Minnesota | None = None
     probits: tuple[str, ...] = ()
     """The equations that have a probit link."""
+    components: tuple[Component, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -67,6 +78,8 @@ class Prefixed:
     variables: str
     qualifiers: Qualifiers
     own_options: str
+    levels: list[str]
+    """What follows each ||."""
 
 
 def parse_prefix(text: str) -> Prefixed | Reporting:
@@ -75,13 +88,18 @@ def parse_prefix(text: str) -> Prefixed | Reporting:
     stray, rest = scan.partition(before, ",")
     if stray:
         raise BridgeError("Write bayes [, options]: command, as in bayes: regress y x.")
-    options = Options(rest, "bayes", OPTIONS, _UNSUPPORTED)
+    options = Options(rest, "bayes", OPTIONS)
     if command is None:
         return parse_replay(options, "a command: bayes, ...: regress y x")
     name, words = scan.first_word(command)
-    main, own = scan.partition(words, ",")
-    if "||" in scan.outline(words):
-        raise BridgeError(f"Random effects, as in bayes: {name} ... ||, are not supported.")
+    fixed, *levels = scan.split(words, r"\|\|")
+    main, own = scan.partition(fixed, ",")
+    for place, level in enumerate(levels):
+        # Stata takes if, in and weights after any equation.
+        terms, more = scan.partition(level, ",")
+        if clause := re.search(r"\s(i[fn]\b|\[)", scan.outline(terms)):
+            main += terms[clause.start() :]
+            levels[place] = f"{terms[: clause.start()]}, {more or ''}"
     variables, qualifiers = split_qualifiers(main)
     return Prefixed(
         f"bayes{' ' * (text[0] not in ',:')}{text}",
@@ -91,6 +109,7 @@ def parse_prefix(text: str) -> Prefixed | Reporting:
         variables,
         qualifiers,
         own or "",
+        levels,
     )
 
 
@@ -107,7 +126,7 @@ def parse_default_priors(options: Options) -> DefaultPriors:
     shape, scale = (
         None if x == "." else decimal_list(x, "igammaprior()", 1e-300, 1e300)[0] for x in words
     )
-    df, matrix = scan.partition(options.text("iwishartprior") or "", " ")
+    df, matrix = scan.partition("".join(options.texts("iwishartprior")[:1]), " ")
     given = [kind for kind in kinds if kind in options]
     return DefaultPriors(
         sd=options.number("normalprior", 0, 1e150),

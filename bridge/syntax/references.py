@@ -8,6 +8,8 @@ from bridge.syntax import scan
 from bridge.syntax.options import Options
 
 NAME = r"[^\W\d]\w*"
+LATENT = rf"([A-Z]\w*)\[ ?({NAME}(?: ?[<>#] ?{NAME})*) ?\]"
+"""Random effects: their name, and the path of their groups."""
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,14 @@ class Reference:
     matrix: bool = False
 
     def __str__(self) -> str:
-        equation = f"{self.equation}:" if self.equation else ""
+        equation = f"{self.equation}:" if self.equation and not self.is_latent else ""
         return f"{{{equation}{self.members}{',m' * self.matrix}}}"
+
+    @property
+    def is_latent(self) -> bool:
+        """`{U[g]}` is a linear form named U, of that one term."""
+        match = re.fullmatch(LATENT, self.members)
+        return bool(match and match[1] == self.equation)
 
     @property
     def is_single(self) -> bool:
@@ -30,12 +38,18 @@ class Reference:
 
 
 def parse_reference(inside: str) -> Reference:
+    if latent := re.fullmatch(LATENT, inside):
+        return Reference(latent[1], inside, linear=True, constant=False)
     body, suboptions = scan.partition(inside, ",")
     options = Options(suboptions, f"{{{inside}}}", ["xb", "NOCONStant", "Matrix"])
     options.refuse_together("matrix", "xb", "noconstant")
     body, start = scan.partition(body, "=")
     *equation, members = scan.split(body, ":")
-    if len(equation) > 1 or not all(re.fullmatch(r"[\w.]+", name) for name in equation) or not body:
+    if (
+        len(equation) > 1
+        or not body
+        or not all(re.fullmatch(rf"[\w.]+|{LATENT}", x) for x in equation)
+    ):
         raise BridgeError(f"{{{inside}}} is not a parameter: write {{name}} or {{equation:name}}.")
     if start is not None and not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", start):
         raise BridgeError(f"In {{{inside}}} the initial value must be a number.")

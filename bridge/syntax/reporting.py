@@ -16,8 +16,9 @@ DISPLAY_OPTIONS = [
 REPORTING_OPTIONS = [
     *("CLEVel", "hpd", "batch", "corrlag", "corrtol", "SAVing", "title", "show", "noshow"),
     *("NOMODELSUMMary", "NOEXPRession", "INITSUMMary", "BLOCKSUMMary", "chainsdetail"),
-    *("MARGLMethod", *DISPLAY_OPTIONS),
+    *("MARGLMethod", "SHOWREffects", *DISPLAY_OPTIONS),
 ]
+MULTILEVEL_OPTIONS = ["melabel", "NOMESUMMary", "NOGRoup"]
 RATIOS = ["EForm", "or", "IRr", "rr", "rrr", "hr", "nohr", "TRatio", "COEFficients"]
 """They choose between coefficients and their exponentials."""
 
@@ -51,11 +52,17 @@ class Reporting:
     ratio_heading: str = "exp(b)"
     marginal_method: str = "default"
     style: Style = Style()
+    effects: tuple[Reference, ...] | None = None
+    """The random effects to show. With none named, all."""
+    by_variances: bool = False
+    """Whether variance components are labelled as by the commands without the prefix."""
+    structure: bool = True
+    groups: bool = True
 
 
 def parse_replay(options: Options, example: str) -> Reporting:
     for name in options:
-        if not scan.spelt(name, [*REPORTING_OPTIONS, *RATIOS]):
+        if not scan.spelt(name, [*REPORTING_OPTIONS, *MULTILEVEL_OPTIONS, *RATIOS]):
             raise BridgeError(f"Option {name} needs {example}.")
     return parse_reporting(options)
 
@@ -120,7 +127,18 @@ def parse_reporting(options: Options) -> Reporting:
         ratio_heading=scan.unquote(next(filter(None, headings), "exp(b)")),
         marginal_method=marginal_method(options),
         style=_style(options),
+        effects=effects_to_show(options),
+        by_variances=options.flag("melabel"),
+        structure=not options.flag("nomesummary"),
+        groups=not options.flag("nogroup"),
     )
+
+
+def effects_to_show(options: Options) -> tuple[Reference, ...] | None:
+    if options.is_bare("showreffects"):
+        return ()
+    text = options.text("showreffects")
+    return None if text is None else tuple(parse_references(text))
 
 
 def parse_saving(text: str) -> Saving:

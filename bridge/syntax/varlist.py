@@ -13,6 +13,7 @@ from bridge import limits
 from bridge.errors import BridgeError
 from bridge.syntax.options import number_list
 from bridge.syntax.parsing import Grammar
+from bridge.syntax.references import LATENT
 
 _RULES = r"""
 start: product*
@@ -21,6 +22,8 @@ product: group (CROSS group)*
       | NAME "-" NAME -> span
       | "(" start ")"
       | OPERATOR group -> operated
+      | LATENT -> latent
+LATENT.3: /\w+\[[^\]]*\](@-?[\d.]+)?/
 CROSS: "##" | "#"
 OPERATOR.2: /(?:[A-Za-z0-9]|\((?:[^()]|\(-?\d+\))*\))+\./
 NAME: /(?:[^\W\d]|[*?~])[\w*?~]*/
@@ -61,6 +64,9 @@ class Atom:
 
     `kind` is "i", "c", or "" where neither was written. `base` is a level, "#2" for the second,
     "first", "last", "frequent", "none", or "" for the default.
+
+    A variable that groups random effects has their name in `latent`, or FACTOR or ADDED. In a path
+    such as `a>b`, `joiner` is the sign before it.
     """
 
     name: str
@@ -71,8 +77,13 @@ class Atom:
     levels: tuple[int, ...] = ()
     omitted: bool = False
     omitted_levels: tuple[int, ...] = ()
+    latent: str = ""
+    joiner: str = ""
+    loading: float | None = None
 
 
+FACTOR, ADDED = "factor", "added"
+"""Effects that were written as an ordinary factor, and those of reffects()."""
 Term = tuple[Atom, ...]
 """A product of atoms."""
 
@@ -131,6 +142,21 @@ class _Builder(Transformer[Token, list[Term]]):
 
     span = name
 
+    def latent(self, tokens: list[Token]) -> list[Term]:
+        text, _, loading = tokens[0].partition("@")
+        if not (match := re.fullmatch(LATENT, text)) or loading.count(".") > 1 or loading == ".":
+            raise BridgeError(
+                f"{tokens[0]} is not a random effect. Its name starts with a capital, and "
+                "variables stand in the brackets: U[g], UU[a>b] or W[a#b]."
+            )
+        fixed = float(loading) if loading else None
+        return [
+            tuple(
+                Atom(name, kind="i", latent=match[1], joiner=joiner, loading=fixed)
+                for joiner, name in re.findall(r"([<>#]?) ?(\w+)", match[2])
+            )
+        ]
+
     def operated(self, children: tuple[Token, list[Term]]) -> list[Term]:
         operator, terms = children
         crossed = (_cross([[(a,) for a in _operate(operator[:-1], x)] for x in t]) for t in terms)
@@ -155,7 +181,5 @@ _GRAMMAR = Grammar("variable list", _RULES, _Builder())
 
 
 def parse_varlist(text: str) -> list[Term]:
-    if latent := re.search(r"\w+\[[^\]]*\]", text):
-        raise BridgeError(f"Random effects such as {latent[0]} are not supported.")
     terms: list[Term] = _GRAMMAR.parse(text)
     return terms

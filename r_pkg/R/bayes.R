@@ -70,7 +70,7 @@ with_responses <- function(model, command) {
     entry <- if (ncol(y) == 3) y[, 1] else 0
     columns <- data.frame(y[, ncol(y) - 1], entry, y[, ncol(y)], 1)
     names(columns) <- c("_t", "_t0", "_d", "_st")
-  } else if (command %in% c("ologit", "oprobit", "mlogit")) {
+  } else if (command %in% c("ologit", "oprobit", "mlogit", "meologit", "meoprobit")) {
     if (is.character(y) && command != "mlogit") {
       fail("The response ", first$outcome, " is text, whose order is not known. Make it a factor.")
     }
@@ -83,7 +83,7 @@ with_responses <- function(model, command) {
     given <- if (is.null(dim(y))) first$outcome else colnames(y)
     names(columns)[nzchar(given)] <- given[nzchar(given)]
   } else {
-    is_binary <- grepl("^(binomial|binreg|logit|logistic|probit|cloglog|clogit)$", command)
+    is_binary <- grepl("^(me)?(binomial|binreg|logit|logistic|probit|cloglog|clogit)$", command)
     return(with_numeric_response(model, if (is_binary) "binomial" else "normal"))
   }
   model$equations[[1]][c("outcome", "response")] <- list("_response", numeric(nrow(columns)))

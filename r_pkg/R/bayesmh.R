@@ -37,6 +37,8 @@ engine_options <- c(
   "show",
   "noshow",
   "eform",
+  "reffects",
+  "showreffects",
   "define",
   "xbdefine",
   "noexpression",

@@ -127,19 +127,18 @@ variable_words <- function(options) {
   grep("^[[:alpha:]_]", unlist(strsplit(text, "[^[:alnum:]_]+")), value = TRUE)
 }
 
-has_random_effect <- function(terms) {
-  is_bar <- function(x) is.call(x) && deparse1(x[[1]]) %in% c("|", "||")
-  any(vapply(as.list(attr(terms, "variables"))[-seq_len(1 + attr(terms, "response"))], is_bar, NA))
-}
-
 formula_model <- function(formulas, call, data, options, contrasts, envir, like = NULL) {
   is_labelled <- is.null(options$likelihood) && !is.null(names(formulas))
   labels <- if (is_labelled) names(formulas) else character(length(formulas))
   all_terms <- lapply(unname(formulas), stats::terms, data = data)
-  if (any(vapply(all_terms, has_random_effect, NA))) {
-    fail("Random effects such as (1 | g) are not supported.")
-  }
-  joint <- joint_frame(call, all_terms, data, variable_words(options), envir, like)
+  written <- lapply(all_terms, stats::formula)
+  refuse_specials(all_terms)
+  random <- random_terms(all_terms[[1]])
+  all_terms[[1]] <- without_bars(all_terms[[1]])
+  all_terms <- c(all_terms, lapply(random, `[[`, "terms"))
+  labels <- c(labels, sprintf("_random%d", seq_along(random)))
+  groups <- lapply(random, `[[`, "grouping")
+  joint <- joint_frame(call, c(all_terms, groups), data, variable_words(options), envir, like)
   frame <- joint$frame
   kept <- joint$kept
   numeric_or_none <- function(x) if (!is.null(x)) as.numeric(x)[kept]
@@ -148,6 +147,9 @@ formula_model <- function(formulas, call, data, options, contrasts, envir, like 
     variables = plain_frame(frame[kept, joint$named, drop = FALSE]),
     weights = numeric_or_none(stats::model.weights(frame)),
     offset = numeric_or_none(stats::model.offset(frame)),
+    random = lapply(random, function(x) {
+      list(groups = plain_frame(frame[kept, x$groups, drop = FALSE]), is_correlated = x$is_correlated)
+    }),
     rows = frame[["(row_number)"]][kept],
     all_rows = joint$all_rows
   )
@@ -156,13 +158,17 @@ formula_model <- function(formulas, call, data, options, contrasts, envir, like 
   }
   rows <- frame[["(row_number)"]]
   used <- if (is.null(data)) frame else rows_of(data, rows, joint$all_rows)
-  read <- c(joint$named, unlist(lapply(c(all_terms, call$weights, call$offset), all.vars)))
+  read <- c(joint$named, unlist(lapply(c(all_terms, groups, call$weights, call$offset), all.vars)))
   is_factor <- vapply(frame, function(x) is.factor(x) || is.character(x), NA)
+  # New data may have new groups.
+  regressors <- unlist(lapply(all_terms, function(x) rownames(attr(x, "factors"))))
+  is_factor[setdiff(unlist(lapply(random, `[[`, "groups")), regressors)] <- FALSE
   like <- list(
+    groups = unlist(lapply(groups, all.vars)),
     predvars = attr(attr(frame, "terms"), "predvars"),
     levels = lapply(frame[is_factor], function(x) levels(as.factor(x))),
     contrasts = do.call(c, lapply(model$equations, `[[`, "contrasts")),
-    formulas = stats::setNames(lapply(all_terms, stats::formula), names(formulas)),
+    formulas = stats::setNames(written, names(formulas)),
     options = options[c("likelihood", "prior", "command", "words")],
     data = if (is.data.frame(used)) used[kept, intersect(names(used), read), drop = FALSE]
   )

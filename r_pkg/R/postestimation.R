@@ -11,7 +11,7 @@ about_draws <- function(command, x, specs, options) {
   }
   chains <- for_engine(x)
   if (is.null(specs)) {
-    specs <- chains$labels
+    specs <- rownames(x$summary)
   }
   specs <- stats::setNames(enc2utf8(specs), names(specs))
   given <- list(command = command, chains = chains, specs = specs, options = plain_options(options))

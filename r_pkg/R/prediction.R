@@ -80,7 +80,7 @@ check_rows_apart <- function(fit, data) {
 # Variables, not the columns made of them: the mean of x^2 is not the square of the mean.
 at_means <- function(fit, data) {
   in_factors <- unlist(lapply(names(fit$like$levels), function(x) c(x, all.vars(parse_or_null(x)))))
-  regressors <- setdiff(variables_of(fit, FALSE), in_factors)
+  regressors <- setdiff(variables_of(fit, FALSE), c(in_factors, fit$like$groups))
   used <- stats::complete.cases(data[intersect(variables_of(fit, FALSE), names(data))])
   for (name in intersect(regressors, names(data))) {
     if (is.numeric(data[[name]]) && is.null(dim(data[[name]]))) {
@@ -141,6 +141,9 @@ bayespredict <- function(x, newdata = NULL, summary = "mean", ...) {
 }
 
 predict.mcmcbridge_fit <- function(object, newdata = NULL, ...) {
+  for (name in intersect(c("type", "interval", "se.fit", "re.form"), ...names())) {
+    fail(name, " is not supported. For intervals give summary = \"cri\", or see ?bayesmargins.")
+  }
   table <- bayespredict(object, newdata, ...)
   if (ncol(table) > 1) table else stats::setNames(table[[1]], rownames(table))
 }

@@ -1,18 +1,21 @@
+# Random effects are among the draws, but not in the table.
 as_table <- function(table, stored, labels) {
-  values <- table$values[match(stored$names, table$rows), , drop = FALSE]
-  as.data.frame(`dimnames<-`(values, list(labels, table$columns)))
+  places <- match(stored$names, table$rows, 0)
+  values <- table$values[places, , drop = FALSE]
+  as.data.frame(`dimnames<-`(values, list(labels[places > 0], table$columns)))
 }
 
 named_table <- function(x) as.data.frame(`dimnames<-`(x$values, list(x$rows, x$columns)))
 
 as_chains <- function(reply) {
   labels <- reply$labels
+  summary <- as_table(reply$table, reply$stored, labels)
   structure(
     list(
       draws = `dimnames<-`(reply$draws, list(iteration = NULL, chain = NULL, variable = labels)),
-      summary = as_table(reply$table, reply$stored, labels),
+      summary = summary,
       covariance = if (length(reply$covariance)) {
-        `dimnames<-`(reply$covariance, list(labels, labels))
+        `dimnames<-`(reply$covariance, list(rownames(summary), rownames(summary)))
       },
       stored = reply$stored
     ),

@@ -30,7 +30,14 @@ bayes(formula, data = NULL, family = stats::gaussian(), ..., prior = NULL,
 The response is \code{Surv(time, event)} or \code{Surv(start, stop, event)} for \code{"streg"};
 \code{cbind(y1, y2)} for \code{"mvreg"} and \code{"var"}, whose rows are taken to be in order of
 time; and \code{cbind(lower, upper)} for \code{"intreg"}, with \code{NA} for an open end.
-\code{"churdle"} takes \code{model = "linear"} or \code{"exponential"}.
+The base of \code{"mlogit"} is the most frequent level, as in Stata, unless \code{baseoutcome} names
+another. \code{"churdle"} takes \code{model = "linear"} or \code{"exponential"}.
+
+Random effects are written as in \pkg{lme4}: \code{(1 + x | g)}, \code{(x || g)} and \code{(1 | a/b)},
+with R's families, \code{"nbreg"}, \code{"ologit"} or \code{"oprobit"}. The first such term has the effects
+\code{U0}, \code{U1}, \dots{} with the variances \code{U0:sigma2}, or the covariance \code{U:Sigma}; the second
+has \code{UU0}. They are among the draws, and \code{summary(fit, showreffects = TRUE)} shows them.
+\code{predict()} draws those of new groups from their prior.
 
 Coefficients have normal priors with a standard deviation of 100, and variances inverse gamma
 (0.01, 0.01). Where that would dominate the data it is rescaled, and the printed model summary says

@@ -26,7 +26,7 @@ bayesmargins(x, at = NULL, newdata = NULL, atmeans = FALSE, ...)
   \item{atmeans}{whether to hold variables at their means, and factor levels at their shares, rather than to average over the rows.}
 }
 \value{
-A binomial outcome is the number of successes, so new data must give the trials. \code{bayespredict} and \code{bayesreps} give a data frame with a line for each row, and \code{predict} a vector where that has one column. The others give a result that prints as in Stata, whose \code{table} is a data frame.
+A summary of simulated outcomes has Monte Carlo error, so equal rows differ a little; \code{bayesmargins} gives expected values. A binomial outcome is the number of successes, so new data must give the trials. \code{bayespredict} and \code{bayesreps} give a data frame with a line for each row, and \code{predict} a vector where that has one column. The others give a result that prints as in Stata, whose \code{table} is a data frame.
 }
 \examples{
 fit <- bayesmh(carb ~ wt + factor(am), data = mtcars, likelihood = "poisson", mcmcsize = 2000,

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bridge.commands.estimators import equations, series, simple
+from bridge.commands.estimators import equations, multilevel, series, simple
 from bridge.commands.estimators.call import ESTIMATORS, Call, Estimator
 from bridge.errors import BridgeError, listed, suggestion
 from bridge.model.variables import Variables
@@ -12,12 +12,27 @@ from bridge.syntax.bayesmh import Bayesmh, Wrapped, command_with
 from bridge.syntax.model import parse_priors
 from bridge.syntax.options import Options
 from bridge.syntax.prefix import Prefixed, parse_default_priors
-from bridge.syntax.reporting import DISPLAY_OPTIONS, RATIOS
+from bridge.syntax.reporting import DISPLAY_OPTIONS, MULTILEVEL_OPTIONS, RATIOS
 
 __all__ = ["equations", "estimator_named", "lowered", "series", "simple"]
 _UNSUPPORTED = [
     *("vce", "Robust", "CLuster", "Level", "CONSTraints", "COLlinear", "from", "ITERate"),
     *("TECHnique", "DIFficult", "TRace", "TOLerance", "LTOLerance", "NRTOLerance", "Beta"),
+    *("cformat", "pformat", "sformat"),
+]
+
+_STATAS_OTHERS = [
+    *(
+        "tnbreg",
+        "gnbreg",
+        "mprobit",
+        "biprobit",
+        "hetprobit",
+        "hetoprobit",
+        "zioprobit",
+        "ziologit",
+    ),
+    *("heckprobit", "heckoprobit", "fracreg", "svar"),
 ]
 
 
@@ -27,7 +42,8 @@ def estimator_named(word: str) -> Estimator:
 
     if estimator := with_plugins(known):
         return estimator
-    hint = suggestion(word, ESTIMATORS) if not word.startswith(("me", "xt", "mi")) else ""
+    is_statas = word.startswith(("me", "xt")) or word in _STATAS_OTHERS
+    hint = "" if is_statas else suggestion(word, ESTIMATORS)
     there = f" The commands are {listed(sorted(ESTIMATORS), len(ESTIMATORS))}."
     raise BridgeError(f"bayes: {word or 'with no command'} is not supported.{hint or there}")
 
@@ -35,27 +51,50 @@ def estimator_named(word: str) -> Estimator:
 def lowered(command: Prefixed, variables: Variables) -> Bayesmh:
     estimator, options = estimator_named(command.name), Options("", "bayes", [])
     shown = [*DISPLAY_OPTIONS, *(x for x in RATIOS if x.lower() in (*estimator.ratios, "eform"))]
+    shown += MULTILEVEL_OPTIONS[1:] * bool(estimator.grouping)
     spellings = [*estimator.options, *shown, "NOLOG"]
-    own = Options(
-        command.own_options, estimator.name, spellings, [*_UNSUPPORTED, *estimator.unsupported]
-    )
-    own.flag("nolog")
+    refused = [*_UNSUPPORTED, *estimator.unsupported]
+    own = Options(command.own_options, estimator.name, spellings, refused)
+    levels = multilevel.parse_levels(command.levels, estimator, own, spellings, refused)
+    for name in ("nolog", "mle", "ml"):
+        own.flag(name)
     options.absorb(command.options)
     options.absorb(own, [name.lower() for name in shown])
     defaults = parse_default_priors(options)
     call = Call(estimator, command, own, variables, defaults)
+    multilevel.add_effects(call, estimator, levels, options)
     statement = call.statement(estimator.likelihood(call))
-    if options.flag("gibbs") and estimator.name not in ("regress", "mvreg", "var"):
+    if options.flag("gibbs") and estimator.name not in (
+        "regress",
+        "mvreg",
+        "var",
+        "mixed",
+        "xtreg",
+    ):
         raise BridgeError(f"Option gibbs is for regress, mvreg and var, not {estimator.name}.")
     if call.defaults.minnesota and estimator.name != "var":
         raise BridgeError(
             f"Option {call.defaults.minnesota.kind} is for var, not {estimator.name}."
         )
-    if defaults.wishart_df and not statement.submodels[0].likelihood.name == "mvnormal":
+    has_matrix = any(own.reference.matrix for own in call.defaults.components)
+    if defaults.wishart_df and not (
+        has_matrix or statement.submodels[0].likelihood.name == "mvnormal"
+    ):
         raise BridgeError(
             f"Option iwishartprior needs a covariance matrix: {estimator.name} has none."
         )
     variables.aliases |= call.aliases
-    wrapped = Wrapped(estimator.name, command.command, estimator.title, call.defaults, call.ratios)
-    statement = replace(statement, priors=parse_priors(options))
+    notes = ["noisily shows nothing more: no maximum likelihood fit is run."] * options.flag(
+        "noisily"
+    )
+    wrapped = Wrapped(
+        estimator.name,
+        command.command,
+        estimator.title,
+        call.defaults,
+        call.ratios,
+        call.variances,
+        notes,
+    )
+    statement = replace(statement, priors=(*parse_priors(options), *statement.priors))
     return replace(command_with(command.text, statement, options), wrapped=wrapped)

@@ -16,6 +16,7 @@ from bridge.syntax.model import (
     Equation,
     Formula,
     ModelStatement,
+    PriorStatement,
     Qualifiers,
     submodel_of,
 )
@@ -36,6 +37,8 @@ class Estimator:
     unsupported: tuple[str, ...] = ()
     reads: str = ""
     """Variables that it uses unasked."""
+    grouping: str = ""
+    """For a multilevel command: "||" if its levels are written, or "panel"."""
 
     @property
     def name(self) -> str:
@@ -74,6 +77,10 @@ class Call:
         self.weight: Formula | None = None
         self.definitions: list[Definition] = []
         self.aliases: dict[str, str] = {}
+        self.effects: list[Term] = []
+        self.priors: list[PriorStatement] = []
+        self.variances: dict[str, str] = {}
+        """What melabel calls the variance components."""
 
     def terms(self, text: str | None = None, fewest: int = 0) -> list[Term]:
         found = self.variables.expand(parse_varlist(self.text if text is None else text))
@@ -93,7 +100,7 @@ class Call:
 
     def outcomes(self) -> tuple[Floats, Floats]:
         """Those in complete rows, with their frequencies."""
-        atoms = [atom for term in self.terms(fewest=1) for atom in term]
+        atoms = [atom for term in (*self.terms(fewest=1), *self.effects) for atom in term]
         sample = select_sample(self.variables, self.qualifiers, atoms)
         values = sample.scope.coded(self.outcome).value
         return values, np.ones(len(values)) if sample.frequencies is None else sample.frequencies
@@ -129,7 +136,11 @@ class Call:
     def statement(self, likelihood: str) -> ModelStatement:
         density, suboptions = scan.partition(likelihood, ",")
         text = f"{density}, {suboptions or ''} {self.passed('offset', 'exposure', 'weights')}"
-        equation = self.equation or Equation("", self.terms(fewest=1), self.constant)
+        equation = self.equation or Equation(
+            "", [*self.terms(fewest=1), *self.effects], self.constant
+        )
         own = Qualifiers(Formula(self.condition) if self.condition else None, None, self.weight)
         submodels = (submodel_of([equation], text, own),)
-        return ModelStatement(submodels, self.qualifiers, tuple(self.definitions), ())
+        return ModelStatement(
+            submodels, self.qualifiers, tuple(self.definitions), tuple(self.priors)
+        )

@@ -104,7 +104,7 @@ for _estimator in (
         "hetregress",
         "heteroskedastic linear regression",
         lambda call: f"normal(exp({call.form('lnsigma2', call.options.text('het') or '')}))",
-        (*LINEAR, "het"),
+        (*LINEAR, "het", "MLe"),
         unsupported=("TWOstep",),
     ),
     Estimator("betareg", "beta regression", _betareg, (*LINEAR, "SCale", "LInk", "SLink")),

@@ -21,7 +21,7 @@ _BINREG = {
 }
 
 
-def _binary(likelihood: str, call: Call) -> str:
+def binary(likelihood: str, call: Call) -> str:
     """No predictor is ever dropped for predicting perfectly, which is what asis asks."""
     call.options.flag("asis")
     if likelihood == "probit":
@@ -38,11 +38,14 @@ def _binreg(call: Call) -> str:
     return f"glm({call.options.text('n') or 1}), family(binomial) link({link})"
 
 
-def _glm(call: Call) -> str:
+def glm(call: Call, usual_link: str | None = None) -> str:
     """Unless scale() fixes it, the dispersion of a continuous family is a parameter."""
     word, more = scan.first_word(call.options.text("family") or "gaussian")
     spelling = scan.spelling_of(word, USUAL_LINKS, "a family")
-    family, link = spelling.lower(), call.options.text("link") or USUAL_LINKS[spelling]
+    family, link = (
+        spelling.lower(),
+        call.options.text("link") or usual_link or USUAL_LINKS[spelling],
+    )
     scale = call.options.number("scale", 0, np.inf) if "scale" in call.options else None
     spread = {"gaussian": "{sigma2}", "normal": "{sigma2}", "gamma": "{phi}", "igaussian": "{phi}"}
     if (more and family not in ("binomial", "nbinomial")) or (
@@ -63,16 +66,16 @@ def _glm(call: Call) -> str:
     return f"glm({argument}), family({family}) link({link})"
 
 
-def _nbreg(call: Call) -> str:
+def nbreg(call: Call) -> str:
     is_constant = scan.spelt(call.options.text("dispersion") or "mean", ["Constant"])
     return f"nbreg({{{'lndelta' if is_constant else 'lnalpha'}}}), {call.passed('dispersion')}"
 
 
-def _ordered(call: Call) -> str:
-    if call.name == "oprobit":
+def ordered(link: str, call: Call) -> str:
+    if link == "probit":
         call.has_probit(call.outcome_name)
     count = len(np.unique(call.outcomes()[0]))
-    return f"{call.name}({','.join(f'{{cut{j}}}' for j in range(1, count))})"
+    return f"o{link}({','.join(f'{{cut{j}}}' for j in range(1, count))})"
 
 
 def limits_of(call: Call) -> str:
@@ -102,32 +105,32 @@ for _estimator in (
         LINEAR,
         unsupported=("Hascons", "tsscons"),
     ),
-    Estimator("LOGIt", "logistic regression", partial(_binary, "logit"), _BINARY, ODDS),
+    Estimator("LOGIt", "logistic regression", partial(binary, "logit"), _BINARY, ODDS),
     Estimator(
         "logistic",
         "logistic regression",
-        partial(_binary, "logit"),
+        partial(binary, "logit"),
         _BINARY,
         {"": "Odds ratio", **ODDS, "coefficients": ""},
     ),
-    Estimator("PROBit", "probit regression", partial(_binary, "probit"), _BINARY),
-    Estimator("cloglog", "complementary log-log regression", partial(_binary, "cloglog"), _BINARY),
+    Estimator("PROBit", "probit regression", partial(binary, "probit"), _BINARY),
+    Estimator("cloglog", "complementary log-log regression", partial(binary, "cloglog"), _BINARY),
     Estimator(
         "binreg",
         "binomial regression",
         _binreg,
-        (*COUNTED, "n", "rd"),
+        (*COUNTED, "n", "rd", "ml"),
         dict.fromkeys([*list(_BINREG)[:3], "coefficients"], ""),
     ),
     Estimator(
         "glm",
         "generalized linear model",
-        _glm,
+        glm,
         (*COUNTED, "Family", "Link", "SCAle"),
         unsupported=("irls", "disp", "mu", "init"),
     ),
     Estimator("poisson", "Poisson regression", lambda _: "poisson", COUNTED, INCIDENCE),
-    Estimator("nbreg", "negative binomial regression", _nbreg, (*COUNTED, "Dispersion"), INCIDENCE),
+    Estimator("nbreg", "negative binomial regression", nbreg, (*COUNTED, "Dispersion"), INCIDENCE),
     Estimator(
         "tpoisson",
         "truncated Poisson regression",
@@ -135,8 +138,8 @@ for _estimator in (
         (*COUNTED, "ll", "ul"),
         INCIDENCE,
     ),
-    Estimator("OLOGit", "ordered logistic regression", _ordered, LINEAR[1:], ODDS),
-    Estimator("OPROBit", "ordered probit regression", _ordered, LINEAR[1:]),
+    Estimator("OLOGit", "ordered logistic regression", partial(ordered, "logit"), LINEAR[1:], ODDS),
+    Estimator("OPROBit", "ordered probit regression", partial(ordered, "probit"), LINEAR[1:]),
     Estimator(
         "CLOGit",
         "conditional logistic regression",

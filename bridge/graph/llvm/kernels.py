@@ -80,20 +80,23 @@ class Kernel:
 
 
 class BatchKernel(Kernel):
-    """Scalar outputs at many points. A point's result does not depend on the rest of its batch."""
+    """Scalars, or one vector, at many points. No result depends on the rest of its batch."""
 
     def __init__(self, graph: Graph, processor: Processor | None = None) -> None:
         processor = processor or host_processor()
         # Four registers to a vector give the processor independent work to overlap.
         self.width = 4 * processor.lanes
-        self._output_count = len(graph.outputs)
+        self._vector = graph.outputs[0].axis
+        self._output_count = self._vector.size if self._vector else len(graph.outputs)
         super().__init__(lower_batch(graph, self.width), processor)
 
     def __call__(self, points: Floats) -> Floats:
-        """Returns [output, point]."""
+        """Returns [output, point], or for a vector [point, position]."""
         out = np.empty((-(-len(points) // self.width), self._output_count, self.width))
         if len(points):
             self._run(points, out, len(points))
+        if self._vector:
+            return out.reshape(-1, self._output_count)[: len(points)]
         return out.transpose(1, 0, 2).reshape(self._output_count, -1)[:, : len(points)]
 
 

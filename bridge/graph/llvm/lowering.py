@@ -32,7 +32,9 @@ class Program:
 
 
 def lower_batch(graph: Graph, width: int) -> Program:
-    """Scalar outputs at `count` points. `out` is [group of `width` points, output, lane]."""
+    """Scalar outputs at `count` points, as [group of `width` points, output, lane]; or one
+    vector, as [point, position].
+    """
     lowering = _Lowering(graph, AcrossPoints(Function(Module(width))))
     code, size = lowering.code, _size(graph.point)
     last = code.add("%count", -1)
@@ -46,6 +48,15 @@ def lower_batch(graph: Graph, width: int) -> Program:
 
         code.loop(width, one_lane)
         lowering.run()
+        if (vector := graph.outputs[0]).axis:
+
+            def one_point(lane: str) -> None:
+                out = code.offset("%out", code.times(code.add(first, lane), _size(vector)))
+                source = code.offset(lowering.buffer(vector), lane)
+                lowering.copy(source, out, _size(vector), source_stride=width)
+
+            code.loop(width, one_point)
+            return
         out = code.offset("%out", code.times(first, len(graph.outputs)))
         for place, output in enumerate(graph.outputs):
             code.store(lowering.scalar(output), code.offset(out, place * width))
@@ -112,11 +123,13 @@ class _Lowering:
     def memory(self, node: Node) -> str:
         return self.address(node) if node.op == "data" else self.buffer(node)
 
-    def copy(self, source: str, target: str, count: int, stride: int = 1) -> None:
+    def copy(
+        self, source: str, target: str, count: int, stride: int = 1, source_stride: int = 1
+    ) -> None:
         code = self.code
 
         def one_cell(i: str) -> None:
-            value = code.load_scalar(code.offset(source, i))
+            value = code.load_scalar(code.offset(source, code.times(i, source_stride)))
             code.store_scalar(value, code.offset(target, code.times(i, stride)))
 
         code.loop(count, one_cell)

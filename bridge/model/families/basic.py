@@ -126,7 +126,9 @@ register(
             Argument("scale", POSITIVE, lambda variance, mean: 0.4 * variance**0.5),
             Argument("quantile", INSIDE_UNIT),
         ),
-        mean=lambda eta, scale, tau: eta + scale * (1 / tau - 1 / (1 - tau)),
+        mean=lambda eta, scale, tau: eta,
+        remark="An expected value is here the fitted quantile. Simulated outcomes are from the "
+        "asymmetric Laplace distribution, which need not resemble the data.",
         simulate=lambda rng, eta, scale, tau: (
             eta + rng.exponential(scale / tau) - rng.exponential(scale / (1 - tau))
         ),

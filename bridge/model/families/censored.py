@@ -18,7 +18,7 @@ from bridge.graph.ops import (
     sqrt,
     square,
 )
-from bridge.model.distributions import NORMAL, Argument, require
+from bridge.model.distributions import NORMAL, Argument, given_that, require
 from bridge.model.families.basic import VARIANCE
 from bridge.model.families.links import log_complement
 from bridge.model.likelihoods import (
@@ -96,7 +96,7 @@ def _tobit_mean(eta: Node, variance: Node, lower: Node, upper: Node) -> Node:
 def _truncated(y: Node, eta: Node, variance: Node, lower: Node, upper: Node) -> Node:
     inside = require(1 - ((y <= lower) | (y >= upper)))
     mass = _log_between(lower, upper, eta, sqrt(variance))
-    return NORMAL.log_density(y, eta, variance) - mass + inside
+    return given_that(NORMAL.log_density(y, eta, variance), mass) + inside
 
 
 def _interval(y: Node, eta: Node, log_sd: Node, upper: Node) -> Node:
@@ -137,7 +137,7 @@ def _hurdle(shape: Shape) -> Likelihood:
     def log_density(y: Node, eta: Node, log_sd: Node, *given: Node) -> Node:
         (lower, upper), (below, inside, above) = given[-2:], log_chances(*given)
         inside += _log_density(scaled(y), eta, log_sd) - (log(y) if is_exponential else 0.0)
-        inside -= _log_between(scaled(lower), scaled(upper), eta, exp(log_sd))
+        inside = given_that(inside, _log_between(scaled(lower), scaled(upper), eta, exp(log_sd)))
         return select(y <= lower, below, select(y >= upper, above, inside))
 
     def mean(eta: Node, log_sd: Node, *given: Node) -> Node:
@@ -164,6 +164,8 @@ def _hurdle(shape: Shape) -> Likelihood:
         mean=on_arrays(mean),
         simulate=simulate,
         response=scaled,
+        censors=True,
+        has_ridge=True,
     )
 
 
@@ -179,6 +181,8 @@ register(
         ),
         concave=True,
         response=lambda y: y,
+        censors=True,
+        remark="The outcome is as it would be seen: censored at the limits.",
     ),
     data=_LIMITS,
 )
@@ -195,6 +199,8 @@ register(
             rng, lower, upper, eta, np.sqrt(var)
         ),
         response=lambda y: y,
+        has_ridge=True,
+        remark="The outcome is as it would be seen: truncated at the limits.",
     ),
     data=_LIMITS,
     rows=Rows(
@@ -212,6 +218,7 @@ register(
         simulate=lambda rng, eta, log_sd: rng.normal(eta, np.exp(log_sd)),
         concave=True,
         response=lambda y: y,
+        remark="The outcome is the underlying one, not its interval.",
     ),
     data=(Datum("upper", ".", is_observed=True),),
     is_incomplete=True,
@@ -226,6 +233,7 @@ register(
         mean=lambda eta, *_: eta,
         simulate=lambda rng, eta, zeta, athrho, log_sd: rng.normal(eta, np.exp(log_sd)),
         response=lambda y: y,
+        remark="The outcome is the underlying one, whether or not it would be selected.",
     ),
     data=(Datum("selected", None, is_observed=True),),
     is_incomplete=True,

@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 
 from bridge.arrays import Floats
+from bridge.errors import BridgeError, counted
 from bridge.graph.nodes import Node, constant
 from bridge.graph.ops import equal, exp, gammainc, gammaincc, is_missing, log, select, softplus
-from bridge.model.distributions import COUNT, Argument, log_negative_binomial, require
+from bridge.model.distributions import COUNT, Argument, given_that, log_negative_binomial
 from bridge.model.families import links
 from bridge.model.families.basic import NEGATIVE_BINOMIAL, POISSON
 from bridge.model.likelihoods import Datum, Likelihood, Shape, on_arrays, register
@@ -74,8 +75,12 @@ def _log_mass_between(eta: Node, lower: Node, upper: Node) -> Node:
 
 
 def _truncated(y: Node, eta: Node, lower: Node, upper: Node) -> Node:
-    inside = require(1 - ((y <= lower) | (y >= upper)))
-    return POISSON.log_density(y, eta) - _log_mass_between(eta, lower, upper) + inside
+    if (outside := ((y <= lower) | (y >= upper)).value).any():
+        raise BridgeError(
+            f"The outcome must lie strictly between ll() and ul(), and does not in "
+            f"{counted(int(outside.sum()), 'observation')}. Leave those out with if."
+        )
+    return given_that(POISSON.log_density(y, eta), _log_mass_between(eta, lower, upper))
 
 
 def _truncated_mean(eta: Node, lower: Node, upper: Node) -> Node:

@@ -24,11 +24,15 @@ from bridge.graph.ops import (
     softplus,
     square,
 )
-from bridge.model.distributions import NOT_NEGATIVE, POSITIVE, REAL, Argument
+from bridge.model.distributions import NOT_NEGATIVE, POSITIVE, REAL, Argument, given_that
 from bridge.model.likelihoods import Datum, Likelihood, Shape, on_arrays, register
 
 Logs = Callable[..., tuple[Node, Node]]
-"""From a time, the predictor and the arguments, to the logs of the density and of survival."""
+"""From a time, the predictor and the arguments, to the logs of the density and of survival.
+
+Those with proportional hazards also take the time of `entry`, and are conditional on it.
+"""
+_AT_ONCE = constant(0)
 
 
 class _Lifetime(NamedTuple):
@@ -43,18 +47,22 @@ class _Lifetime(NamedTuple):
     has_times: bool = True
 
 
-def _weibull(t: Node, eta: Node, log_p: Node | None = None) -> tuple[Node, Node]:
+def _weibull(
+    t: Node, eta: Node, log_p: Node | None = None, entry: Node = _AT_ONCE
+) -> tuple[Node, Node]:
     log_p = log_p or constant(0)
-    log_cumulative = eta + exp(log_p) * log(t)
-    return log_p - log(t) + log_cumulative - exp(log_cumulative), -exp(log_cumulative)
+    log_whole = eta + exp(log_p) * log(t)
+    since = select(entry > 0, exp(log_whole) * -expm1(exp(log_p) * log(entry / t)), exp(log_whole))
+    return log_p - log(t) + log_whole - since, -since
 
 
-def _gompertz(t: Node, eta: Node, gamma: Node) -> tuple[Node, Node]:
-    growth = gamma * t
-    cumulative = exp(eta) * select(
-        absolute(growth) < 1e-8, t + t * growth / 2, expm1(growth) / gamma
+def _gompertz(t: Node, eta: Node, gamma: Node, entry: Node = _AT_ONCE) -> tuple[Node, Node]:
+    span = t - entry
+    growth, first = gamma * span, select(entry > 0, eta + gamma * entry, eta)
+    since = exp(first) * select(
+        absolute(growth) < 1e-8, span + span * growth / 2, expm1(growth) / gamma
     )
-    return eta + growth - cumulative, -cumulative
+    return eta + gamma * t - since, -since
 
 
 def _gompertz_mean(eta: Floats, gamma: Floats) -> Floats:
@@ -163,6 +171,10 @@ _LIFETIMES = {
 }
 
 
+def _rate(mean: float) -> float:
+    return 1 / mean
+
+
 def _likelihood(name: str, shape: Shape) -> Likelihood:
     of, options = _LIFETIMES[name], shape.options
     options.refuse_together("ph", "aft", "time")
@@ -182,8 +194,10 @@ def _likelihood(name: str, shape: Shape) -> Likelihood:
         *own, failed, entry = given
         if (entry.value >= t.value).any():
             raise BridgeError("In some observations the time of entry is not before the outcome.")
+        if of.as_hazards:
+            return select(failed, *of.logs(t, *inputs(*own), entry=entry))
         before = select(entry > 0, of.logs(entry, *inputs(*own))[1], 0.0)
-        return select(failed, *of.logs(t, *inputs(*own))) - before
+        return given_that(select(failed, *of.logs(t, *inputs(*own))), before)
 
     sign = -1 if of.as_hazards and not is_aft else 1
     return Likelihood(
@@ -191,7 +205,7 @@ def _likelihood(name: str, shape: Shape) -> Likelihood:
         log_density,
         POSITIVE,
         tuple(
-            Argument(own, POSITIVE if is_plain else REAL)
+            Argument(own, POSITIVE if is_plain else REAL, size=_rate if own == "gamma" else None)
             for own, is_plain in zip(of.arguments, plain, strict=True)
         ),
         of.mean,
@@ -199,6 +213,7 @@ def _likelihood(name: str, shape: Shape) -> Likelihood:
         start=lambda mean: sign * log(mean),
         concave=name == "stexponential",
         for_prediction=inputs,
+        remark="Times are predicted from 0, with no censoring.",
     )
 
 

@@ -19,6 +19,13 @@ from bridge.syntax.model import Density
 _MOST_LANDMARKS = 24
 
 
+class Moments(NamedTuple):
+    """Of a normal prior, whose subjects fill a column for each mean, one after another."""
+
+    means: Sequence[Node]
+    covariance: Sequence[Sequence[Node]]
+
+
 class Joint(NamedTuple):
     """What a multivariate prior has in place of a distribution."""
 
@@ -27,6 +34,7 @@ class Joint(NamedTuple):
     constraint: Constraint | None = None
     dummies: Floats | None = None
     """Rows of regressors and outcomes that a conjugate prior is worth."""
+    moments: Moments | None = None
 
 
 class Linear(NamedTuple):
@@ -72,9 +80,13 @@ class Prior:
         return not (self.distribution or self.joint)
 
     @property
+    def hyperparameters(self) -> set[int]:
+        """The other parameters that enter it."""
+        return positions_read(self.arguments).difference(self.positions)
+
+    @property
     def is_fixed(self) -> bool:
-        """Whether no other parameter enters it."""
-        return positions_read(self.arguments) <= set(self.positions)
+        return not self.hyperparameters
 
     @property
     def is_log_concave(self) -> bool:
@@ -99,6 +111,14 @@ class Prior:
     @property
     def is_known_proper(self) -> bool:
         return self.draw is not None
+
+    @property
+    def moments(self) -> Moments | None:
+        """For a t, Laplace or Cauchy, those of a normal that resembles it."""
+        if self.distribution and self.distribution.squared_scale:
+            variance = self.distribution.squared_scale(*self.arguments)
+            return None if variance.axis else Moments(self.arguments[:1], [[variance]])
+        return self.joint.moments if self.joint else None
 
     def as_linear(self) -> Linear | None:
         if self.linear or self.distribution is not NORMAL:

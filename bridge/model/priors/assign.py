@@ -22,7 +22,7 @@ from bridge.model.expressions import Scope
 from bridge.model.functions import FUNCTIONS
 from bridge.model.matrices import matrix_in
 from bridge.model.naming import GENERIC_PRIORS, is_matrix_prior
-from bridge.model.parameters import Parameter, braced
+from bridge.model.parameters import Parameter, abridged, braced
 from bridge.model.priors import Prior, constrained, independent, normals, positions_read, shrinkage
 from bridge.model.priors.request import JOINT_PRIORS, Request
 from bridge.model.priors.truncation import truncated
@@ -48,8 +48,8 @@ def build_priors(
         for parameter in subjects:
             if (first := owner.setdefault(parameter, statement)) is not statement:
                 raise BridgeError(
-                    f"{{{parameter}}} has two priors, {first.density} and {statement.density}. "
-                    "Each parameter takes exactly one."
+                    f"{braced([parameter])} has two priors, {first.density} and "
+                    f"{statement.density}. Each parameter takes exactly one."
                 )
         if subjects:
             priors += priors_of(statement, subjects, declared)
@@ -60,8 +60,9 @@ def build_priors(
     lacking = [parameter for parameter in parameters.positions if parameter not in covered]
     notes = _check_loose_parameters(priors, lacking, declared)
     if defaults:
-        priors += defaults([p for p in lacking if p in declared.in_likelihood])
-        lacking = [p for p in lacking if p not in declared.in_likelihood]
+        priors += (usual := defaults(lacking))
+        covered = {parameter for prior in usual for parameter in prior.subjects}
+        lacking = [parameter for parameter in lacking if parameter not in covered]
     for name, matrix in parameters.matrices.items():
         if matrix.members[0] in lacking:
             example = (
@@ -69,10 +70,10 @@ def build_priors(
             )
             raise BridgeError(f"No prior for the matrix {{{name},m}}. Add one, such as {example}.")
     if lacking:
-        names = listed(f"{{{parameter}}}" for parameter in lacking)
+        names = listed(f"{{{parameter}}}" for parameter in abridged(lacking))
         raise BridgeError(
             f"No prior for {names}. Every parameter needs one: "
-            f"add prior({braced(lacking[:6])}, ...)."
+            f"add prior({braced(abridged(lacking)[:6])}, ...)."
         )
     return priors, unused + notes
 
@@ -95,10 +96,10 @@ def _check_loose_parameters(
             if parameter in declared.in_likelihood or parameter in declared.in_priors:
                 continue
             name = f"{{{parameter}}}"
-            hint = suggestion(name, (f"{{{other}}}" for other in lacking))
+            hint = suggestion(name, (f"{{{other}}}" for other in abridged(lacking)))
             alone = prior.is_fixed and bool(declared.in_likelihood)
             resembles = len(parameter.name) > 2 and suggestion(
-                name, (f"{{{p}}}" for p in declared.in_likelihood)
+                name, (f"{{{p}}}" for p in abridged(declared.in_likelihood))
             )
             if hint or (alone and (lacking or resembles or not prior.is_known_proper)):
                 if hint:

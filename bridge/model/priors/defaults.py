@@ -1,14 +1,16 @@
 """The priors of the bayes prefix: Stata's, rescaled where they would dominate, or weak ones."""
 
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
 
 from bridge.arrays import Floats
-from bridge.errors import listed
+from bridge.errors import BridgeError, listed
 from bridge.graph import structure
 from bridge.graph.nodes import Node, columns_of, constant, data
+from bridge.model.constraints import Covariance
 from bridge.model.contributions import Contribution
 from bridge.model.declarations import Declarations
 from bridge.model.distributions import CAUCHY, INVERSE_GAMMA, NORMAL, POSITIVE, Argument
@@ -24,7 +26,8 @@ USUAL_SD, USUAL_SHAPE, USUAL_SCALE = 100.0, 0.01, 0.01
 DEFAULT, RESCALED, WEAK = "default", "rescaled", "weak"
 _RESCALING = 1e8
 """So wide because a constant can be a million times the outcome, as beside year and its square."""
-_SLOPE_SHIFT, _VARIANCE_SHIFT = 0.25, 0.1
+_ON_A_RIDGE = 10.0
+_SLOPE_SHIFT, _VARIANCE_SHIFT, _HARMLESS_SHIFT = 0.25, 0.1, 0.02
 """The most that a default may move an estimate, in posterior standard deviations."""
 
 
@@ -34,19 +37,38 @@ def _rounded(value: float, direction: int) -> float:
 
 
 def influential_defaults(priors: list[Prior], draws: Floats, count: int) -> list[str]:
-    """A note on the vague priors that turn out to matter, as under separation."""
+    """A note on the vague priors that turn out to matter, as under separation.
+
+    Normal priors move the means by the covariance times their precisions times the means. They are
+    judged together, since a base level that separates spreads their pull over all other levels.
+    """
+    usual = [own for own in priors if own.origin in (DEFAULT, RESCALED)]
+    normal = [own for own in usual if own.distribution is NORMAL]
     found = []
-    for prior in (own for own in priors if own.origin in (DEFAULT, RESCALED)):
-        if prior.distribution is NORMAL:
-            x, variance = draws[:, :2000, prior.positions], prior.arguments[1].value
-            mean, sd = x.mean(axis=(0, 1)), x.std(axis=(0, 1))
-            matters = sd * np.maximum(np.abs(mean), sd) > _SLOPE_SHIFT * variance
-        elif prior.distribution is INVERSE_GAMMA:
-            typical = np.median(draws[:, :2000, prior.positions], axis=(0, 1))
-            matters = 2 * prior.arguments[1].value / math.sqrt(2 * count) > _SLOPE_SHIFT * typical
-        else:
-            continue
-        found += [f"{{{p}}}" for p, own in zip(prior.subjects, matters, strict=True) if own]
+    if places := [position for own in normal for position in own.positions]:
+        precisions = np.hstack(
+            [np.full(len(x.positions), 1 / x.arguments[1].value) for x in normal]
+        )
+        x = draws[0, :2000][:, places]
+        covariance = np.atleast_2d(np.cov(x, rowvar=False))
+        shifts = np.abs(covariance @ (precisions * x.mean(axis=0))) / x.std(axis=0)
+        matters = np.fmax(shifts, covariance**2 @ precisions / x.var(axis=0)) > _VARIANCE_SHIFT
+        subjects = (p for own in normal for p in own.subjects)
+        found += [f"{{{p}}}" for p, own in zip(subjects, matters, strict=True) if own]
+    for prior in (own for own in usual if own.distribution is INVERSE_GAMMA):
+        for parameter, position in zip(prior.subjects, prior.positions, strict=True):
+            size = next((len(x.positions) for x in priors if position in x.hyperparameters), count)
+            shift = 2 * prior.arguments[1].value / math.sqrt(2 * size)
+            found += [f"{{{parameter}}}"] * bool(
+                shift > _SLOPE_SHIFT * np.median(draws[:, :2000, position])
+            )
+    for prior in (own for own in usual if own.written.name == "iwishart" and own.joint):
+        assert prior.joint and isinstance(matrix := prior.joint.constraint, Covariance)
+        scale = np.reshape([x.value for x in prior.arguments[1:]], (matrix.size, matrix.size))
+        inverses = np.linalg.pinv(matrix.matrices(draws[0, :2000][:, prior.positions]), 0)
+        # Half of this is the part of the log prior that depends on the scale.
+        matters = np.sum(inverses * scale, axis=(1, 2)).std() / 2 > _SLOPE_SHIFT
+        found += [f"{{{parameter}}}" for parameter in prior.subjects] * bool(matters)
     remedy = "The data alone do not settle it: choose a prior, with prior() or weakprior."
     return [f"The default prior shapes the posterior of {listed(found)}. {remedy}"] * bool(found)
 
@@ -59,14 +81,16 @@ class Defaults:
         self._parameters, self._count = declared.parameters, declared.sample.size
 
     def __call__(self, lacking: list[Parameter]) -> list[Prior]:
-        asked, parameters = self._asked, self._parameters
+        asked, parameters, components = self._asked, self._parameters, self._of_components()
+        own = self._declared.in_likelihood
+        lacking = [p for p in lacking if p in own or parameters.positions[p] in components]
         found = (
             minnesota_priors(asked, lacking, self._own, self._declared) if asked.minnesota else []
         )
         for equation in parameters.forms if asked.is_weak else ():
             found += self._weak(equation, lacking)
         covered = {parameter for prior in found for parameter in prior.subjects}
-        texts = self._of_arguments() | self._of_matrices()
+        texts = self._of_arguments() | self._of_matrices() | components
         for equation in parameters.forms if asked.sd is None and not found else ():
             texts |= self._of_large_coefficients(equation)
         usual = f"normal(0,{(asked.sd or USUAL_SD) ** 2:.10g})", DEFAULT if asked.sd is None else ""
@@ -75,10 +99,16 @@ class Defaults:
             groups.setdefault(texts.get(parameters.positions[parameter], usual), []).append(
                 parameter
             )
+        if (asked.shape or asked.scale) and not any(x.startswith("igamma") for x, _ in groups):
+            raise BridgeError(
+                "Option igammaprior has no use: no variance here has a default prior."
+            )
         for (text, origin), subjects in groups.items():
             statement = PriorStatement((), parse_density(text, "prior"))
             for prior in priors_of(statement, subjects, self._declared):
-                found.append(replace(prior, origin=origin, is_data_scaled=origin == RESCALED))
+                found.append(
+                    replace(prior, origin=origin, is_data_scaled=origin in (RESCALED, WEAK))
+                )
         return found
 
     def _response(self, equation: str) -> tuple[float, float]:
@@ -115,12 +145,35 @@ class Defaults:
             offsets = means[:-1] / spreads
             sizes.append(math.hypot(sd, mean))
             reaches.append(abs(mean) + sd * math.sqrt(1 + abs(offsets @ inverse @ offsets)))
-        limit = USUAL_SD * math.sqrt(_SLOPE_SHIFT * math.sqrt(self._count))
+        if self._own.likelihood.has_ridge and equation in self._own.part.outcomes:
+            # A very wide prior would put all the posterior far out along the ridge.
+            sizes = [reach * _ON_A_RIDGE / _RESCALING for reach in reaches]
+        rescaled = zip(members, sizes, reaches, self._may_pull(equation, len(members)), strict=True)
         return {
-            self._parameters.positions[member]: (f"normal(0,{own**2:g})", RESCALED)
-            for member, size, reach in zip(members, sizes, reaches, strict=True)
-            if reach > limit and (own := _rounded(_RESCALING * size, 1)) > USUAL_SD
+            self._parameters.positions[member]: own
+            for member, size, reach, may_pull in rescaled
+            if may_pull and (own := self._widened(size, reach))
         }
+
+    def _widened(self, size: float, reach: float) -> tuple[str, str] | None:
+        limit, sd = (
+            USUAL_SD * math.sqrt(_SLOPE_SHIFT * math.sqrt(self._count)),
+            _rounded(_RESCALING * size, 1),
+        )
+        return (f"normal(0,{sd**2:g})", RESCALED) if reach > limit and sd > USUAL_SD else None
+
+    def _may_pull(self, equation: str, count: int) -> list[bool]:
+        """In a normal model, least squares can show that the usual priors all do no harm."""
+        fit = self._estimates.fits.get(equation) if self._own.likelihood.gaussian else None
+        if fit is None or self._count < count + 2:
+            return [True] * count
+        units = min([self._count, *(len(own.members) for own in self._parameters.effects.values())])
+        errors = np.linalg.norm(np.linalg.inv(fit.factor[:-1, :-1]), axis=1)
+        errors *= math.sqrt(
+            fit.residual_sum_of_squares / (self._count - count) * self._count / units
+        )
+        pull = errors @ np.maximum(np.abs(fit.coefficients), errors) / USUAL_SD**2
+        return [bool(pull > _HARMLESS_SHIFT)] * count
 
     def _spread_scale(self, usual: float, weight: float, typical: float, whole: float) -> float:
         """The prior adds `weight` times its scale to n times a typical variance, say."""
@@ -129,16 +182,23 @@ class Defaults:
             return usual
         return min(usual, _rounded(usual * whole / _RESCALING, -1))
 
+    def _inverse_gamma(self, scale: float) -> str:
+        return re.sub(r"\b0\.", ".", f"igamma({self._asked.shape or USUAL_SHAPE:g},{scale:g})")
+
     def _of_positive(self, expected: Argument) -> tuple[str, str]:
         asked, own, scale = self._asked, self._own, self._asked.scale or USUAL_SCALE
         equation = next(iter(own.part.outcomes))
         if asked.scale is None and expected.typical:
             response = None if own.likelihood.start else own.response(equation)
             variance, mean = moments(own.outcomes[0].value if response is None else response)
-            both = self._estimates.variances[equation], variance
+            is_saturated = self._count < len(self._parameters.form_positions(equation)) + 2
+            if is_saturated and asked.is_weak and asked.shape is None:
+                # No residual is left to bound it from below.
+                return f"igamma(1,{expected.typical(variance / 10, mean):.3g})", WEAK
+            both = variance if is_saturated else self._estimates.variances[equation], variance
             scale = self._spread_scale(scale, 2, *(expected.typical(x, mean) for x in both))
         origin = "" if asked.scale else DEFAULT if scale == USUAL_SCALE else RESCALED
-        return f"igamma({asked.shape or USUAL_SHAPE:g},{scale:g})".replace("0.", "."), origin
+        return self._inverse_gamma(scale), origin
 
     def _of_arguments(self) -> dict[int, tuple[str, str]]:
         likelihood, found = self._own.likelihood, dict.fromkeys(self._own.order, ("flat", DEFAULT))
@@ -146,6 +206,10 @@ class Defaults:
             plain = node.inputs[0] if node.op == "divide" else node
             if expected.domain is POSITIVE and plain.op == "element":
                 found[plain.detail] = self._of_positive(expected)
+            elif expected.size and plain.op == "element" and self._asked.sd is None:
+                size = expected.size(moments(self._own.outcomes[0].value)[1])
+                if widened := self._widened(size, size):
+                    found[plain.detail] = widened
         return found
 
     def _of_matrices(self) -> dict[int, tuple[str, str]]:
@@ -165,6 +229,37 @@ class Defaults:
             df = str(size + 1) if asked.wishart_df == "." else asked.wishart_df
             text = f"iwishart({size},{df},{scale})" if df else f"jeffreys({size})"
             found |= {self._parameters.positions[p]: (text, origin) for p in matrix.members}
+        return found
+
+    def _unit(self, name: str) -> float:
+        """What scales the default prior of some random effects' variance: 1, unless that would
+        dominate. Their variance is at most about the outcome's over that of their slope.
+        """
+        equation, use = next(
+            (form, use)
+            for form, uses in self._parameters.uses.items()
+            for use in uses
+            if use.effects is self._parameters.effects[name]
+        )
+        unit = self._response(equation)[0] ** 2 / (float(use.values.value.var()) or 1)
+        return min(1.0, _rounded(unit, 1)) if unit > 0 else 1.0
+
+    def _of_components(self) -> dict[int, tuple[str, str]]:
+        asked, parameters, found = self._asked, self._parameters, dict[int, tuple[str, str]]()
+        for reference, names, df, scale in asked.components:
+            members, size = parameters.find(reference, "is a variance"), len(names)
+            units = list(map(self._unit, names))
+            if reference.matrix:
+                origin = "" if scale else RESCALED if min(units) < 1 else DEFAULT
+                own = f"diag(({','.join(f'{x:g}' for x in units)}))" if min(units) < 1 else None
+                text = f"iwishart({size},{df or size + 1},{scale or own or f'I({size})'})"
+            elif reference.members == "rho":
+                text, origin = f"uniform({-1 / (size - 1):.12g},1)", DEFAULT
+            else:
+                unit = min(units) if min(units) <= USUAL_SCALE else 1
+                origin = "" if asked.scale else RESCALED if unit < 1 else DEFAULT
+                text = self._inverse_gamma(asked.scale or USUAL_SCALE * unit)
+            found |= {parameters.positions[member]: (text, origin) for member in members}
         return found
 
     def _weak(self, equation: str, lacking: list[Parameter]) -> list[Prior]:

@@ -14,7 +14,7 @@ from bridge.graph.sums import triangular_factor
 from bridge.model.covariances import Factor
 from bridge.model.distributions import POSITIVE, Domain
 from bridge.model.matrices import Rows, diagonal
-from bridge.model.priors import Joint, Linear, Prior, axis_for, summed, values_of
+from bridge.model.priors import Joint, Linear, Moments, Prior, axis_for, summed, values_of
 from bridge.model.priors.request import JOINT_PRIORS, Request
 
 
@@ -71,6 +71,9 @@ def with_root(request: Request, means: list[Node], root: Floats, variance: Node)
         positions = [parameters.positions[parameter] for parameter in request.subjects]
         linear = Linear(positions, root, root @ centre.value, variance)
     joint = _drawing(count, size, lambda variance: variance * inverse @ inverse.T)
+    if count > 1:
+        cells = [[variance * x for x in row] for row in (inverse @ inverse.T).tolist()]
+        joint = joint._replace(moments=Moments(means, cells))
     return request.prior(log_density, [*means, variance], joint, linear=linear)
 
 
@@ -81,10 +84,11 @@ def _normal(request: Request, means: list[Node], cells: Rows, variance: Node) ->
         return with_root(request, means, np.linalg.inv(lower), variance)
     cells = [[cell if cell.equals(0) else cell * variance for cell in row] for row in cells]
     residuals, axis = _residuals(request, means)
+    joint = _drawing(_repeats(request, size), size, lambda *own: np.reshape(own, (size, size)))
     return request.prior(
         summed(Factor.of(cells).log_normal_density(residuals), axis),
         [*means, *(cell for row in cells for cell in row)],
-        _drawing(_repeats(request, size), size, lambda *own: np.reshape(own, (size, size))),
+        joint._replace(moments=Moments(means, cells)),
     )
 
 
@@ -112,18 +116,20 @@ def _exchangeable(request: Request, means: list[Node]) -> Prior:
     least = -1 / (size - 1) if size > 1 else -math.inf
     inside = Domain(f"between {least:.4g} and 1", lambda x: (x > least) & (x < 1))
     rho = request.number("the correlation", inside)
+    cells = [[constant(1) if i == j else rho for j in range(size)] for i in range(size)]
     if rho.is_known:
-        cells = [[constant(1) if i == j else rho for j in range(size)] for i in range(size)]
         return _normal(request, means, cells, variance)
     along, across = variance * (1 + (size - 1) * rho), variance * (1 - rho)
     residuals, axis = _residuals(request, means)
     mean = sum(residuals, constant(0)) / size
     spread = sum((square(x - mean) for x in residuals), constant(0)) * (1 / across)
     spread += square(mean) * (size / along) + log(along) + (size - 1) * log(across)
+    joint = _drawing(_repeats(request, size), size, lambda v, r: v * (r + (1 - r) * np.eye(size)))
+    moments = Moments(means, [[cell * variance for cell in row] for row in cells]) if axis else None
     return request.prior(
         summed(spread * -0.5 - size * LOG_ROOT_2PI, axis),
         [*means, variance, rho],
-        _drawing(_repeats(request, size), size, lambda v, r: v * (r + (1 - r) * np.eye(size))),
+        joint._replace(moments=moments),
     )
 
 

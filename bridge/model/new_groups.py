@@ -1,0 +1,168 @@
+"""What prediction needs of random effects: whose they are, and how to draw those of new groups."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from bridge import limits
+from bridge.arrays import Floats, Ints
+from bridge.errors import BridgeError
+from bridge.graph.nodes import OPS, Node
+from bridge.model.build import Model
+from bridge.model.design import distinct_rows
+from bridge.model.distributions import DISTRIBUTIONS
+from bridge.model.effects import key_text
+from bridge.model.parameters import EffectSet, Parameter
+from bridge.model.variables import ROW, Variables, label_of
+from bridge.report.names import set_name
+from bridge.syntax.varlist import Atom
+
+Described = dict[str, Any]
+
+
+def _tree(node: Node, names: list[str]) -> Any:
+    """A number, a parameter's name, or an op and its inputs."""
+    if node.is_known and not node.axis:
+        return float(node.value)
+    if node.op == "element":
+        return names[node.detail]
+    return [node.op, *(_tree(child, names) for child in node.inputs)]
+
+
+def _value(tree: Any, draws: dict[str, Floats]) -> Any:
+    if isinstance(tree, list) and tree[0] in OPS:
+        return OPS[tree[0]].value(*(_value(own, draws) for own in tree[1:]))
+    if isinstance(tree, list) or (isinstance(tree, str) and tree not in draws):
+        raise BridgeError("New groups need the draws of the parameters in their effects' prior.")
+    return draws[tree] if isinstance(tree, str) else float(tree)
+
+
+def _law(model: Model, effects: EffectSet) -> Described | None:
+    """Nothing, unless one plain prior covers the whole set."""
+    sets, names, place = model.parameters.effects.values(), model.names, model.parameters.positions
+    prior = next(own for own in model.priors if place[effects.members[0]] in own.positions)
+    if not set(effects.members) <= set(prior.subjects) or prior.suffix:
+        return None
+    if prior.distribution and prior.is_known_proper and prior.written.name in DISTRIBUTIONS:
+        return {"name": prior.written.name, "arguments": [_tree(x, names) for x in prior.arguments]}
+    if prior.moments is None:
+        return None
+    step = len(prior.subjects) // len(prior.moments.means)
+    parts = [prior.subjects[start:][:step] for start in range(0, len(prior.subjects), step)]
+    together = [own for part in parts for own in sets if own.members == part]
+    if len(together) < len(parts) or any(
+        not np.array_equal(x.codes, effects.codes) for x in together
+    ):
+        return None
+    return {
+        "sets": [own.label for own in together],
+        "means": [_tree(x, names) for x in prior.moments.means],
+        "covariance": [[_tree(x, names) for x in row] for row in prior.moments.covariance],
+    }
+
+
+def described(model: Model) -> list[Described]:
+    parameters, found = model.parameters, []
+    for own in parameters.effects.values():
+        first = own.members[0]
+        others = parameters.in_equation(first.equation)
+        found.append(
+            {
+                "label": own.label,
+                "groups": list(map(label_of, own.groups)),
+                "count": len(own.members),
+                "bases": [str(p) for p in others if p.among == first.among and not p.is_sampled],
+                "uses": [
+                    [
+                        form,
+                        [[label_of(x), x.levels[0] if x.levels else None] for x in use.slopes],
+                        str(use.loading) if isinstance(use.loading, Parameter) else use.loading,
+                    ]
+                    for form, uses in parameters.uses.items()
+                    for use in uses
+                    if use.effects is own
+                ],
+                "law": _law(model, own),
+            }
+        )
+    return found
+
+
+def _name(effects: Described, key: Sequence[float]) -> str:
+    if effects["label"].endswith("]"):
+        # Row 7 of other data is not the fit's row 7, so an observation's effect is always new.
+        return f"{effects['label']}:{'new' * (ROW in effects['groups'])}{key_text(key)}"
+    levels = iter(key)
+    return re.sub(r"(?<=[:#])i(?=[A-Z\d]*\.)", lambda _: key_text([next(levels)]), effects["label"])
+
+
+def _keys(effects: Described, variables: Variables, rows: Ints) -> tuple[list[list[float]], Ints]:
+    atoms = [Atom(ROW) if x == ROW else variables.single(x) for x in effects["groups"]]
+    keys, codes = distinct_rows([variables.codes(atom)[rows] for atom in atoms])
+    return keys.tolist(), codes
+
+
+def members_in(effects: Described, variables: Variables, rows: Ints) -> tuple[list[str], Ints]:
+    """The names of the effects in some rows, and each row's. A base level has an empty name."""
+    keys, codes = _keys(effects, variables, rows)
+    bases = {re.sub(r"(?<=\d)b(?=[A-Z\d]*\.)", "", name) for name in effects["bases"]}
+    names = [_name(effects, key) for key in keys]
+    return ["" if name in bases else name for name in names], codes
+
+
+def _fresh(
+    law: Described, draws: dict[str, Floats], shape: tuple[int, int], rng: np.random.Generator
+) -> Iterator[Floats]:
+    """[draw, group], for each of the law's sets."""
+
+    def column(tree: Any) -> Floats:
+        return np.broadcast_to(_value(tree, draws), shape[0])[:, None]
+
+    if "name" in law:
+        draw = DISTRIBUTIONS[law["name"]].draw
+        assert draw is not None
+        yield draw(rng, shape, *map(column, law["arguments"]))
+        return
+    cells = np.stack([np.hstack(list(map(column, row))) for row in law["covariance"]], axis=1)
+    values, vectors = np.linalg.eigh(cells)
+    roots = vectors * np.sqrt(np.maximum(values, 0))[:, None]
+    noise = roots @ rng.standard_normal((shape[0], len(law["means"]), shape[1]))
+    for j, mean in enumerate(law["means"]):
+        yield column(mean) + noise[:, j]
+
+
+def drawn(
+    everything: list[Described],
+    wanted: list[Described],
+    variables: Variables,
+    rows: Ints,
+    names: list[str],
+    points: Floats,
+    rng: np.random.Generator,
+) -> tuple[list[str], Floats]:
+    """The effects of groups that the fit never saw: at each draw, a draw from their prior."""
+    draws, new = dict(zip(names, points.T, strict=True)), dict[str, Floats]()
+    by_label, sets = {own["label"]: own for own in everything}, list(map(set_name, names))
+    for effects in wanted:
+        label, law = effects["label"], effects["law"]
+        if sets.count(label) < effects["count"]:
+            raise BridgeError(f"The draws of {{{label}}} are needed, but were excluded.")
+        pairs = zip(
+            _keys(effects, variables, rows)[0], members_in(effects, variables, rows)[0], strict=True
+        )
+        keys = [key for key, name in pairs if name and name not in draws and name not in new]
+        if not keys:
+            continue
+        if law is None:
+            raise BridgeError(
+                f"The data have new groups of {label}, but no one prior to draw them from."
+            )
+        limits.refuse_past(limits.CELLS // 10, len(keys) * len(points), "draws of new groups")
+        labels = law.get("sets", [label])
+        for own, values in zip(
+            labels, _fresh(law, draws, (len(points), len(keys)), rng), strict=True
+        ):
+            new |= {_name(by_label[own], key): x for key, x in zip(keys, values.T, strict=True)}
+    return list(new), np.array(list(new.values())).T

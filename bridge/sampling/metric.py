@@ -1,0 +1,92 @@
+"""The metric of NUTS, as a frame, and how warm-up improves it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bridge.arrays import Floats, Ints
+
+
+class Frame(NamedTuple):
+    """Dense in the core and in the mean of each set of random effects, and diagonal in the rest."""
+
+    dense: Floats
+    """The rows are the core, then the means. The columns leave out discrete parameters."""
+    places: Ints
+    """The positions of the core, then of each set."""
+    ends: Ints
+    """Where the core and each set end, among those."""
+    scales: Floats
+    """For each effect."""
+
+    @classmethod
+    def of(cls, core_frame: Floats, core: Ints, sets: Sequence[Ints] = ()) -> "Frame":
+        (rows, columns), count = core_frame.shape, len(sets)
+        dense = np.zeros((rows + count, columns + count))
+        dense[:rows, :columns], dense[rows:, columns:] = core_frame, np.eye(count)
+        ends = np.cumsum([len(core), *map(len, sets)])
+        return cls(dense, np.concatenate([core, *sets]), ends, np.ones(ends[-1] - ends[0]))
+
+    @property
+    def width(self) -> int:
+        """The number of its columns."""
+        return int(self.dense.shape[1] - len(self.ends) + 1 + len(self.scales))
+
+    def with_means(self, first: Floats, effects: Floats) -> Floats:
+        """Values [draw, ...], with a column for the normalised sum of each set."""
+        sets = np.split(effects, self.ends[1:] - self.ends[0], axis=1)[:-1]
+        return np.column_stack([first, *(x.sum(axis=1) / np.sqrt(x.shape[1]) for x in sets)])
+
+
+class Window:
+    """What some successive states show of the posterior, in memory that is linear in its size."""
+
+    def __init__(self, frame: Frame, discrete: Sequence[int]) -> None:
+        self._frame, self._discrete = frame, discrete
+        self._points: list[Floats] = []
+        self._slopes: list[Floats] = []
+        self._sums = np.zeros((2, 2, len(frame.scales)))
+
+    def add(self, slopes: Floats, points: Floats) -> None:
+        frame = self._frame
+        core, effects = np.split(points[:, frame.places], frame.ends[:1], axis=1)
+        own, rest = np.split(slopes, [frame.width - len(frame.scales)], axis=1)
+        effects /= frame.scales
+        self._points.append(frame.with_means(core, effects))
+        self._slopes.append(frame.with_means(own, rest))
+        self._sums += [[x.sum(axis=0), (x * x).sum(axis=0)] for x in (effects, rest)]
+
+    def improved(self) -> Frame:
+        frame, points, slopes = self._frame, *map(np.concatenate, (self._points, self._slopes))
+        square, moved = (np.delete(x, self._discrete, 0) for x in (frame.dense, points.T))
+        dense = frame.dense @ _metric_change(np.linalg.solve(square, moved), slopes.T)
+        # As if 20 more draws had shown each scale to be right.
+        spread, steepness = self._sums[:, 1] - self._sums[:, 0] ** 2 / len(points) + 20
+        change = np.clip(np.nan_to_num((spread / steepness) ** 0.25, nan=1), 0.1, 10)
+        sets = np.split(change, frame.ends[1:] - frame.ends[0])[:-1]
+        dense[frame.ends[0] :] /= np.array([own.mean() for own in sets])[:, None]
+        return frame._replace(dense=dense, scales=frame.scales * change)
+
+
+def _matrix_power(matrix: Floats, exponent: float) -> Floats:
+    values, vectors = np.linalg.eigh(matrix)
+    return np.asarray(vectors * np.maximum(values, values.max() * 1e-15) ** exponent @ vectors.T)
+
+
+def _metric_change(points: Floats, slopes: Floats) -> Floats:
+    """The frame, in terms of the present one, that best matches both draws and gradients.
+
+    Its square is the geometric mean of the draws' covariance and the inverse of the gradients',
+    which is exact for a normal posterior from few draws. Arguments are [parameter, draw].
+    """
+    d, count = points.shape
+    spread, steepness = np.atleast_2d(np.cov(points)), np.atleast_2d(np.cov(slopes))
+    scale = (np.diag(spread) / np.diag(steepness)) ** 0.25
+    if not (np.isfinite(spread + steepness).all() and (np.isfinite(np.log(scale))).all()):
+        return np.eye(d)
+    spread, steepness = spread / np.outer(scale, scale), steepness * np.outer(scale, scale)
+    shrinkage = np.diag(np.diag(spread)) * (1 + d / 2) / count
+    root = _matrix_power(steepness + shrinkage, 0.5)
+    middle = _matrix_power(root @ (spread + shrinkage) @ root, 0.25)
+    return np.asarray(scale[:, None] * np.linalg.solve(root, middle))

@@ -1,0 +1,97 @@
+"""The samplers for a model with random effects. Modes and proposals concern only its core."""
+
+import itertools
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bridge.arrays import Floats
+from bridge.model.target import Target
+from bridge.report.progress import Progress
+from bridge.sampling.collapse import Collapse, Collapsed
+from bridge.sampling.independence import Reach, Source
+from bridge.sampling.methods import Attempt, Methods
+from bridge.sampling.metric import Frame
+from bridge.sampling.proposal import Draws, Proposal, Site
+from bridge.sampling.random_walk import ParameterBlock
+from bridge.sampling.starts import Starts
+from bridge.sampling.streams import Purpose, stream
+from bridge.sampling.survey import Survey
+from bridge.syntax.simulation import Simulation
+
+_LARGEST_MISFIT = 0.9
+_WATCHED_IN_A_SET = 8
+
+
+@dataclass(frozen=True)
+class _WithEffects:
+    """A proposal for the core, then the effects from their approximation given it."""
+
+    proposal: Proposal
+    core: Collapsed
+
+    def lifted(self, draws: Draws, rng: np.random.Generator) -> Draws:
+        points, log_density = self.core.lifted(draws.points, rng)
+        return Draws(points, draws.log_density + log_density, draws.control)
+
+    def draw(self, rng: np.random.Generator, count: int) -> Draws:
+        return self.lifted(self.proposal.draw(rng, count), rng)
+
+    def log_density(self, points: Floats) -> Floats:
+        return self.proposal.log_density(points[:, self.core.core]) + self.core.log_normal(points)
+
+
+class MultilevelMethods(Methods):
+    least_efficiency = 0.12
+
+    def __init__(
+        self, found: Collapse, plain: Starts, settings: Simulation, seed: int, progress: Progress
+    ) -> None:
+        self._core, hierarchy = found.core, found.transform.hierarchy
+        chosen = [[j for j in own if not hierarchy.is_effect[j]] for own in plain.chosen]
+        notes = ["Initial values of random effects are not needed: they follow from the rest."]
+        notes *= chosen != plain.chosen and not settings.initials.random
+        points, others = (x[:, hierarchy.core] for x in (plain.points, plain.others))
+        is_effect = hierarchy.is_effect[hierarchy.core]
+        points[:, is_effect] = others[:, is_effect] = found.mode.point[is_effect]
+        starts = replace(
+            plain, points=points, chosen=chosen, others=others, spikes=[], notes=plain.notes + notes
+        )
+        super().__init__(found.core.whole, starts, settings, seed, progress)
+        self.survey, self.core = Survey(found.core, starts, seed), hierarchy.core
+        self.survey.first, self.suits_proposals = found.mode, found.misfit < _LARGEST_MISFIT
+        self._sets, self._uses = [column.positions for column in hierarchy.outer], itertools.count()
+        some = (x[np.linspace(0, len(x) - 1, _WATCHED_IN_A_SET).astype(int)] for x in self._sets)
+        self.watched = np.unique(np.concatenate([hierarchy.core, *some]))
+
+    def values_at(self, points: Floats) -> Floats:
+        whole = np.zeros((len(points), self.target.dimension))
+        whole[:, self.core] = points
+        return super().values_at(whole)
+
+    def _weighing(self) -> Target:
+        return self._core.with_noise(stream(self.seed, Purpose.PILOT, 2, next(self._uses)))
+
+    def source_of(self, proposal: Proposal) -> Reach:
+        return _WithEffects(proposal, self._core)
+
+    def _chosen_start(self, source: Source, chain: int) -> Draws | None:
+        assert isinstance(source, _WithEffects)
+        start = super()._chosen_start(source.proposal, chain)
+        return start and source.lifted(start, stream(self.seed, Purpose.START, chain, 1))
+
+    def _nuts_start(self, chain: int) -> tuple[Floats, Frame]:
+        point, frame = self._local_start(chain, self.settings.initials.from_mode)
+        whole = self._core.lifted(point[None], stream(self.seed, Purpose.START, chain, 1))[0][0]
+        if not np.isfinite(self.target.log_density(whole)):
+            whole[np.concatenate(self._sets)] = 0
+        return whole, Frame.of(frame, self._core.core, self._sets)
+
+    def drifting(self, blocks: list[ParameterBlock]) -> Attempt:
+        site = Site(self.survey.first.point, self.survey.first.frame)
+        return self._from_source(
+            "independence", self.source_of(Proposal((site,), np.ones(1), 7)), 10
+        )
+
+    def witness(self, blocks: list[ParameterBlock]) -> Attempt:
+        return self.nuts(0.85)

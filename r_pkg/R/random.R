@@ -1,0 +1,59 @@
+# The random effects of a formula, as lme4 writes them: (1 + x | g), (x || g) and (1 | a/b).
+
+is_call_to <- function(x, names) is.call(x) && sub(".*::", "", deparse1(x[[1]])) %in% names
+
+regressors_of <- function(terms) {
+  as.list(attr(terms, "variables"))[-seq_len(1 + attr(terms, "response"))]
+}
+
+bars_in <- function(terms) Filter(function(x) is_call_to(x, c("|", "||")), regressors_of(terms))
+
+# They would otherwise be fitted as ordinary regressors.
+refuse_specials <- function(all_terms) {
+  specials <- c("strata", "cluster", "frailty", "tt", "pspline", "ridge", "Error")
+  for (x in unlist(lapply(all_terms, regressors_of))) {
+    if (is_call_to(x, specials)) {
+      hint <- if (is_call_to(x, "strata")) " With family = \"clogit\", give group = ~id."
+      fail(deparse1(x), " is not supported in a formula.", hint)
+    }
+  }
+  if (length(unlist(lapply(all_terms[-1], bars_in)))) {
+    fail("Random effects such as (1 | g) may stand only in the first formula.")
+  }
+}
+
+without_bars <- function(terms) {
+  formula <- stats::formula(terms)
+  for (bar in bars_in(terms)) {
+    formula <- stats::update(formula, call("~", quote(.), call("-", quote(.), call("(", bar))))
+    if (length(stats::formula(terms)) == 2) {
+      formula <- formula[-2]
+    }
+  }
+  if (length(bars_in(stats::terms(formula)))) {
+    fail("A term such as (1 | g) cannot be part of an interaction.")
+  }
+  if (length(bars_in(terms))) stats::terms(formula) else terms
+}
+
+# One for each grouping: a/b stands for a, and for b within a.
+random_terms <- function(terms) {
+  one_sided <- function(x) stats::terms(stats::as.formula(call("~", x), environment(terms)))
+  found <- lapply(bars_in(terms), function(bar) {
+    grouping <- one_sided(bar[[3]])
+    factors <- attr(grouping, "factors")
+    names <- vapply(regressors_of(grouping), function(x) deparse1(x, backtick = !is.name(x)), "")
+    if (!length(factors)) {
+      fail("In (", deparse1(bar), ") the groups must follow the bar.")
+    }
+    lapply(seq_len(ncol(factors)), function(j) {
+      list(
+        terms = one_sided(bar[[2]]),
+        grouping = grouping,
+        groups = names[factors[, j] > 0],
+        is_correlated = is_call_to(bar, "|")
+      )
+    })
+  })
+  unlist(found, recursive = FALSE)
+}
