@@ -107,7 +107,7 @@ def test_other_commands(refused):
     assert "no results to replay" in refused("bayesmh, hpd")
     assert "repeats the value" in refused("tsset a")
     assert "no folder" in refused(f"bayesmh y x, {N} {P} saving(absent/out)")
-    assert "not .rds" in refused(f"bayesmh y x, {N} {P} saving(out.rds)")
+    assert "chains are saved as" in refused(f"bayesmh y x, {N} {P} saving(out.xlsx)")
 
 
 @pytest.mark.parametrize("version", [114, 117, 118])
@@ -130,7 +130,7 @@ def test_truncated_dta(refused, frame, version, share):
         (b'y,x,n\n1,2,"5 inch\n3,4,b\n5,6,ok"\n7,8,c\n', "stray quotation mark in column n"),
         (b"y,x,x\n1,2,3\n", "2 columns have that name"),
         (b"y,x\n1,2\n3,4%\n", '"4%" in observation 2'),
-        (b"y\tx\n1\t1,234\n2\t5,678\n", '"1,234" in observation 1'),
+        (b"y\tx\n1\t1,234\n2\t5,678\n", '"1,234" could mean 1.234 or 1234'),
         (b"y,x\n1,inf\n2,3\n", "x is infinite in observation 1"),
         (b"y,x,city\n1,2,Z\xfcrich\n", "not UTF-8"),
     ],

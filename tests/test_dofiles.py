@@ -14,7 +14,7 @@ from scipy import optimize, stats
 
 import bridge
 from bridge.cli import main
-from bridge.formats import dta
+from bridge.formats import reading
 from bridge.hosts.dofile import DoFile
 
 SMALL = "clear\nset obs 4\ngenerate x = _n\n"
@@ -256,7 +256,7 @@ def test_a_mangled_do_file_runs_or_gets_a_message(edits):
 
 @pytest.mark.parametrize("large", [False, True])
 def test_extended_missing_values_in_a_file_stay_apart(large, monkeypatch):
-    monkeypatch.setattr(dta, "_LARGE_FILE_BYTES", 0 if large else 10**9)
+    monkeypatch.setattr(reading, "SMALL_FILE_BYTES", 0 if large else 10**9)
     frame = pd.DataFrame({"v": [1, "a", "z", np.nan]}, dtype=object)
     pyreadstat.write_dta(frame, "d.dta", missing_user_values={"v": ["a", "z"]})
     counts = run("use d\ncount if v == .\ncount if v > .\ncount if v == .z\ncount if missing(v)")[1]

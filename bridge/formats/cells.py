@@ -85,9 +85,17 @@ def from_text(cells: pd.Series[Any], mark: str, dates: bool = True) -> Column:
     return replace(column, values=values[codes])
 
 
+def _has_mixed_units(words: list[str]) -> bool:
+    """Beside a plain 2, 4% may be 4 or 0.04. Nor do dollars and euros make one variable."""
+    percentages = {"%" in word for word in words if word.strip("0.,")}
+    return len(percentages) > 1 or len(set(re.findall(_MONEY, "".join(words)))) > 1
+
+
 def _numbers(words: list[str], mark: str) -> Column | None:
     if all(word.lower() in _TRUTHS for word in words):
         return Column(np.array([_TRUTHS[word.lower()] for word in words]))
+    if _has_mixed_units(words):
+        return None
     readings = {
         own: np.array([number(word, own) for word in words], float)
         for own in ".,"

@@ -131,7 +131,8 @@ def _column(values: list[Any], mark: str) -> Column:
     rest = [None if own else x for x, own in zip(values, is_number, strict=True)]
     texts = [str(x) if isinstance(x, datetime.date | datetime.time) else x for x in rest]
     column = cells.from_text(pd.Series(texts, dtype=object), mark)
-    if column.is_text and is_number.any():
+    has_percentages = any(isinstance(x, str) and "%" in x for x in rest)
+    if (column.is_text or has_percentages) and is_number.any():
         return cells.from_text(pd.Series(list(map(_text, values))), mark)
     column.values[is_number] = [x for x, own in zip(values, is_number, strict=True) if own]
     return column
