@@ -1,5 +1,6 @@
+# nolint start: object_usage_linter. helper.R defines people.
 quick <- function(formula, data = people, ...) {
-  # nolint: object_usage_linter.
+  # nolint end
   suppressMessages(bayes(formula, data, ..., rseed = 1, mcmcsize = 2000))
 }
 

@@ -1,5 +1,6 @@
+# nolint start: object_usage_linter. helper.R defines people.
 linear <- function(model, data = people, ...) {
-  # nolint: object_usage_linter.
+  # nolint end
   prior <- c("{y:}" = "normal(0,100)", v = "igamma(1,1)")
   bayesmh(model, data, likelihood = "normal({v})", prior = prior, rseed = 1, ...)
 }
