@@ -32,6 +32,7 @@ lint: $(BIN)/.installed r
 benchmark: $(BIN)/.installed r
 	$(BIN)/python benchmarks/run.py
 	$(BIN)/python benchmarks/families.py
+	$(BIN)/python benchmarks/many_groups.py
 	$(BIN)/python benchmarks/postestimation.py
 	$(BIN)/python benchmarks/r_evaluators.py
 	$(WITH_R) $(BIN)/python benchmarks/formats.py

@@ -49,6 +49,27 @@ def hurdle(rng: Generator, n: int = 1983) -> Columns:
     return {"hours": hours * selected, "age": age, "commute": commute}
 
 
+def melogit(rng: Generator, n: int = 10_000, groups: int = 200) -> Columns:
+    (predictors, eta), g = design(rng, n, 5), rng.integers(groups, size=n)
+    eta += rng.normal(0, 0.8, groups)[g] - 0.5
+    return {"y": rng.binomial(1, 1 / (1 + np.exp(-eta))), **predictors, "g": g + 1}
+
+
+def mixed(rng: Generator, n: int = 5000, groups: int = 100) -> Columns:
+    """The intercept and the slope of x6, a time, vary with sds 1.2 and .3 and correlation .4."""
+    predictors, eta = design(rng, n, 5)
+    g, time = rng.integers(groups, size=n), rng.integers(10, size=n)
+    u = rng.multivariate_normal([0, 0], [[1.44, 0.144], [0.144, 0.09]], groups)[g]
+    y = 2 + eta + u[:, 0] + (0.5 + u[:, 1]) * time + rng.standard_normal(n)
+    return {"y": y, **predictors, "x6": time, "g": g + 1}
+
+
+def rasch(rng: Generator, people: int = 1000, items: int = 20) -> Columns:
+    g, item = np.divmod(np.arange(people * items), items)
+    eta = rng.standard_normal(people)[g] + np.linspace(-1.5, 1.5, items)[item]
+    return {"y": rng.binomial(1, 1 / (1 + np.exp(-eta))), "item": item + 1, "g": g + 1}
+
+
 def write_all(seed: int, folder: Path) -> None:
     def rng(stream: int) -> Generator:
         return np.random.default_rng([seed, stream])
@@ -59,6 +80,9 @@ def write_all(seed: int, folder: Path) -> None:
         "logit_large": logit(rng(2), 100_000, 20),
         "negbin": negbin(rng(3)),
         "hurdle": hurdle(rng(4)),
+        "melogit": melogit(rng(5)),
+        "mixed": mixed(rng(6)),
+        "rasch": rasch(rng(7)),
     }
     folder.mkdir(parents=True, exist_ok=True)
     for name, data in workloads.items():

@@ -6,6 +6,7 @@ import time
 
 RUN = "nchains(4) mcmcsize(10000) rseed(1)"
 LOGIT = f"bayesmh y x*, likelihood(logit) prior({{y:}}, normal(0,100)) {RUN}"
+INTERCEPTS = "prior({U}, normal(0,{sd0}^2)) prior({sd0}, halfnormal(6.25))"
 EVALUATOR = "hurdle_evaluator"
 COMMANDS = {
     "linear": "bayesmh y x*, likelihood(normal({var})) prior({y:}, normal(0,100)) "
@@ -18,18 +19,27 @@ COMMANDS = {
     "lnnormalden(hours, {xb:age, xb}, exp({lnsig})) - lnnormal({xb:}/exp({lnsig})) "
     "+ lnnormal({xg:commute, xb}), lnnormal(-{xg:})))) "
     f"prior({{xb:}} {{xg:}} {{lnsig}}, flat) {RUN}",
+    "melogit": f"{LOGIT.replace('x*', 'x* U[g]')} {INTERCEPTS}",
+    "mixed": "bayesmh y x* U0[g] c.x6#U1[g], likelihood(normal({sigma}^2)) "
+    "prior({y:}, normal(0,100)) prior({U0 U1}, mvnormal0(2, "
+    r"({sd0}^2, {rho}*{sd0}*{sd1} \ {rho}*{sd0}*{sd1}, {sd1}^2))) "
+    f"prior({{sigma sd0 sd1}}, halfnormal(6.25)) prior({{rho}}, uniform(-1,1)) {RUN}",
+    "rasch": "bayesmh y = ({U[g]} + {B[item]}), likelihood(logit) prior({B}, normal(0,100)) "
+    f"{INTERCEPTS} {RUN}",
     EVALUATOR: "bayesmh (hours age) (hours0: hours commute), "
     "llevaluator(hurdle_ll, parameters({lnsig})) "
     f"prior({{hours:}} {{hours0:}} {{lnsig}}, flat) {RUN}",
 }
 
 
-def peer_order(workload: str, count: int) -> list[int]:
-    """The peers put each constant before its slopes."""
+def peer_order(workload: str, names: list[str]) -> list[int]:
+    """The peers put each constant before its slopes, and report no effects of groups or people."""
     if workload.startswith("hurdle"):
         return [1, 0, 3, 2, 4]
-    constant = count - 1 - (workload in ("linear", "negbin"))
-    return [constant, *range(constant), *range(constant + 1, count)]
+    first = [x for x in names if x.startswith(("y:", "B["))]
+    first.sort(key=lambda name: name != "y:_cons")
+    others = [x for x in ("var", "size", "sigma", "sd0", "sd1", "rho") if x in names]
+    return [names.index(name) for name in first + others]
 
 
 def main(workload: str, folder: str) -> None:
@@ -43,8 +53,8 @@ def main(workload: str, folder: str) -> None:
     # The effective sample size comes from ArviZ, as for the peers, and not from our own code.
     from arviz_stats.base import array_stats
 
-    draws = session.state.estimates.chains.draws
-    draws = draws.transpose(2, 0, 1)[peer_order(workload, draws.shape[2])]
+    chains = session.state.estimates.chains
+    draws = chains.draws.transpose(2, 0, 1)[peer_order(workload, chains.names)]
     report = {
         "min_ess": array_stats.ess(draws).min(),
         "max_rhat": array_stats.rhat(draws).max(),

@@ -26,6 +26,7 @@ PYTHON_PACKAGES = "pymc nutpie numpyro arviz numba>=0.65"
 CAP_SECONDS = 200
 REPEATS = 5
 FLOORS = {"linear": 3, "logit_small": 20, "logit_large": 20, "negbin": 20, "hurdle": 20}
+FLOORS |= {"melogit": 15, "mixed": 20, "rasch": 1}
 SMALL = "nutpie:by_hand nutpie:low_rank rstanarm:qr NumPyro:dense JAGS:glm"
 JOBS = {
     "linear": f"MCMCpack:default {SMALL}",
@@ -34,6 +35,7 @@ JOBS = {
     "logit_large": "nutpie:by_hand:0.4 nutpie:low_rank:0.4 MCMCpack:tuned:0.2",
     "negbin": "nutpie:by_hand nutpie:low_rank rstanarm:qr:0.5",
     "hurdle": "nutpie:by_hand nutpie:low_rank MCMCpack:tuned mcmc:hessian NumPyro:dense",
+    **dict.fromkeys(["melogit", "mixed", "rasch"], "nutpie:by_hand nutpie:diag"),
 }
 Row = dict[str, Any]
 
@@ -51,7 +53,9 @@ def install_peers() -> None:
         subprocess.run([*pip, *PYTHON_PACKAGES.split()], check=True, stdout=sys.stderr)
 
 
-def on_one_core(command: list[Any], folder: Path = HERE) -> tuple[str | None, float, float]:
+def on_one_core(
+    command: list[Any], folder: Path = HERE, cap: int = CAP_SECONDS
+) -> tuple[str | None, float, float]:
     """A new process with empty compile caches: its output, its seconds and its peak megabytes."""
     with tempfile.TemporaryDirectory() as cache:
         libraries = ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON")
@@ -61,7 +65,7 @@ def on_one_core(command: list[Any], folder: Path = HERE) -> tuple[str | None, fl
             "PYTENSOR_FLAGS": f"base_compiledir={cache}",
             "NUMBA_CACHE_DIR": cache,
         }
-        pinned = ["taskset", "-c", "0", "timeout", "--foreground", str(CAP_SECONDS), *command]
+        pinned = ["taskset", "-c", "0", "timeout", "--foreground", str(cap), *command]
         start = time.perf_counter()
         process = subprocess.Popen(
             pinned, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True
@@ -95,7 +99,7 @@ def one_fit(workload: str, data: Path) -> Row:
 
 def run_ours(workload: str, data: Path) -> Row:
     """The median of a few new processes."""
-    repeats = range(1 if workload == "logit_large" else REPEATS)
+    repeats = range(1 if workload in ("logit_large", "rasch") else REPEATS)
     fits = [one_fit(workload, data) for _ in repeats]
     shell = [sys.executable, "-m", "bridge", "run", "--data", data / f"{workload}.csv"]
     whole = [on_one_core([*shell, COMMANDS[workload]]) for _ in repeats]

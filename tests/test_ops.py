@@ -55,6 +55,7 @@ def test_kernels_equal_numpy_at_ordinary_and_special_values(name):
         ("expm1", np.expm1, 4e-15, 0),
         ("log", np.log, 1e-15, 0),
         ("log1p", np.log1p, 1e-15, 0),
+        ("atan", np.arctan, 1e-15, 0),
         ("expit", special.expit, 2e-15, 3e-308),
         ("softplus", lambda x: -special.log_expit(-x), 2e-15, 3e-308),
         # exp(-x^2 / 2) magnifies the rounding of x^2 by up to 700.
@@ -118,3 +119,16 @@ def test_an_untaken_branch_cannot_poison_the_gradient():
     slope = evaluate(Graph(point, (gradient(output, point),)), np.zeros((1, 1)))[0]
     assert slope[0, 0] == pytest.approx(2 + 1 + (np.log(3) / 2 + 1) / np.sqrt(3))
     assert_gradient_matches(output, point, np.zeros((1, 1)))
+
+
+@pytest.mark.parametrize("name", ["gammainc", "gammaincc"])
+def test_incomplete_gammas_keep_their_digits_in_both_tails(name):
+    rng = np.random.default_rng(1)
+    shapes = np.concatenate([10 ** rng.uniform(-2, 2, 20_000), rng.integers(1, 31, 20_000)])
+    x = np.where(
+        rng.random(40_000) < 0.5,
+        shapes + rng.uniform(0, 6, 40_000),
+        10 ** rng.uniform(-6, 3, 40_000),
+    )
+    ours = BatchKernel(applied(name))(np.column_stack([shapes, x]))[0]
+    np.testing.assert_allclose(ours, getattr(special, name)(shapes, x), 2e-11, 1e-300)

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+OTHERS = ("sigma2", "size", "sigma", "sd0", "sd1", "rho")
 workload, data_dir, variant = sys.argv[1:4]
 length = float(sys.argv[4])
 data = pd.read_csv(f"{data_dir}/{workload}.csv")
@@ -33,7 +34,7 @@ def report(posterior: Mapping[str, np.ndarray], seconds: float) -> None:
     import arviz
 
     draws = list(np.moveaxis(np.asarray(posterior["b"]), -1, 0))
-    draws += [np.asarray(posterior[name]) for name in ("sigma2", "size") if name in posterior]
+    draws += [np.asarray(posterior[name]) for name in OTHERS if name in posterior]
     figures = {
         "min_ess": min(float(arviz.ess(x)) for x in draws),
         "max_rhat": max(float(arviz.rhat(x)) for x in draws),

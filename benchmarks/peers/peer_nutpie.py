@@ -1,7 +1,8 @@
 """A PyMC model, its numba backend and the nutpie sampler.
 
 Variants: diag (the default); low_rank; by_hand (diag, with the same posterior reparameterised as an
-expert would: predictors centred and whitened).
+expert would: predictors centred and whitened, and random effects centred on their coefficients,
+or in the Rasch model not centred).
 """
 
 import time
@@ -20,8 +21,37 @@ def whitening(design: np.ndarray) -> np.ndarray:
     return np.linalg.inv(root * np.sign(root[0, 0]))
 
 
+def multilevel() -> None:
+    g, by_hand = c.data["g"].to_numpy() - 1, c.variant == "by_hand"
+    groups, sd0 = int(g.max()) + 1, pm.HalfNormal("sd0", 2.5)
+    if c.workload == "rasch":
+        item = c.data["item"].to_numpy() - 1
+        u = pm.Normal("u", 0, 1 if by_hand else sd0, shape=groups) * (sd0 if by_hand else 1)
+        pm.Bernoulli("y", logit_p=u[g] + pm.Normal("b", 0, 10, shape=20)[item], observed=c.y)
+        return
+    mixing = block_diag(whitening(c.X[:, :6]), np.eye(c.X.shape[1] - 6))
+    theta, design = pm.Flat("theta", shape=len(mixing)), c.X @ mixing
+    b = pm.Deterministic("b", pm.math.dot(mixing, theta))
+    pm.Potential("prior", pm.logp(pm.Normal.dist(0, 10), b).sum())
+    level, slope = (theta[0], theta[-1]) if by_hand else (0, 0)
+    eta = pm.math.dot(design[:, 1:6].copy(), theta[1:6]) if by_hand else pm.math.dot(design, theta)
+    u0 = pm.Normal("u0", level, sd0, shape=groups)
+    if c.workload == "melogit":
+        pm.Bernoulli("y", logit_p=eta + u0[g], observed=c.y)
+        return
+    sigma, sd1, rho = (
+        pm.HalfNormal("sigma", 2.5),
+        pm.HalfNormal("sd1", 2.5),
+        pm.Uniform("rho", -1, 1),
+    )
+    u1 = pm.Normal("u1", slope + rho * sd1 / sd0 * (u0 - level), sd1 * (1 - rho**2) ** 0.5)
+    pm.Normal("y", eta + u0[g] + u1[g] * c.X[:, -1].copy(), sigma, observed=c.y)
+
+
 with pm.Model() as model:
-    if c.workload == "hurdle":
+    if "g" in c.data:
+        multilevel()
+    elif c.workload == "hurdle":
         theta, standard = pm.Flat("theta", shape=5), pm.Normal.dist()
         X, Z = c.X @ whitening(c.X), c.Z @ whitening(c.Z)
         pm.Deterministic("b", pm.math.dot(block_diag(whitening(c.X), whitening(c.Z), 1), theta))

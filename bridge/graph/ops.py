@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bridge.graph.llvm import lanewise, vector_math
+from bridge.graph.llvm import incomplete_gamma, lanewise, vector_math
 from bridge.graph.llvm.emitter import Vector, where
 from bridge.graph.nodes import OPS, Node, Op, Operand, apply, as_node
 
@@ -57,7 +57,7 @@ def _from_c(name: str, value: Callable[..., Any], slope: Callable[[Node, Node], 
 
 
 def _from_scipy(name: str, arity: int, partials: Callable[..., list[Node | None]]) -> Builder:
-    vector = partial(lanewise.from_scipy, name)
+    vector = getattr(incomplete_gamma, name, None) or partial(lanewise.from_scipy, name)
     return register(Op(name, arity, _special(name), partials, vector, 2000))
 
 
@@ -164,7 +164,7 @@ sin = _from_c("sin", np.sin, lambda x, out: cos(x))
 cos: Builder = _from_c("cos", np.cos, lambda x, out: -sin(x))
 tan = _from_c("tan", np.tan, lambda x, out: 1 + square(out))
 asin = _from_c("asin", np.arcsin, lambda x, out: 1 / sqrt(1 - square(x)))
-atan = _from_c("atan", np.arctan, lambda x, out: 1 / (1 + square(x)))
+atan = _smooth("atan", np.arctan, lambda x, out: 1 / (1 + square(x)), 40)
 
 
 def log_beta(a: Node, b: Node) -> Node:

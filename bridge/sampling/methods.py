@@ -268,7 +268,7 @@ class Methods:
 
     def _nuts_start(self, chain: int) -> tuple[Floats, Frame]:
         point, frame = self._local_start(chain, self.settings.initials.from_mode)
-        return point, Frame.of(frame, np.arange(len(point)))
+        return point, Frame.of(frame, point, np.arange(len(point)))
 
     def nuts(self, acceptance: float) -> Attempt:
         target, settings = self.target, self.settings

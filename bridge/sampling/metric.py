@@ -19,14 +19,33 @@ class Frame(NamedTuple):
     """Where the core and each set end, among those."""
     scales: Floats
     """For each effect."""
+    centre: Floats
+    """Of the posterior, in the rows of `dense`."""
 
     @classmethod
-    def of(cls, core_frame: Floats, core: Ints, sets: Sequence[Ints] = ()) -> "Frame":
+    def of(
+        cls, core_frame: Floats, centre: Floats, core: Ints, sets: Sequence[Ints] = ()
+    ) -> "Frame":
         (rows, columns), count = core_frame.shape, len(sets)
         dense = np.zeros((rows + count, columns + count))
         dense[:rows, :columns], dense[rows:, columns:] = core_frame, np.eye(count)
         ends = np.cumsum([len(core), *map(len, sets)])
-        return cls(dense, np.concatenate([core, *sets]), ends, np.ones(ends[-1] - ends[0]))
+        places, scales = np.concatenate([core, *sets]), np.ones(ends[-1] - ends[0])
+        return cls(dense, places, ends, scales, np.pad(centre, (0, count)))
+
+    @property
+    def parts(self) -> tuple[Floats, Ints, Ints, Floats]:
+        return self.dense, self.places, self.ends, self.scales
+
+    def offset(self, point: Floats) -> Floats:
+        """From the centre, in the frame. Without random effects none is needed."""
+        if not len(self.scales):
+            return self.scales
+        core, effects = np.split(point[self.places], self.ends[:1])
+        reduced = self.with_means(core[None], (effects := effects / self.scales)[None])[0]
+        own, sizes = np.linalg.solve(self.dense, reduced - self.centre), np.diff(self.ends)
+        shifts = (own - reduced)[len(core) :] / np.sqrt(sizes)
+        return np.concatenate([own[: len(core)], effects + np.repeat(shifts, sizes)])
 
     @property
     def width(self) -> int:
@@ -65,8 +84,11 @@ class Window:
         spread, steepness = self._sums[:, 1] - self._sums[:, 0] ** 2 / len(points) + 20
         change = np.clip(np.nan_to_num((spread / steepness) ** 0.25, nan=1), 0.1, 10)
         sets = np.split(change, frame.ends[1:] - frame.ends[0])[:-1]
-        dense[frame.ends[0] :] /= np.array([own.mean() for own in sets])[:, None]
-        return frame._replace(dense=dense, scales=frame.scales * change)
+        factors = np.append(np.ones(frame.ends[0]), [own.mean() for own in sets])
+        centre = points.mean(axis=0) / factors
+        return frame._replace(
+            dense=dense / factors[:, None], scales=frame.scales * change, centre=centre
+        )
 
 
 def _matrix_power(matrix: Floats, exponent: float) -> Floats:

@@ -85,7 +85,7 @@ class MultilevelMethods(Methods):
         whole = self._core.lifted(point[None], stream(self.seed, Purpose.START, chain, 1))[0][0]
         if not np.isfinite(self.target.log_density(whole)):
             whole[np.concatenate(self._sets)] = 0
-        return whole, Frame.of(frame, self._core.core, self._sets)
+        return whole, Frame.of(frame, self.survey.first.point, self._core.core, self._sets)
 
     def drifting(self, blocks: list[ParameterBlock]) -> Attempt:
         site = Site(self.survey.first.point, self.survey.first.frame)

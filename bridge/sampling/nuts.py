@@ -45,8 +45,8 @@ class NutsChain:
         self._frame = frame._replace(dense=np.ascontiguousarray(frame.dense))
         out, slope = self._kernel(point), np.empty(frame.width)
         # At a kink the gradient may be undefined; any finite value gives a valid first step.
-        into_frame(self._frame[:], np.nan_to_num(out[3:], posinf=0, neginf=0), slope)
-        self._state = np.concatenate([out[:3], slope, point])
+        into_frame(self._frame.parts, np.nan_to_num(out[3:], posinf=0, neginf=0), slope)
+        self._state = np.concatenate([out[:3], slope, frame.offset(point), point])
         self._tuning = np.array(
             [log_step, log_step, 0, 0, log_step + math.log(2), self._acceptance]
         )
@@ -59,7 +59,7 @@ class NutsChain:
             for kernel in (self._kernel, self._plain_kernel)
         )
         states, records = np.empty((count, len(self._state))), np.empty((count, 4))
-        given = self._discrete, self._frame[:], self._state, self._tuning
+        given = self._discrete, self._frame.parts, self._state, self._tuning
         transitions(own, plain, *given, adapt, rng, states, records)
         self._target.count(int(records[:, 2].sum()))
         return states, records
@@ -72,10 +72,10 @@ class NutsChain:
             for number, count in block_sizes(end - done, self._size):
                 states = self._advance(rng, count, adapt=True)[0]
                 states = states[max(0, (end - done) // 4 - number * self._size) :]
-                window.add(states[:, 3 : 3 + d], states[:, 3 + d :])
+                window.add(states[:, 3 : 3 + d], states[:, -len(self.start) :])
                 yield count
             if end < total and d:
-                self._restart(self._state[3 + d :], window.improved(), self._tuning[1])
+                self._restart(self._state[-len(self.start) :], window.improved(), self._tuning[1])
             done = end
 
     def blocks(self, total: int) -> Iterator[Block]:

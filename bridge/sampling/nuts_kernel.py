@@ -4,6 +4,10 @@ Hoffman and Gelman (2014), with the multinomial sampling and the U-turn criterio
 (2017). Momenta live in the frame, where the metric is the identity. A *state* is one array: the
 three log densities, the gradient in the frame, and the point. The frame has no columns for
 discrete parameters, which take a Gibbs step after each transition. `metric.Frame` has its parts.
+
+With random effects the state also holds, before the point, its offset in the frame from the centre
+of the posterior. A step then follows the standard normal exactly, and is only corrected for the
+rest (Shahbaba, Lan, Johnson and Neal 2014), so it need not shrink as the groups grow many.
 """
 
 import math
@@ -18,6 +22,8 @@ from numba.extending import intrinsic
 from bridge.arrays import Floats, Ints
 
 DEEPEST = 10
+_LONGEST_TURN = 1.1
+"""In radians. Three such steps make just over half an orbit."""
 _DIVERGENT_ENERGY = 1000.0
 _WHOLE_WINDOW, _WINDOW, _LONGEST_STRIDE = 128, 48, 1000.0
 Parts = tuple[Floats, Ints, Ints, Floats]
@@ -57,6 +63,11 @@ def _dot(a: Floats, b: Floats) -> float:
 def _copy(source: Floats, target: Floats) -> None:
     for i in range(len(source)):
         target[i] = source[i]
+
+
+@_compiled
+def _width(frame: Parts) -> int:
+    return int(frame[0].shape[1] - len(frame[2]) + 1 + len(frame[3]))
 
 
 @_compiled
@@ -107,7 +118,7 @@ def _measure(kernel: tuple[int, int, int], frame: Parts, state: Floats, out: Flo
     start = len(state) - len(frame[1])
     _call_kernel(kernel[0], kernel[1], kernel[2], state[start:].ctypes.data, out.ctypes.data)
     _copy(out[:3], state)
-    into_frame(frame, out[3:], state[3:start])
+    into_frame(frame, out[3:], state[3 : 3 + _width(frame)])
 
 
 @_compiled
@@ -153,6 +164,14 @@ def _sweep(
 
 
 @_compiled
+def _kick(momentum: Floats, slope: Floats, offset: Floats, step: float) -> None:
+    for i in range(len(momentum)):
+        momentum[i] += step * slope[i]
+    for i in range(len(offset)):
+        momentum[i] += step * offset[i]
+
+
+@_compiled
 def _leapfrog(
     kernel: tuple[int, int, int],
     frame: Parts,
@@ -163,13 +182,19 @@ def _leapfrog(
 ) -> float:
     """Move the state and momentum in place, and return the energy."""
     d = len(momentum)
-    point = state[3 + d :]
-    for i in range(d):
-        momentum[i] += 0.5 * step * state[3 + i]
-    _advance(frame, momentum, step, point)
+    slope, offset, point = state[3 : 3 + d], state[3 + d : -len(frame[1])], state[-len(frame[1]) :]
+    _kick(momentum, slope, offset, step / 2)
+    if len(offset):
+        cosine, sine = math.cos(step), math.sin(step)
+        for i in range(d):
+            out[i] = (cosine - 1) * offset[i] + sine * momentum[i]
+            momentum[i] = cosine * momentum[i] - sine * offset[i]
+            offset[i] += out[i]
+        _advance(frame, out[:d], 1.0, point)
+    else:
+        _advance(frame, momentum, step, point)
     _measure(kernel, frame, state, out)
-    for i in range(d):
-        momentum[i] += 0.5 * step * state[3 + i]
+    _kick(momentum, slope, offset, step / 2)
     return 0.5 * _dot(momentum, momentum) - float(state[0] + state[1] + state[2])
 
 
@@ -223,12 +248,13 @@ def transitions(
     records: Floats,
 ) -> None:
     """Fill `states`, and `records` with [acceptance, diverged, steps, energy] for each."""
-    d = len(state) - 3 - len(frame[1])
+    d = _width(frame)
     out, ends, momenta = np.empty(3 + len(frame[1])), np.empty((2, len(state))), np.empty((2, d))
     whole, candidate = np.empty((3, d)), np.empty(len(state))
     stretches = np.empty((DEEPEST + 1, 3, d))
     for iteration in range(len(states)):
         step = math.exp(tuning[0] if adapt else tuning[1])
+        step = min(step, _LONGEST_TURN) if len(frame[3]) else step
         for i in range(d):
             momenta[0, i] = momenta[1, i] = whole[2, i] = rng.standard_normal()
         _copy(state, ends[0])
@@ -271,7 +297,8 @@ def transitions(
             if _join(whole, stretches[0]):
                 break
         if adapt:
-            _tune(tuning, accepted / steps)
+            is_longest = len(frame[3]) > 0 and step >= _LONGEST_TURN
+            _tune(tuning, min(accepted / steps, tuning[5]) if is_longest else accepted / steps)
         records[iteration, 0], records[iteration, 1] = accepted / steps, diverged
         if len(discrete):
             log_density = state[0] + state[1] + state[2]

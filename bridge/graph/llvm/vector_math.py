@@ -271,3 +271,16 @@ def digamma(x: Vector) -> Vector:
         return where(fraction == 0.0, math.nan, _digamma_of_positive(1.0 - x) - cotangent * math.pi)
 
     return x.function.where_rarely(x < 0.0, lambda: [reflected()], _digamma_of_positive(x))[0]
+
+
+@subroutine
+def atan(x: Vector) -> Vector:
+    """Turned back by 45 or 90 degrees, then halved, the angle suits Taylor's series."""
+    size = abs(x)
+    is_steep, is_slanted = size > 1 + math.sqrt(2), size > math.sqrt(2) - 1
+    top = where(is_steep, -1.0, where(is_slanted, size - 1.0, size))
+    turned = top / where(is_steep, size, where(is_slanted, size + 1.0, 1.0))
+    half = turned / (turned.times_plus(turned, 1.0).intrinsic("sqrt") + 1.0)
+    angle = half * _polynomial(half * half, [2 * (-1) ** k / (2 * k + 1) for k in range(12)])
+    angle += where(is_steep, math.pi / 2, where(is_slanted, math.pi / 4, 0.0))
+    return where(x < 0.0, -angle, angle)

@@ -16,6 +16,8 @@ from bridge.model.families.basic import NEGATIVE_BINOMIAL, POISSON
 from bridge.model.likelihoods import Datum, Likelihood, Shape, on_arrays, register
 from bridge.syntax import scan
 
+_MOST_SUMMED = 40
+
 
 def _overdispersed(is_constant: bool) -> Likelihood:
     """The variance is mean (1 + alpha mean), or with constant dispersion mean (1 + delta)."""
@@ -65,6 +67,11 @@ def _inflated(of: Likelihood, shape: Shape) -> Likelihood:
 def _log_mass_between(eta: Node, lower: Node, upper: Node) -> Node:
     """Of the Poisson counts strictly between the limits, from whichever tail is the smaller."""
     mean, first = exp(eta), select(is_missing(lower) | (lower < 0), 0.0, lower + 1)
+    if first.op == upper.op == "constant" and 0 < upper.value - first.value <= _MOST_SUMMED:
+        least, total = int(first.value), constant(1)
+        for count in range(int(upper.value) - 1, least, -1):
+            total = 1 + mean * total * (1 / count)
+        return least * eta - mean - math.lgamma(least + 1) + log(total)
     from_first = select(equal(first, 1.0), links.log_complement(-mean), log(gammainc(first, mean)))
     both = select(
         2 * mean > first + upper,
