@@ -60,6 +60,7 @@
 {synopt:{opt lleval:uator(program)}}your own log likelihood; see {help bridge_evaluators}{p_end}
 {synopt:{opt eval:uator(program)}}your own log posterior{p_end}
 {synopt:{opt def:ine(name: spec)}}name a linear combination or an expression; also {opt xbdefine()}{p_end}
+{synopt:{opt re:ffects(varname)}}random intercepts; see also {help bridge_bayes##effects:latent terms} such as {cmd:U[g]}{p_end}
 {synopt:{opt nocons:tant}}leave out the constant{p_end}
 {synopt:{opt dryrun}}check the model and show its summary{p_end}
 {syntab:Simulation}
@@ -79,7 +80,7 @@
 {synopt:{cmdab:sav:ing(}{it:filename}[{cmd:, replace}]{cmd:)}}save the simulation dataset, or {help bridge_chains:another format}{p_end}
 {synopt:{opt batch(#)}}Stata's estimators of MCSE, as with {opt corrlag(#)} and {opt corrtol(#)}{p_end}
 {synopt:{opt ef:orm}}show exponentiated coefficients{p_end}
-{synopt:{opt show(parameters)}}choose the rows of the table; also {opt noshow()}{p_end}
+{synopt:{opt show(parameters)}}choose the rows of the table; also {opt noshow()} and {opt showreffects}{p_end}
 {synopt:{opt marglm:ethod(method)}}show {cmd:lmetropolis} or {cmd:hmean} in the header{p_end}
 {synopt:{opt basel:evels}}also {opt allbaselevels}, {opt noemptycells}, {opt vsquish}, {opt nofvlabel}, {opt fvwrap()}, {opt fvwrapon()}, {opt nolstretch} and {opt noexpression}{p_end}
 {synopt:{opt title(text)}}also {opt nomodelsummary}, {opt noheader}, {opt notable}, {opt initsummary}, {opt blocksummary} and {opt chainsdetail}{p_end}

@@ -15,7 +15,9 @@
 {it:command} is {cmd:regress}, {cmd:mvreg}, {cmd:logit}, {cmd:logistic}, {cmd:probit}, {cmd:cloglog}, {cmd:binreg},
 {cmd:glm}, {cmd:poisson}, {cmd:nbreg}, {cmd:zip}, {cmd:zinb}, {cmd:tpoisson}, {cmd:ologit}, {cmd:oprobit},
 {cmd:mlogit}, {cmd:clogit}, {cmd:tobit}, {cmd:intreg}, {cmd:truncreg}, {cmd:hetregress}, {cmd:betareg},
-{cmd:heckman}, {cmd:streg}, {cmd:qreg}, {cmd:churdle} or {cmd:var}.{p_end}
+{cmd:heckman}, {cmd:streg}, {cmd:qreg}, {cmd:churdle} or {cmd:var}; or with random effects {cmd:mixed}, {cmd:melogit},
+{cmd:meprobit}, {cmd:mecloglog}, {cmd:mepoisson}, {cmd:menbreg}, {cmd:meologit}, {cmd:meoprobit}, {cmd:meglm}, {cmd:xtreg},
+{cmd:xtlogit}, {cmd:xtprobit}, {cmd:xtologit} or {cmd:xtoprobit}.{p_end}
 
 {synoptset 28}{...}
 {synopthdr}
@@ -28,6 +30,9 @@
 {synopt:{opt minnconjprior}}for {cmd:var}, the default; also {opt minniwishprior}, {opt minnjeffprior} and {opt minnfixedcovprior}{p_end}
 {synopt:{opt or}}odds ratios; also {opt irr}, {opt rrr}, {opt rr}, {opt hr}, {opt nohr}, {opt tratio}, {opt eform} and {opt coefficients}{p_end}
 {synopt:{opt gibbs}}with {opt blocksize()} and {opt noblocking}, sets the blocks of {cmd:method(rwmh)}{p_end}
+{synopt:{opt restubs(names)}}name the random effects of each level{p_end}
+{synopt:{opt showre:ffects}}show them; also {opt melabel}, {opt nomesummary} and {opt nogroup}{p_end}
+{synopt:{opt remargl}}accepted, as is {opt noisily}, and not needed{p_end}
 {synopt:{it:others}}those of {help bridge##syntax:bridge bayesmh} for simulation and reporting{p_end}
 {synoptline}
 {p2colreset}{...}
@@ -46,8 +51,20 @@ does for prices in dollars, it is widened, and the model summary marks it as res
 wrote is never changed: {cmd:normalprior(100)} gives Stata's result.{p_end}
 
 
+{marker effects}{...}
+{title:Random effects}
+
+{pstd}
+Levels are written as for {helpb mixed}, with {opt covariance()} and {cmd:_all: R.}{it:varname}. In
+{cmd:bridge bayesmh}, use {opt reffects()}, a factor whose prior has parameters of its own, or latent terms:
+{cmd:U[g]}, {cmd:c.x#U1[g]}, {cmd:UU[a>b]}, and in braces within an expression. All mix equally well, with no
+{opt block()}. The effects are saved with the draws. Prediction uses them for known groups, and draws
+those of new groups from their prior.{p_end}
+
+
 {title:Examples}
 
 {phang2}{cmd:. sysuse auto}{p_end}
 {phang2}{cmd:. bridge bayes: regress price mpg}{p_end}
 {phang2}{cmd:. bridge bayes, weakprior or: logit foreign mpg}{p_end}
+{phang2}{cmd:. bridge bayes, melabel: mixed mpg weight || rep78:}{p_end}

@@ -52,7 +52,7 @@ parentheses, which may have a label and a colon in front. {it:file} holds {help 
 {cmd:ic} and {cmd:model} take {opt chains()} and {opt sepchains} too.{p_end}
 
 {pstd}
-The {it:shared} options are {opt skip(#)}, {opt chains(numlist)} and {opt noleg:end}; and, but for
+The {it:shared} options are {opt skip(#)}, {opt chains(numlist)}, {opt showre:ffects} and {opt noleg:end}; and, but for
 {cmd:grubin} and {cmd:geweke}, {opt sepchains}, {opt corrlag(#)} and {opt corrtol(#)}.{p_end}
 
 

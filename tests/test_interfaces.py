@@ -182,6 +182,7 @@ def test_a_small_fit_does_not_wait_for_heavy_libraries(wages):
         "docs/bayesmh.md",
         "docs/interfaces.md",
         "docs/bayes-prefix.md",
+        "docs/multilevel.md",
         "docs/chain-files.md",
         "docs/evaluators.md",
         "docs/do-files.md",

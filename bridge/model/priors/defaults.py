@@ -62,8 +62,9 @@ def influential_defaults(priors: list[Prior], draws: Floats, count: int) -> list
             found += [f"{{{parameter}}}"] * bool(
                 shift > _SLOPE_SHIFT * np.median(draws[:, :2000, position])
             )
-    for prior in (own for own in usual if own.written.name == "iwishart" and own.joint):
-        assert prior.joint and isinstance(matrix := prior.joint.constraint, Covariance)
+    for prior in (own for own in usual if own.written.name == "iwishart"):
+        matrix = prior.joint and prior.joint.constraint
+        assert isinstance(matrix, Covariance)
         scale = np.reshape([x.value for x in prior.arguments[1:]], (matrix.size, matrix.size))
         inverses = np.linalg.pinv(matrix.matrices(draws[0, :2000][:, prior.positions]), 0)
         # Half of this is the part of the log prior that depends on the scale.
