@@ -128,6 +128,7 @@ program Request
     capture unab variables : _all
     local time : char _dta[_TStvar]
     local panel : char _dta[_TSpanel]
+    if "`panel'" == "" local panel : char _dta[iis]
     if c(stata_version) < 16 local matsize = c(matsize)
     else local matsize = c(max_matdim)
     local out $BRIDGE_out

@@ -234,6 +234,10 @@ program Afterwards
     local used = e(N)
     quietly count if e(sample)
     Check "replace in a range takes rows out of e(sample)" r(N) == `used' & `used' < 60
+    quietly bridge bayes, mcmcsize(600) rseed(1): mixed x || g:
+    Check "an equation's name may hold a dot" colsof(e(b)) == 3
+    quietly bridge bayesstats summary {U0}
+    Check "an equation's name may hold brackets" rowsof(r(summary)) == 3
     quietly bridge bayesmh y x, llevaluator(bridge_probe_rows, callback) prior({y:}, normal(0, 9)) mcmcsize(400) rseed(1)
     quietly bridge bayesstats waic
     Check "an evaluator's rows are saved, and e() outlives it" r(p_waic) > 1 & r(p_waic) < 4 & e(N) == 60

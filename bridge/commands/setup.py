@@ -69,7 +69,7 @@ def tsset(state: State, text: str) -> Result:
     options = Options(rest, "tsset", ["DELta", "clear", *_UNITS], ["Clocktime", "Format"])
     data = state.dataset()
     if options.flag("clear"):
-        state.data = replace(data, time=None)
+        state.data = replace(data, time=None, panel="")
         return Result("tsset")
     if not 1 <= len(names.split()) <= 2:
         raise BridgeError("tsset takes a time variable, or a panel variable and a time variable.")
@@ -81,14 +81,15 @@ def tsset(state: State, text: str) -> Result:
     state.data = data.reordered(
         np.concatenate([timed, np.setdiff1d(np.arange(data.row_count), timed)])
     )
+    state.data = replace(state.data, panel=state.data.time.panel if state.data.time else "")
     return Result("tsset")
 
 
 def xtset(state: State, text: str) -> Result:
     if re.fullmatch(r"\w+", text):
-        # With no time variable there are no lags, and nothing else reads the panel.
-        Variables(state.dataset()).resolve(text)
-        return tsset(state, ", clear")
+        data = state.dataset()
+        state.data = replace(data, time=None, panel=Variables(data).resolve(text))
+        return Result("xtset")
     if len(scan.partition(text, ",")[0].split()) == 1:
         raise BridgeError("The options of xtset need a time variable after the panel variable.")
     return tsset(state, text)

@@ -87,6 +87,8 @@ class Dataset:
     """It stays the same object for as long as no row moves, comes or goes."""
     origin: tuple[Ints, int] | None = None
     """Where a host has chosen these rows: their numbers in its own data, and how many it has."""
+    panel: str = ""
+    """That of xtset, which needs no time variable."""
     survival_weight: str = ""
     """That of stset, such as `fweight=n`."""
 

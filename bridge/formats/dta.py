@@ -15,8 +15,14 @@ def read_dta(path: Path) -> Dataset:
     file = DtaFile(path)
     data = on_demand(path, file.names, file.row_count, file.columns)
     weight = file.characteristics.get(("_dta", "st_w"), "").strip("[] ")
+    panel = file.characteristics.get(("_dta", "_TSpanel")) or file.characteristics.get(
+        ("_dta", "iis"), ""
+    )
     return replace(
-        data, time=_time_settings(file.characteristics, data.columns), survival_weight=weight
+        data,
+        time=_time_settings(file.characteristics, data.columns),
+        panel=panel,
+        survival_weight=weight,
     )
 
 

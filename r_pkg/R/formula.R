@@ -148,7 +148,10 @@ formula_model <- function(formulas, call, data, options, contrasts, envir, like 
     weights = numeric_or_none(stats::model.weights(frame)),
     offset = numeric_or_none(stats::model.offset(frame)),
     random = lapply(random, function(x) {
-      list(groups = plain_frame(frame[kept, x$groups, drop = FALSE]), is_correlated = x$is_correlated)
+      list(
+        groups = plain_frame(frame[kept, x$groups, drop = FALSE]),
+        is_correlated = x$is_correlated
+      )
     }),
     rows = frame[["(row_number)"]][kept],
     all_rows = joint$all_rows

@@ -15,7 +15,7 @@ from standin.errors import StataError, Unknown, matched
 
 COMMANDS = {}
 _QUALIFIERS = r"(?: +if (.+?))?(?: +in (\d+)/(\d+))? *"
-_STRIPE = r"(?:\w{1,32}:)?(?:(?:\d*[bo]?|co?|o?L)\.)?\w{1,32}(?:#(?:\d+[bo]?|co?)\.\w+)*"
+_STRIPE = r"(?:(?:e\.)?\w{1,32}(?:\[[\w>]+\])?:)?(?:(?:\d*[bo]?|co?|o?L)\.)?\w{1,32}(?:#(?:\d+[bo]?|co?)\.\w+)*"
 
 
 class Matrix(NamedTuple):

@@ -162,11 +162,10 @@ def _add_level(
 
 
 def _add_panel(call: Call, name: str) -> None:
-    time = call.variables.data.time
-    if time is None or not time.panel:
+    if not (panel := call.variables.data.panel):
         raise BridgeError(f"{call.name} needs a panel variable: run xtset first.")
     call.options.flag("re")
-    call.effects += call.terms(f"{name}[{time.panel}]")
+    call.effects += call.terms(f"{name}[{panel}]")
     density, variance = f"normal(0,{{var_{name}}})", Reference("", f"var_{name}")
     call.priors.append(PriorStatement((Reference("", name),), parse_density(density, "prior")))
     call.defaults = replace(call.defaults, components=(Component(variance, [name]),))

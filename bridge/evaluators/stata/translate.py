@@ -18,8 +18,8 @@ from bridge.evaluators.stata.memory import Generated, Value
 from bridge.evaluators.stata.reader import Line
 from bridge.evaluators.stata.totals import Total
 from bridge.formats.dataset import Dataset
-from bridge.graph import nodes, ops, structure
-from bridge.graph.nodes import Node, columns_of, constant, data
+from bridge.graph import nodes, ops
+from bridge.graph.nodes import Node, constant, data
 from bridge.graph.sums import restrict, sum_rows
 from bridge.model.expressions import Matrix
 
@@ -243,6 +243,6 @@ class _Translator(Interpreter):
     def _widened(self, predictor: Node) -> Node:
         if predictor.axis is None:
             return predictor
-        matrix, coefficients = predictor.inputs
-        whole = (self._on_all_rows(data(column), 0.0).value for column in columns_of(matrix))
-        return structure.matvec(nodes.matrix(whole, self.scope.axis, matrix.detail), coefficients)
+        # Rows outside the sample borrow the first one's values, which are never used.
+        places = self._on_all_rows(data(np.arange(predictor.axis.size), predictor.axis), 0.0).value
+        return restrict(predictor, predictor.axis, places.astype(np.int64), self.scope.axis)

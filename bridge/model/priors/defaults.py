@@ -27,7 +27,7 @@ DEFAULT, RESCALED, WEAK = "default", "rescaled", "weak"
 _RESCALING = 1e8
 """So wide because a constant can be a million times the outcome, as beside year and its square."""
 _ON_A_RIDGE = 10.0
-_SLOPE_SHIFT, _VARIANCE_SHIFT, _HARMLESS_SHIFT = 0.25, 0.1, 0.02
+_SLOPE_SHIFT, _VARIANCE_SHIFT, _HARMLESS_SHIFT = 0.25, 0.1, 0.1
 """The most that a default may move an estimate, in posterior standard deviations."""
 
 
@@ -70,7 +70,7 @@ def influential_defaults(priors: list[Prior], draws: Floats, count: int) -> list
         # Half of this is the part of the log prior that depends on the scale.
         matters = np.sum(inverses * scale, axis=(1, 2)).std() / 2 > _SLOPE_SHIFT
         found += [f"{{{parameter}}}" for parameter in prior.subjects] * bool(matters)
-    remedy = "The data alone do not settle it: choose a prior, with prior() or weakprior."
+    remedy = "The data alone do not settle it: choose a prior, as with prior()."
     return [f"The default prior shapes the posterior of {listed(found)}. {remedy}"] * bool(found)
 
 

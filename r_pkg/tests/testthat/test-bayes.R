@@ -114,3 +114,27 @@ test_that("an R function simulates", {
   )
   expect_equal(checked$table$p, 0.5, tolerance = 0.2)
 })
+
+test_that("random effects are those of lme4", {
+  people$school <- rep(sprintf("s%02d", 1:20), 15)
+  people$class <- rep(1:3, each = 100)
+  slopes <- rnorm(20)[factor(people$school)]
+  people$y <- people$y + rnorm(20)[factor(people$school)] + slopes * people$x
+  for (formula in c(y ~ x + (x | school), y ~ x + (x || school), y ~ x + (1 | school / class))) {
+    theirs <- suppressMessages(lme4::lmer(formula, people))
+    ours <- quick(formula, people)
+    expect_centred(ours, lme4::fixef(theirs))
+    expect_equal(ours$scalars$k_re, nrow(lme4::getME(theirs, "Zt")))
+    expect_gt(cor(predict(ours, rseed = 1), fitted(theirs)), 0.995)
+  }
+  new <- data.frame(x = 0, school = c("s01", "elsewhere"), class = 1)
+  spread <- suppressMessages(predict(ours, new, summary = "std"))
+  expect_gt(spread[2], spread[1])
+  expect_true("U0[school]:s07" %in% rownames(summary(ours, showreffects = TRUE)))
+  herds <- cbind(incidence, size - incidence) ~ period + (1 | herd)
+  theirs <- lme4::fixef(lme4::glmer(herds, lme4::cbpp, binomial))
+  expect_centred(quick(herds, lme4::cbpp, family = binomial), theirs)
+  prior <- c("{incidence:}" = "normal(0,100)", "{U0:sigma2}" = "igamma(.01,.01)")
+  expect_centred(bayesmh(herds, lme4::cbpp, likelihood = "binomial", prior = prior), theirs)
+  expect_error(quick(y ~ x + survival::cluster(school), people), "cluster.school. is not supported")
+})
