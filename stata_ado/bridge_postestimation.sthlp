@@ -71,7 +71,7 @@ models do not share is missing. Fits to different rows or outcomes are not compa
 {pstd}
 {cmd:loo} is leave-one-out cross-validation by Pareto-smoothed importance sampling. It and {cmd:waic}
 need the data of the fit in memory, in the same order. An evaluator that was called back
-must give a value for each observation, and is called again.
+must give a value for each observation, and is called again. One in a {opt source()} file is run only with {opt trust}.
 For several fits they add the differences, with standard errors, and stacking weights.{p_end}
 
 

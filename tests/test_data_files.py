@@ -314,7 +314,7 @@ def test_the_table_is_found_among_titles_and_notes(rows, kind):
 
 @KINDS
 def test_a_row_of_totals_is_never_taken_for_an_observation(kind):
-    with pytest.raises(bridge.BridgeError, match='ends with a row called "Total"'):
+    with pytest.raises(bridge.BridgeError, match='has a row called "Total"'):
         read_data(saved([HEAD, *BODY, ["Total", 6, 15]], kind))
     assert read_data(saved([HEAD, ["Total", 0, 0], *BODY, ["Total", 6, 15]], kind)).row_count == 5
 
@@ -358,3 +358,27 @@ def test_the_sheet_with_the_data_is_found_or_must_be_named():
     assert bridge.do("job.do")[0].scalars["N"] == 3
     with pytest.raises(bridge.BridgeError, match="no sheet called Wave 3"):
         bridge.Session("d.xlsx#Wave 3")
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        "Total,6,9\nN,3,3",
+        "Mean,2,3\nSD,1,1",
+        "\n,6,9",
+        "Total (n=3),6,9\nSource: x,2020,",
+        "Subtotal,6,9\n4,1,1",
+    ],
+)
+def test_summary_rows_are_refused_wherever_they_stand_at_the_end(below):
+    Path("a.csv").write_text(f"id,y,x\n1,1,2\n2,2,3\n3,3,4\n{below}\n")
+    with pytest.raises(bridge.BridgeError, match="seems to sum up the others"):
+        bridge.Session("a.csv")
+
+
+def test_words_that_only_resemble_notes_and_missing_values_are_kept():
+    Path("a.csv").write_text(
+        "name,el,y\nAnn Lee,Na,1\nBob Ray,NA,2\nCy Doe,null,3\nEd Poe,K,4\nDi Fox,,\n"
+    )
+    data = bridge.Session("a.csv").state.data
+    assert data.row_count == 5 and list(data.columns["el"].labels.values()) == ["K", "Na", "null"]

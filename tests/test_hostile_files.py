@@ -290,3 +290,26 @@ def test_files_past_the_limits_are_refused_within_250_mb():
     assert done.returncode == 0, done.stderr
     for (line, message), said in zip(expected.items(), done.stdout.splitlines(), strict=True):
         assert message in said, line
+
+
+def test_a_saved_fit_runs_its_source_only_on_trust(frame):
+    Path("model.py").write_text(
+        "open('ran', 'w').close()\ndef own(xb, y):\n    return -(y - xb) ** 2 / 2\n"
+    )
+    line = "bayesmh y x, llevaluator(own, source(model.py)) prior({y:}, flat) mcmcsize(500) saving(fit)"
+    bridge.Session(frame).run(line)
+    Path("ran").unlink()
+    (session := bridge.Session(frame)).run("chains use fit.dta")
+    for command in ("bayesstats waic", "bayesgraph prior"):
+        with pytest.raises(bridge.BridgeError, match="would run the code in model"):
+            session.run(command)
+    assert not Path("ran").exists()
+    assert 1 < session.run("bayesstats waic, trust").scalars["p_waic"] < 4
+
+
+def test_a_full_disk_gives_a_message_for_netcdf():
+    pd.DataFrame({"a": np.arange(9000.0)}).to_csv("a.csv", index=False)
+    command = f"ulimit -f 8; {sys.executable} -m bridge convert a.csv a.nc"
+    done = subprocess.run(["bash", "-c", command], capture_output=True, text=True, check=False)
+    assert done.returncode == 2 and "Cannot write" in done.stderr and "Traceback" not in done.stderr
+    assert [path.name for path in Path().iterdir()] == ["a.csv"]

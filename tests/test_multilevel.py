@@ -398,3 +398,39 @@ def test_an_improper_posterior_is_reported():
         f"b x U[g], likelihood(logit) prior({{b:}}, flat) prior({{var_U}}, igamma(2,1)) {QUICK}",
     )
     assert not result.scalars["converged"]
+
+
+def test_item_parameters_are_shown_when_there_is_nothing_else():
+    rng = np.random.default_rng(1)
+    person, item = np.divmod(np.arange(3200), 8)
+    hard = np.linspace(-1, 1, 8)
+    y = rng.binomial(1, special.expit(rng.normal(size=400)[person] - hard[item]))
+    result, _ = fit(
+        pd.DataFrame({"y": y, "id": person, "item": item}),
+        "y = ({A[item]} * ({U[id]} - {B[item]})), likelihood(logit) prior({U}, normal(0,1)) "
+        f"prior({{A}}, lognormal(0,.25)) prior({{B}}, normal(0,4)) {QUICK}",
+    )
+    table = result.tables["summary"]
+    assert result.scalars["converged"] and len(table) == 16
+    assert (abs(table["mean"] - [*np.ones(8), *hard]) < 3.5 * table.sd).all()
+
+
+def test_the_default_wishart_leaves_a_large_scale_near_its_estimates():
+    line = "bayes, rseed(1): mixed Reaction Days || Subject: Days, cov(un)"
+    medians = bridge.Session(of_lme4("sleepstudy")).run(line).tables["summary"]["median"]
+    np.testing.assert_allclose(
+        medians[["U:Sigma_1_1", "U:Sigma_2_2", "e.Reaction:sigma2"]], [565, 33, 655], 0.25
+    )
+
+
+def test_the_prefix_takes_another_prior_for_the_effects_and_margins_a_new_group():
+    session = bridge.Session(grouped())
+    shown = session.run(f"bayes, prior({{U0}}, t(0,{{U0:sigma2}},5)) {QUICK}: mixed y || g:").text
+    assert "{U0} ~ t(0,{U0:sigma2},5)" in shown and "{U0:sigma2} ~ igamma(.01,.01)" in shown
+    old, new = session.run("bayesmargins, at(g=(1 99))").tables["summary"].sd
+    assert new > 1.5 * old
+
+
+def test_ids_that_would_merge_are_refused():
+    with pytest.raises(bridge.BridgeError, match="too long to be told apart"):
+        bridge.bayes("mixed y || g:", data=grouped().assign(g=lambda d: d.g + 10**17))

@@ -38,7 +38,7 @@ _KINDS = {
     "matrix": [],
     "rank": _TOGETHER,
     "INTerval": ["clevel", "hpd"],
-    "prior": _TOGETHER,
+    "prior": [*_TOGETHER, "trust"],
     "ppcheck": ["nreps", *OPTIONS],
 }
 _HALVES = {"none": (False, False), "first": (True, False), "second": (False, True)}
@@ -61,7 +61,7 @@ def _triplots(request: Request, state: State, titles: dict[str, str]) -> list[Pa
     if request.is_from_file or "chains" in request.options or request.skip:
         raise BridgeError("bayesgraph prior is of the whole active fit: no using, chains or skip.")
     fit = state.fit()
-    model = model_of(state, fit, "the fit")
+    model = model_of(state, fit, "the fit", trusts=request.options.flag("trust"))
     found = {title: triplot(model, fit.chains, name) for name, title in titles.items()}
     panels = [replace(panel, title=title) for title, panel in found.items() if panel]
     if lacking := listed(title for title, panel in found.items() if panel is None):

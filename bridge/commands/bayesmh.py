@@ -140,7 +140,7 @@ class Estimation:
         parameters = self.model.parameters
         layout = list(map(str, parameters.declared))
         about: dict[str, Any] = {"aliases": parameters.variables.aliases}
-        if hidden := [own.label for own in parameters.effects.values() if own.is_hidden]:
+        if hidden := [own.label for own in parameters.hidden]:
             about["effects"] = hidden
         return Chains(self.model.names, draws, likelihood, posterior, layout, about)
 

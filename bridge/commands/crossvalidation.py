@@ -80,11 +80,12 @@ def _differences(tables: Mapping[str, Table], weights: Floats) -> Floats:
 
 def _run(kind: str, state: State, text: str) -> Result:
     main, rest = scan.partition(text, ",")
-    keeps_rows = Options(rest, f"bayesstats {kind}", ["POINTwise"]).flag("pointwise")
+    options = Options(rest, f"bayesstats {kind}", ["POINTwise", "trust"])
+    keeps_rows, trusts = map(options.flag, ("pointwise", "trust"))
     fits = state.named(main.split())
     remarks = comparable(fits, pairs_rows=True)
     found = {
-        k: _pointwise(kind, k, fit, model_of(state, fit, k, with_rows=True))
+        k: _pointwise(kind, k, fit, model_of(state, fit, k, with_rows=True, trusts=trusts))
         for k, fit in fits.items()
     }
     rows, weights = {k: table for k, (table, _) in found.items()}, next(iter(found.values()))[1]

@@ -177,9 +177,7 @@ def prefix_scalars(command: Bayesmh) -> dict[str, float]:
 
 
 def macros(model: Model, command: Bayesmh, layout_names: list[str]) -> dict[str, str]:
-    hidden = {
-        str(p) for own in model.parameters.effects.values() if own.is_hidden for p in own.members
-    }
+    hidden = {str(p) for own in model.parameters.hidden for p in own.members}
     listed = [
         x
         for x in zip(layout_names, variable_names(layout_names), strict=True)

@@ -115,10 +115,10 @@ class Forecast:
         self.seed = state.next_seed() if seed is None else seed
         self._new_groups = 0
         if recipe["effects"]:
-            self._add_new_groups()
+            self._add_new_groups(self.outlook.variables)
 
-    def _add_new_groups(self) -> None:
-        rng, variables = stream(self.seed, Purpose.PREDICTION, 1), self.outlook.variables
+    def _add_new_groups(self, variables: Variables) -> None:
+        rng = stream(self.seed, Purpose.PREDICTION, 2, self._new_groups)
         sets = [
             x
             for x in self.recipe["effects"]
@@ -129,7 +129,10 @@ class Forecast:
         )
         if names:
             self._names, self.points = [*self._names, *names], np.hstack([self.points, draws])
-            self.outlook, self._new_groups = self.outlook_on(self.data), len(names)
+            self.outlook, self._new_groups = (
+                self.outlook_on(self.data),
+                self._new_groups + len(names),
+            )
 
     def _own_data(self, state: State) -> Dataset:
         """A function of one vector knows its data itself, and a trial shows how many they are."""
@@ -210,6 +213,8 @@ class Forecast:
         return BuiltInOutlook(self.recipe, self.equation, chains.names, variables, self.level)
 
     def simulator(self, data: Dataset | None = None, at_means: bool = False) -> Simulator:
+        if data and self.recipe["effects"]:
+            self._add_new_groups(Variables(data, self._constants))
         outlook = self.outlook_on(data) if data else self.outlook
         axis, inputs = outlook.inputs(self.rows, self.weights if at_means else None)
         given = outlook, axis, inputs, self.points, self.seed, self._stream

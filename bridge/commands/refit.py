@@ -13,6 +13,7 @@ from bridge.model.build import Model
 from bridge.post.loo import called_at_draws
 from bridge.syntax import scan
 from bridge.syntax.bayesmh import Bayesmh, parse_bayesmh
+from bridge.syntax.evaluator import EvaluatorStatement
 from bridge.syntax.prefix import Prefixed, parse_prefix
 
 
@@ -23,7 +24,9 @@ def command_of(fit: Estimates) -> Bayesmh | Prefixed:
     return command
 
 
-def model_of(state: State, fit: Estimates, name: str, with_rows: bool = False) -> Model:
+def model_of(
+    state: State, fit: Estimates, name: str, with_rows: bool = False, trusts: bool = False
+) -> Model:
     """A saved fit holds no data, so its model is built again from those in memory.
 
     `with_rows`, an evaluator that was called back is called at every draw, while it is at hand.
@@ -39,10 +42,17 @@ def model_of(state: State, fit: Estimates, name: str, with_rows: bool = False) -
         return replace(
             fit.model, row_table=called_at_draws(fit.model.rows_at, fit.model.points_in(fit.chains))
         )
+    command = command_of(fit)
+    own = command.model if isinstance(command, Bayesmh) else None
+    if isinstance(own, EvaluatorStatement) and own.source and not (fit.model or trusts):
+        raise BridgeError(
+            f"The saved command of {name} would run the code in {own.source}. "
+            "If you trust that file, add the option trust."
+        )
     lacking = f"The data that {name} was fitted to are needed"
     with ExitStack() as cleanup:
         try:
-            estimation = Estimation(state, command_of(fit), cleanup)
+            estimation = Estimation(state, command, cleanup)
         except BridgeError as error:
             raise BridgeError(f"{lacking}. {error}", error.code) from None
         if estimation.model.data_hash() != fit.chains.metadata.get("data_sha256"):

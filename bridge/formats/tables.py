@@ -1,5 +1,6 @@
 """Find the table among the rows of a text file or a sheet: under titles, and above notes."""
 
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -12,7 +13,7 @@ Rows = list[list[str]]
 SAMPLE_ROWS, MOST_NOTES = 200, 20
 _FENCE = "```"
 """What ends a table that was copied from Markdown."""
-_SUMMARY = r"(?i)(grand |sub)?(totals?|sum|mean|average):?"
+_SUMMARY = r"(?i)((?P<total>(grand |sub-?)?totals?)|sum|mean|average):?( ?\(.*\))?"
 
 
 def is_number(cell: str) -> bool:
@@ -59,25 +60,41 @@ def variable_names(header: list[str], path: Path) -> list[str]:
     return [n if n and not n[0].isdigit() else f"v{place}" for place, n in enumerate(names, 1)]
 
 
+def _refuse_summary(row: list[str], above: Rows, path: Path) -> None:
+    """A row of totals or means, by its label; or with none, by its numbers."""
+    place = next(place for place, cell in enumerate(row) if cell.strip())
+    columns = [_filled([own[j] for own in above if j < len(own)]) for j in range(len(row))]
+    label, others = row[place].strip(), columns[place]
+    if word := re.fullmatch(_SUMMARY, label):
+        # Among repeated categories, Average is one more.
+        is_category = label in others or (not word["total"] and len(set(others)) < len(others))
+        if len(_filled(row)) > 1 and not is_category:
+            raise BridgeError(
+                f'{path} has a row called "{label}", which seems to sum up the others. '
+                "Remove it, or rename it if it is an observation."
+            )
+    elif place and len(columns[0]) == len(above) > 2 and len(_filled(row)) > 1:
+        pairs = [(cell, column) for cell, column in zip(row, columns, strict=True) if cell.strip()]
+        sums = [(number(x.strip(), "."), sum(number(y, ".") or 0 for y in own)) for x, own in pairs]
+        if all(x and math.isclose(x, total, rel_tol=1e-6) for x, total in sums):
+            raise BridgeError(f"{path} has a row that seems to sum up the others. Remove it.")
+
+
 def notes_below(last: Rows, first: Rows, path: Path) -> int:
     """How many of the `last` rows are notes. `first` are the rows at the top, for comparison."""
-    count = 0
-    for row in reversed(last):
+    count, is_in_notes = 0, True
+    for after, row in enumerate(reversed(last)):
         cells = _filled(row)
         if cells in ([], [_FENCE]):
-            count += 1
+            count += is_in_notes
             continue
-        above = first[: min(len(first), max(1, len(first) - count - 1))]
+        above = list(filter(_filled, first[: max(1, len(first) - after - 1)]))
+        _refuse_summary(row, above, path)
         place = next(place for place, cell in enumerate(row) if cell.strip())
         column = _filled([cell for own in above for cell in own[place : place + 1]])
         is_word = not is_number(cells[0]) and cells[0] not in MISSING and cells[0] not in column
-        if is_word and re.fullmatch(_SUMMARY, cells[0]) and len(cells) > 1:
-            raise BridgeError(
-                f'{path} ends with a row called "{cells[0]}", which seems to sum up the others. '
-                "Remove it, or rename it if it is an observation."
-            )
         is_prose = " " in cells[0] and max(map(len, map(_filled, above)), default=0) > 1
-        if not (is_word and is_prose and len(cells) == 1):
-            break
-        count += 1
+        is_name = cells[0].istitle() and ":" not in cells[0] and any(" " in x for x in column)
+        is_in_notes &= is_word and is_prose and len(cells) == 1 and not is_name
+        count += is_in_notes
     return count

@@ -12,7 +12,7 @@ import numpy as np
 
 from bridge.errors import BridgeError
 from bridge.formats import cells, tables
-from bridge.formats.dataset import Column, Dataset
+from bridge.formats.dataset import Column, Dataset, unusable
 from bridge.formats.reading import CELLS_AT_ONCE, check_unpacked, chosen_part, damage, on_demand
 
 _BYTES_A_CELL = 32
@@ -131,6 +131,10 @@ def _column(values: list[Any], mark: str) -> Column:
     rest = [None if own else x for x, own in zip(values, is_number, strict=True)]
     texts = [str(x) if isinstance(x, datetime.date | datetime.time) else x for x in rest]
     column = cells.from_text(pd.Series(texts, dtype=object), mark)
+    if is_number.any() and any(isinstance(x, datetime.date) for x in rest):
+        row = int(is_number.argmax())
+        problem = f"it holds dates, but in observation {row + 1} the number {_text(values[row])}"
+        return unusable(len(values), problem)
     has_percentages = any(isinstance(x, str) and "%" in x for x in rest)
     if (column.is_text or has_percentages) and is_number.any():
         return cells.from_text(pd.Series(list(map(_text, values))), mark)

@@ -177,9 +177,10 @@ def _do(host: _LiveR, given: Request) -> Any:
 def _with_model(
     host: _LiveR, fit: Estimates, name: str, setup: RVector, place: int, with_rows: bool
 ) -> Estimates:
+    """A fit that still has its setup was made by bayesmh() in R, and not read from chains."""
     state = State(data=_data_of(setup.members(), Spellings())[0], host=host)
     host.has_function = plain(host.ask("select", {"place": place}))
-    return replace(fit, model=model_of(state, fit, name, with_rows))
+    return replace(fit, model=model_of(state, fit, name, with_rows, trusts=True))
 
 
 def _afterwards(host: _LiveR, given: Request) -> Any:

@@ -124,6 +124,10 @@ def _latent(parameters: Parameters, name: str, groups: Term, scope: Scope) -> Ef
         return known
     keys, codes = distinct_rows([scope.coded(atom).value for atom in groups])
     limits.refuse_past(limits.EFFECTS, len(keys), "random effects")
+    if np.abs(keys).max(initial=0) >= 2**53:
+        raise BridgeError(
+            f"The groups of {label} have IDs too long to be told apart as numbers. Make them text."
+        )
     members = [parameters.add(Parameter(label, key_text(x), among=name)) for x in keys.tolist()]
     parameters.effects[name] = EffectSet(label, groups, members, codes, True)
     return parameters.effects[name]

@@ -176,6 +176,14 @@ class Parameters:
     def effect_count(self) -> int:
         return sum(len(own.members) for own in self.effects.values())
 
+    @property
+    def hidden(self) -> list[EffectSet]:
+        """With nothing else to show, as in an item response model, only the largest set is."""
+        sets = sorted(self.effects.values(), key=lambda own: len(own.members))
+        if self.effect_count == len(self.positions):
+            sets = sets[1:][-1:]
+        return [own for own in sets if own.is_hidden]
+
     def places(self, effects: EffectSet) -> Ints:
         return np.array([self.positions[member] for member in effects.members])
 

@@ -137,7 +137,11 @@ class Quantities:
             word = _DENSITIES.get(word, word)
             if not equation and (word in self._own or word in layout):
                 matches = [word]
-            elif (reference.is_latent or not equation) and (latent := self._latent(word)):
+            elif (
+                (reference.is_latent or not equation)
+                and word[:1].isupper()
+                and (latent := self._latent(word))
+            ):
                 matches = latent
             elif series := re.fullmatch(r"(_ysim|_mu|_resid)(\d*)(?:\[(.*)\])?", word):
                 rows = number_list(series[3]) if series[3] else ["*"]
@@ -169,8 +173,13 @@ class Quantities:
     def _latent(self, word: str) -> list[str]:
         """`U` or `U[g]` for all; `U[1/5]` by their order; `U[(2 7).g]` or `UU[1,2/3]` by group."""
         name, _, inside = word.removesuffix("]").partition("[")
-        labels = [x for x in self._chains.metadata.get("effects", ()) if x.startswith(f"{name}[")]
-        found = [x for x in self._chains.names if labels and x.startswith(f"{labels[0]}:")]
+        found = [x for x in self._chains.names if x.startswith(f"{name}[") and "]:" in x]
+        labels = [x.rpartition(":")[0] for x in found[:1]]
+        words = self._chains.metadata.get("shown", {}).get("level_labels", {})
+        if not inside.isdigit() and (
+            named := [x for x in found if words.get(x) == scan.unquote(inside)]
+        ):
+            return named
         if not (found and inside) or re.fullmatch(LATENT, word):
             return found if not inside or word.replace(" ", "") in labels else []
         lists = [re.sub(rf"\.{NAME}$", "", x).strip("()") for x in scan.split(inside, ",")]

@@ -9,6 +9,7 @@ from bridge.arrays import Floats
 from bridge.graph.derivatives import NoDerivativeError, gradient
 from bridge.graph.nodes import Node, constant
 from bridge.model.build import Model
+from bridge.model.standardised import Hierarchy
 from bridge.model.target import Target, target_of
 from bridge.model.transforms import Effects
 from bridge.report.progress import Progress
@@ -47,7 +48,8 @@ def _obstacle(model: Model, target: Target, settings: Simulation) -> str:
         return "an evaluator that is called back"
     if target.transform.discrete:
         return "models with discrete parameters"
-    if model.parameters.effect_count == target.dimension:
+    is_all = model.parameters.effect_count == target.dimension
+    if is_all and not Hierarchy(model, target.transform).core.size:
         return "models with no other parameter"
     try:
         gradient(sum(target.graph.outputs, constant(0)), target.graph.point)

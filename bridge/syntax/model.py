@@ -161,6 +161,11 @@ def with_effects(equation: Equation, options: Options, count: int) -> Equation:
     return replace(equation, variables=[*equation.variables, (atom,)])
 
 
+def lacks_prior(latent: str, priors: Sequence[PriorStatement]) -> bool:
+    subjects = " ".join(x.members or x.equation for prior in priors for x in prior.subjects)
+    return latent not in re.split(r"[ \[]", subjects)
+
+
 def latent_priors(
     terms: Iterable[Term], formulas: Iterable[Formula], priors: Sequence[PriorStatement]
 ) -> tuple[PriorStatement, ...]:
@@ -168,9 +173,7 @@ def latent_priors(
     names = [atom.latent for term in terms for atom in term if atom.latent[:1].isupper()]
     inside = " ".join(x.members for formula in formulas for x in formula.references)
     names += [name for name, _ in re.findall(LATENT, inside)]
-    subjects = " ".join(x.members or x.equation for prior in priors for x in prior.subjects)
-    given = re.split(r"[ \[]", subjects)
-    lacking = (name for name in dict.fromkeys(names) if name not in given)
+    lacking = (name for name in dict.fromkeys(names) if lacks_prior(name, priors))
     return tuple(_prior(f"{{{name}}}, normal(0,{{var_{name}}})") for name in lacking)
 
 

@@ -122,7 +122,7 @@ with_numeric_response <- function(model, likelihood) {
 variable_words <- function(options) {
   priors <- grep("density *[(]", unlist(options$prior), value = TRUE)
   text <- sub("^[^(]*", "", c(options$likelihood, priors))
-  text <- c(text, options$words)
+  text <- c(text, options$words, options$reffects)
   text <- gsub("[{][^}]*[}]|[[:alnum:]_]+ *([(]|=(?!=))", " ", text, perl = TRUE)
   grep("^[[:alpha:]_]", unlist(strsplit(text, "[^[:alnum:]_]+")), value = TRUE)
 }
@@ -172,7 +172,7 @@ formula_model <- function(formulas, call, data, options, contrasts, envir, like 
     levels = lapply(frame[is_factor], function(x) levels(as.factor(x))),
     contrasts = do.call(c, lapply(model$equations, `[[`, "contrasts")),
     formulas = stats::setNames(written, names(formulas)),
-    options = options[c("likelihood", "prior", "command", "words")],
+    options = options[c("likelihood", "prior", "command", "words", "reffects")],
     data = if (is.data.frame(used)) used[kept, intersect(names(used), read), drop = FALSE]
   )
   list(

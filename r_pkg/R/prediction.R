@@ -141,7 +141,10 @@ bayespredict <- function(x, newdata = NULL, summary = "mean", ...) {
 }
 
 predict.mcmcbridge_fit <- function(object, newdata = NULL, ...) {
-  for (name in intersect(c("type", "interval", "se.fit", "re.form"), ...names())) {
+  if ("re.form" %in% ...names()) {
+    fail("re.form is not supported. For the population, give newdata a group that is new.")
+  }
+  for (name in intersect(c("type", "interval", "se.fit"), ...names())) {
     fail(name, " is not supported. For intervals give summary = \"cri\", or see ?bayesmargins.")
   }
   table <- bayespredict(object, newdata, ...)

@@ -62,6 +62,7 @@ def lowered(command: Prefixed, variables: Variables) -> Bayesmh:
     options.absorb(own, [name.lower() for name in shown])
     defaults = parse_default_priors(options)
     call = Call(estimator, command, own, variables, defaults)
+    call.given = parse_priors(options)
     multilevel.add_effects(call, estimator, levels, options)
     statement = call.statement(estimator.likelihood(call))
     if options.flag("gibbs") and estimator.name not in (
@@ -96,5 +97,4 @@ def lowered(command: Prefixed, variables: Variables) -> Bayesmh:
         call.variances,
         notes,
     )
-    statement = replace(statement, priors=(*parse_priors(options), *statement.priors))
     return replace(command_with(command.text, statement, options), wrapped=wrapped)

@@ -78,6 +78,8 @@ class Call:
         self.definitions: list[Definition] = []
         self.aliases: dict[str, str] = {}
         self.effects: list[Term] = []
+        self.given: tuple[PriorStatement, ...] = ()
+        """The user's priors. Ours are added to them."""
         self.priors: list[PriorStatement] = []
         self.variances: dict[str, str] = {}
         """What melabel calls the variance components."""
@@ -142,5 +144,5 @@ class Call:
         own = Qualifiers(Formula(self.condition) if self.condition else None, None, self.weight)
         submodels = (submodel_of([equation], text, own),)
         return ModelStatement(
-            submodels, self.qualifiers, tuple(self.definitions), tuple(self.priors)
+            submodels, self.qualifiers, tuple(self.definitions), (*self.given, *self.priors)
         )

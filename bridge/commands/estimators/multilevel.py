@@ -14,7 +14,7 @@ from bridge.model.covariances import lower_triangle
 from bridge.model.design import build_design
 from bridge.model.sample import select_sample
 from bridge.syntax import scan
-from bridge.syntax.model import PriorStatement, parse_density
+from bridge.syntax.model import PriorStatement, lacks_prior, parse_density
 from bridge.syntax.options import Options
 from bridge.syntax.prefix import Component
 from bridge.syntax.references import NAME, Reference
@@ -115,6 +115,25 @@ def add_effects(call: Call, estimator: Estimator, levels: list[Level], options: 
         _add_level(call, level, groups, stub, wisharts.get(name) or wisharts.get(""))
 
 
+def _add_prior(
+    call: Call,
+    wishart: tuple[str, str | None] | None,
+    density: str,
+    effects: list[str],
+    *components: Reference,
+) -> None:
+    """The user's prior for the effects replaces ours, and keeps the defaults of what it reads."""
+    own = [x for x in call.given if not all(lacks_prior(name, [x]) for name in effects)]
+    if not own:
+        subjects = tuple(Reference("", name) for name in effects)
+        call.priors.append(PriorStatement(subjects, parse_density(density, "prior")))
+    read = [x for prior in own for formula in prior.formulas for x in formula.references]
+    df, scale = wishart or (None, None)
+    kept = (x for x in components if not own or x in read)
+    more = (Component(x, effects, None if df == "." else df, scale) for x in kept)
+    call.defaults = replace(call.defaults, components=(*call.defaults.components, *more))
+
+
 def _add_level(
     call: Call, level: Level, groups: list[str], stub: str, wishart: tuple[str, str | None] | None
 ) -> None:
@@ -126,13 +145,7 @@ def _add_level(
         call.effects.append((*term, *call.terms(f"{name}[{path}]")[0]))
     words, size, kind = [word for word, _ in slopes], len(slopes), level.covariance
 
-    def add(density: str, effects: list[str], *own: Reference) -> None:
-        subjects = tuple(Reference("", name) for name in effects)
-        call.priors.append(PriorStatement(subjects, parse_density(density, "prior")))
-        df, scale = wishart or (None, None)
-        more = (Component(x, effects, None if df == "." else df, scale) for x in own)
-        call.defaults = replace(call.defaults, components=(*call.defaults.components, *more))
-
+    add = partial(_add_prior, call, wishart)
     shared, together = Reference(stub, "sigma2"), " ".join(words)
     if size == 1 or kind == "independent":
         for name, word in zip(names, words, strict=True):
@@ -166,12 +179,11 @@ def _add_panel(call: Call, name: str) -> None:
         raise BridgeError(f"{call.name} needs a panel variable: run xtset first.")
     call.options.flag("re")
     call.effects += call.terms(f"{name}[{panel}]")
-    density, variance = f"normal(0,{{var_{name}}})", Reference("", f"var_{name}")
-    call.priors.append(PriorStatement((Reference("", name),), parse_density(density, "prior")))
-    call.defaults = replace(call.defaults, components=(Component(variance, [name]),))
+    _add_prior(call, None, f"normal(0,{{var_{name}}})", [name], Reference("", f"var_{name}"))
 
 
 def _mixed(call: Call) -> str:
+    call.options.flag("variance")
     residual = f"e.{call.outcome_name}"
     call.variables.aliases[residual] = residual
     call.variances[f"{residual}:sigma2"] = "var(Residual)"
@@ -189,6 +201,11 @@ def _binomial(link: str, call: Call) -> str:
 def _meglm(call: Call) -> str:
     word, more = scan.first_word(call.options.text("family") or "gaussian")
     link = call.options.text("link")
+    is_odds = link == "logit" or (
+        not link and scan.spelt(word, ["BErnoulli", "BInomial", "Ordinal"])
+    )
+    is_rates = scan.spelt(word, ["Poisson", "NBinomial"]) and link in (None, "log")
+    call.ratios = dict(ODDS if is_odds else INCIDENCE if is_rates else {})
     if scan.spelt(word, ["Ordinal"]) and not more:
         return simple.ordered(
             scan.spelling_of(link or "logit", ["logit", "probit"], "a link"), call
@@ -203,7 +220,7 @@ def _meglm(call: Call) -> str:
 _BINOMIAL, _PANEL = (*LINEAR, "BINomial", "asis"), (*LINEAR, "re")
 _logits, _probits = (partial(simple.ordered, link) for link in ("logit", "probit"))
 for _spelling, _title, _likelihood, _options, _ratios in (
-    ("mixed", "regression", _mixed, (*LINEAR, "MLe"), {}),
+    ("mixed", "regression", _mixed, (*LINEAR, "MLe", "VARiance"), {}),
     ("melogit", "logistic regression", partial(_binomial, "logit"), _BINOMIAL, ODDS),
     ("meprobit", "probit regression", partial(_binomial, "probit"), _BINOMIAL, {}),
     ("mecloglog", "cloglog regression", partial(_binomial, "cloglog"), _BINOMIAL, {}),

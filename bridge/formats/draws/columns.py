@@ -155,7 +155,9 @@ def roles_of(labels: Sequence[str], origin: object, has_keys: bool = True) -> Ro
         key = _PLAIN_KEYS.get(label.lower()) if has_plain_keys else _KEYS.get(label)
         if key and has_keys and key not in roles.keys:
             roles.keys[key] = place
-        elif has_keys and (label in _ROW_NUMBERS or (key and has_plain_keys)):
+        elif key and has_plain_keys:
+            roles.keys[f"column {label}"] = place  # Unused, but it must hold whole numbers too.
+        elif has_keys and label in _ROW_NUMBERS:
             continue
         elif label in STATAS_SERIES or (label.endswith("__") and label != "__"):
             series.append((STATAS_SERIES.get(label) or unescaped(label[:-2]), place))

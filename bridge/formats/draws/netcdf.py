@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import re
 import unicodedata
@@ -65,7 +66,7 @@ def _write(chains: Chains, paths: list[Path]) -> list[str]:
     kinds = columns.series_names(chains)
     labels = legal_names([_ARVIZ_NAMES.get(kind, kind) for kind in kinds], _legal, _SAMPLE)
     series = dict(zip(labels, kinds, strict=True))
-    with h5netcdf.File(paths[0], "w") as file:
+    with _Draft(paths[0], "w+") as draft, h5netcdf.File(draft, "w") as file:
         for prefix, part in (("", chains), ("warmup_", chains.record.warmup)):
             if part is None:
                 continue
@@ -76,7 +77,31 @@ def _write(chains: Chains, paths: list[Path]) -> list[str]:
                     if kind in known:
                         _write_statistic(group, label, known[kind])
         file["posterior"].attrs[KEY] = Description.of(chains, renamed, series).text()
+    if draft.fault:
+        raise draft.fault
     return []
+
+
+class _Draft(io.FileIO):
+    """HDF5 ends the process if a write fails, so the fault is kept until it has finished."""
+
+    fault: OSError | None = None
+
+    def write(self, content: Any) -> int:
+        left = whole = memoryview(content).cast("B")
+        try:
+            while len(left) and not self.fault:
+                left = left[super().write(left) :]
+        except OSError as fault:
+            self.fault = fault
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as fault:
+            self.fault = fault
+            return size or 0
 
 
 def _as_stored(axis: Axis, place: int) -> Axis:

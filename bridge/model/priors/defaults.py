@@ -26,7 +26,7 @@ USUAL_SD, USUAL_SHAPE, USUAL_SCALE = 100.0, 0.01, 0.01
 DEFAULT, RESCALED, WEAK = "default", "rescaled", "weak"
 _RESCALING = 1e8
 """So wide because a constant can be a million times the outcome, as beside year and its square."""
-_ON_A_RIDGE = 10.0
+_ON_A_RIDGE, _LARGE_VARIANCE = 10.0, 100.0
 _SLOPE_SHIFT, _VARIANCE_SHIFT, _HARMLESS_SHIFT = 0.25, 0.1, 0.1
 """The most that a default may move an estimate, in posterior standard deviations."""
 
@@ -235,6 +235,7 @@ class Defaults:
     def _unit(self, name: str) -> float:
         """What scales the default prior of some random effects' variance: 1, unless that would
         dominate. Their variance is at most about the outcome's over that of their slope.
+        An inverse Wishart on too small a scale would drive their correlations towards 1.
         """
         equation, use = next(
             (form, use)
@@ -242,8 +243,11 @@ class Defaults:
             for use in uses
             if use.effects is self._parameters.effects[name]
         )
-        unit = self._response(equation)[0] ** 2 / (float(use.values.value.var()) or 1)
-        return min(1.0, _rounded(unit, 1)) if unit > 0 else 1.0
+        spread = float(use.values.value.var()) or 1
+        if 0 < (unit := self._response(equation)[0] ** 2 / spread) < 1:
+            return _rounded(unit, 1)
+        left = self._estimates.variances[equation] if equation in self._estimates.fits else 1
+        return _rounded(left / spread, -1) if left / spread >= _LARGE_VARIANCE else 1.0
 
     def _of_components(self) -> dict[int, tuple[str, str]]:
         asked, parameters, found = self._asked, self._parameters, dict[int, tuple[str, str]]()
@@ -251,8 +255,8 @@ class Defaults:
             members, size = parameters.find(reference, "is a variance"), len(names)
             units = list(map(self._unit, names))
             if reference.matrix:
-                origin = "" if scale else RESCALED if min(units) < 1 else DEFAULT
-                own = f"diag(({','.join(f'{x:g}' for x in units)}))" if min(units) < 1 else None
+                own = f"diag(({','.join(f'{x:g}' for x in units)}))" * (set(units) != {1})
+                origin = "" if scale else RESCALED if own else DEFAULT
                 text = f"iwishart({size},{df or size + 1},{scale or own or f'I({size})'})"
             elif reference.members == "rho":
                 text, origin = f"uniform({-1 / (size - 1):.12g},1)", DEFAULT

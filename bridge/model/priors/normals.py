@@ -22,8 +22,9 @@ def _repeats(request: Request, size: int) -> int:
     """The subjects fill `size` columns, one after another, and each row is one draw."""
     count, rest = divmod(len(request.subjects), size)
     if rest or not count:
+        hint = ". To keep a base level, write ibn.g" * any(p.among for p in request.subjects)
         raise request.fail(
-            f"the dimension is {size}, but there are {len(request.subjects)} parameters"
+            f"the dimension is {size}, but there are {len(request.subjects)} parameters{hint}"
         )
     return count
 

@@ -56,7 +56,7 @@ test_that("a fit survives saveRDS(), a new worker and a file of Stata's", {
   again <- readRDS(kept)
   expect_match(bridge("bayesmh, hpd", fit = again)$text, "HPD")
   file <- write_chains(again, tempfile())
-  expect_identical(unname(read_chains(file)$draws[,, 2:1]), unname(fit$draws))
+  expect_identical(unname(read_chains(file)$draws[, , 2:1]), unname(fit$draws))
   expect_error(write_chains(fit, file), "already exists")
 })
 
