@@ -378,7 +378,7 @@ def test_summary_rows_are_refused_wherever_they_stand_at_the_end(below):
 
 def test_words_that_only_resemble_notes_and_missing_values_are_kept():
     Path("a.csv").write_text(
-        "name,el,y\nAnn Lee,Na,1\nBob Ray,NA,2\nCy Doe,null,3\nEd Poe,K,4\nDi Fox,,\n"
+        "name,el,y\nAnn Lee,Na,1\nBob Ray,NA,2\nCy Doe,Null,3\nEd Poe,K,4\nDi Fox,,\n"
     )
     data = bridge.Session("a.csv").state.data
-    assert data.row_count == 5 and list(data.columns["el"].labels.values()) == ["K", "Na", "null"]
+    assert data.row_count == 5 and list(data.columns["el"].labels.values()) == ["K", "Na", "Null"]

@@ -201,7 +201,7 @@ def test_a_fit_that_has_not_converged_warns_even_quietly_and_stops_nothing(capsy
         ),
         ("#delimit ;\ndi 1;\n\n egen\n m = mean(x);", r"line 4 \(egen m = mean\(x\)\)"),
         ("forvalues i = 1/2 {\n  capture sort x\n}", "line 2 .*Command sort"),
-        (f"{SMALL}capture {FIT} vce(robust)", "vce of bayesmh is not supported"),
+        (f"{SMALL}capture {FIT} redefine(a)", "redefine of bayesmh is not supported"),
         ("program p\n  tabulate x\nend\np", "line 2 .*tabulate"),
         ("mata:\nif (1) {\n} else {\n}\nend", "line 1 .*Command mata"),
         (SMALL + "by x: gen y = 1", "Command by"),

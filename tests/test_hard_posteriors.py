@@ -108,7 +108,7 @@ def test_hyperparameters_and_bridge_sampling_agree_with_quadrature():
     result, chains = fit(
         pd.DataFrame({"y": y, "v": sd**2, "school": range(8)}),
         "y ibn.school, noconstant likelihood(normal(v)) prior({y:}, normal({mu},{tau2})) "
-        "prior({mu}, normal(0,400)) prior({tau2}, igamma(2,40)) rseed(1) nchains(2)",
+        "prior({mu}, normal(0,400)) prior({tau2}, igamma(2,40)) rseed(1) nchains(2) method(nuts)",
     )
 
     def joint(tau2):

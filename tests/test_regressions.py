@@ -60,7 +60,8 @@ def assert_predictions_agree(session, case):
         session.run(f"bayesmargins {first} rseed(2) {option}").tables["summary"]
         for option in ("", "predicted")
     )
-    assert (np.abs(expected["mean"] - drawn["mean"]) <= 4.5 * drawn.sd / 1000**0.5 + 1e-12).all()
+    if case != "qreg":  # Its expected value is the quantile.
+        assert (abs(expected["mean"] - drawn["mean"]) <= 4.5 * drawn.sd / 1000**0.5 + 1e-12).all()
     line = f"bayesstats ppvalues @mean @variance @median, rseed(3) {outcome}"
     if case.startswith(WITHOUT_CHECKS):
         with pytest.raises(bridge.BridgeError, match="censored or selected"):

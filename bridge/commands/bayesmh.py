@@ -24,7 +24,7 @@ from bridge.formats.dataset import Dataset
 from bridge.formats.draws.registry import Destination
 from bridge.model.build import Model, build_model
 from bridge.model.observations import signature_of
-from bridge.model.priors.defaults import influential_defaults
+from bridge.model.priors.influence import influential_defaults
 from bridge.model.recipe import recipe_of
 from bridge.model.variables import Remembered, Variables
 from bridge.post import criteria

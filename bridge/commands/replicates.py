@@ -38,6 +38,12 @@ def _number(forecast: Forecast) -> int:
     return list(forecast.recipe["outcomes"]).index(forecast.equation) + 1
 
 
+def _observations(forecast: Forecast) -> int:
+    """How many a statistic of a whole series is of. A file holds one column for each row."""
+    fit = forecast.fit
+    return int(fit.scalars["N"] if "wtype" in fit.macros else forecast.weights.sum())
+
+
 class _Item(NamedTuple):
     """A statistic of a series, or with none some of its rows."""
 
@@ -158,7 +164,7 @@ def saved(state: State, text: str) -> Result:
         "rows": main[len(words) :],
         "data": {forecast.equation: forecast.fingerprint for forecast, _ in groups},
         "own": " ".join(f"{x}({options.text(x)})" for x in options if x not in ("saving", "rseed")),
-        "counts": {str(_number(own)): int(own.weights.sum()) for own, _ in groups},
+        "counts": {str(_number(own)): _observations(own) for own, _ in groups},
         "tests": {item.label: item.text for item in items if item.statistic},
     }
     draws = values.reshape(*chains.log_posterior.shape, -1)

@@ -22,7 +22,6 @@ MISSING = [
     *(f".{letter}" for letter in string.ascii_lowercase),
 ]
 _ANY_CASE = {word.lower() for word in MISSING}
-_MISSING_AMONG_WORDS = set(MISSING) - {"na", "null"}
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _MONEY = r"[$€£¥₹]"
 _AROUND = re.compile(rf"(\(?)(?:{_MONEY} ?)?([-+]?)(?:{_MONEY} ?)?(.*?)(?: ?{_MONEY}| ?(%))?(\)?)")
@@ -81,8 +80,8 @@ def from_text(cells: pd.Series[Any], mark: str, dates: bool = True) -> Column:
     present = [place for place, word in enumerate(words) if word.lower() not in _ANY_CASE]
     known = [words[place] for place in present]
     if not (column := _numbers(known, mark) or (dates and _dates(known))):
-        # Among words, Na is sodium and null a genotype.
-        present = [place for place, word in enumerate(words) if word not in _MISSING_AMONG_WORDS]
+        # Among words, Na is sodium.
+        present = [place for place, word in enumerate(words) if word not in MISSING]
         column = text_column([words[place] for place in present])
     values = np.full(len(words) + 1, np.nan)
     values[present] = column.values

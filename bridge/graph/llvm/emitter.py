@@ -89,6 +89,10 @@ class Function:
         kind = self.module.vector_type("double")
         return Vector(self, self.fresh(f"load {kind}, ptr {pointer}, align 8"))
 
+    def prefetch(self, address: str) -> None:
+        self.module.globals["prefetch"] = "declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"
+        self.effect(f"call void @llvm.prefetch.p0(ptr {address}, i32 0, i32 3, i32 1)")
+
     def load_scalar(self, pointer: str, kind: str = "double") -> str:
         return self.fresh(f"load {kind}, ptr {pointer}")
 

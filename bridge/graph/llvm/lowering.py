@@ -20,6 +20,7 @@ from bridge.graph.nodes import OPS, TILE, Axis, Graph, Node, ordered, padded
 _REDUCTIONS = ("total", "scatter_add", "rmatvec")
 _IN_MEMORY = ("point", "data", "assemble", "scatter_add", "rmatvec")
 _FEWEST_ROWS_TO_INLINE = 128
+_FEWEST_ROWS_TO_PREFETCH, _ROWS_AHEAD, _CELLS_IN_A_LINE = 1 << 16, 4 * TILE, 8
 
 
 @dataclass(frozen=True)
@@ -265,6 +266,7 @@ class _Lowering:
                 coefficient = self._element(vector, column)
                 start = self._column(matrix, column, code.add(first, within))
                 entries = [layout.data(start, str(shift)) for shift in shifts]
+                self.read_ahead(matrix, start, shifts[-1] + layout.rows_per_step)
                 return [x.times_plus(coefficient, s) for x, s in zip(entries, sums, strict=True)]
 
             sums = code.loop(_size(vector), one_column, [code.literal(0.0)] * len(shifts))
@@ -272,6 +274,12 @@ class _Lowering:
                 code.store(value, layout.cell(tile, code.add(within, shift)))
 
         code.loop(rows, one_group, step=layout.rows_per_step * layout.steps_per_product)
+
+    def read_ahead(self, node: Node, address: str, count: int) -> None:
+        """Ask early for data too large for the cache: reads that come in tiles are not foreseen."""
+        if _size(node) >= _FEWEST_ROWS_TO_PREFETCH and self.layout.rows_per_step > 1:
+            for line in range(0, count, _CELLS_IN_A_LINE):
+                self.code.prefetch(self.code.offset(address, _ROWS_AHEAD + line))
 
     def _partial_sum(self, node: Node, column: str) -> str:
         row = self.code.times(column, self.layout.rows_per_step)
@@ -345,6 +353,10 @@ class _Step:
             return lowering.scalar(node)
         if node in lowering.ready:
             return lowering.code.load(layout.cell(lowering.buffer(node), self._row))
+        if node.op in ("data", "gather"):
+            column = node.inputs[1] if node.inputs else node
+            start = lowering.code.offset(lowering.address(column), self._row)
+            lowering.read_ahead(column, start, layout.rows_per_step)
         match node.op:
             case "data":
                 return layout.data(lowering.address(node), self._row)

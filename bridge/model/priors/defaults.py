@@ -7,13 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.arrays import Floats
-from bridge.errors import BridgeError, listed
+from bridge.errors import BridgeError
 from bridge.graph import structure
 from bridge.graph.nodes import Node, columns_of, constant, data
-from bridge.model.constraints import Covariance
 from bridge.model.contributions import Contribution
 from bridge.model.declarations import Declarations
-from bridge.model.distributions import CAUCHY, INVERSE_GAMMA, NORMAL, POSITIVE, Argument
+from bridge.model.distributions import CAUCHY, POSITIVE, Argument
 from bridge.model.parameters import Parameter
 from bridge.model.priors import Prior, axis_for, independent, values_of
 from bridge.model.priors.assign import priors_of
@@ -34,44 +33,6 @@ _SLOPE_SHIFT, _VARIANCE_SHIFT, _HARMLESS_SHIFT = 0.25, 0.1, 0.1
 def _rounded(value: float, direction: int) -> float:
     """To a power of ten, so that models of like data get the same prior."""
     return float(10.0 ** (direction * math.ceil(direction * math.log10(value))))
-
-
-def influential_defaults(priors: list[Prior], draws: Floats, count: int) -> list[str]:
-    """A note on the vague priors that turn out to matter, as under separation.
-
-    Normal priors move the means by the covariance times their precisions times the means. They are
-    judged together, since a base level that separates spreads their pull over all other levels.
-    """
-    usual = [own for own in priors if own.origin in (DEFAULT, RESCALED)]
-    normal = [own for own in usual if own.distribution is NORMAL]
-    found = []
-    if places := [position for own in normal for position in own.positions]:
-        precisions = np.hstack(
-            [np.full(len(x.positions), 1 / x.arguments[1].value) for x in normal]
-        )
-        x = draws[0, :2000][:, places]
-        covariance = np.atleast_2d(np.cov(x, rowvar=False))
-        shifts = np.abs(covariance @ (precisions * x.mean(axis=0))) / x.std(axis=0)
-        matters = np.fmax(shifts, covariance**2 @ precisions / x.var(axis=0)) > _VARIANCE_SHIFT
-        subjects = (p for own in normal for p in own.subjects)
-        found += [f"{{{p}}}" for p, own in zip(subjects, matters, strict=True) if own]
-    for prior in (own for own in usual if own.distribution is INVERSE_GAMMA):
-        for parameter, position in zip(prior.subjects, prior.positions, strict=True):
-            size = next((len(x.positions) for x in priors if position in x.hyperparameters), count)
-            shift = 2 * prior.arguments[1].value / math.sqrt(2 * size)
-            found += [f"{{{parameter}}}"] * bool(
-                shift > _SLOPE_SHIFT * np.median(draws[:, :2000, position])
-            )
-    for prior in (own for own in usual if own.written.name == "iwishart"):
-        matrix = prior.joint and prior.joint.constraint
-        assert isinstance(matrix, Covariance)
-        scale = np.reshape([x.value for x in prior.arguments[1:]], (matrix.size, matrix.size))
-        inverses = np.linalg.pinv(matrix.matrices(draws[0, :2000][:, prior.positions]), 0)
-        # Half of this is the part of the log prior that depends on the scale.
-        matters = np.sum(inverses * scale, axis=(1, 2)).std() / 2 > _SLOPE_SHIFT
-        found += [f"{{{parameter}}}" for parameter in prior.subjects] * bool(matters)
-    remedy = "The data alone do not settle it: choose a prior, as with prior()."
-    return [f"The default prior shapes the posterior of {listed(found)}. {remedy}"] * bool(found)
 
 
 class Defaults:
@@ -195,7 +156,7 @@ class Defaults:
             is_saturated = self._count < len(self._parameters.form_positions(equation)) + 2
             if is_saturated and asked.is_weak and asked.shape is None:
                 # No residual is left to bound it from below.
-                return f"igamma(1,{expected.typical(variance / 10, mean):.3g})", WEAK
+                return f"igamma(3,{expected.typical(variance / 2, mean):.3g})", WEAK
             both = variance if is_saturated else self._estimates.variances[equation], variance
             scale = self._spread_scale(scale, 2, *(expected.typical(x, mean) for x in both))
         origin = "" if asked.scale else DEFAULT if scale == USUAL_SCALE else RESCALED

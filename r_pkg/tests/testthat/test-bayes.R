@@ -103,7 +103,7 @@ test_that("an R function simulates", {
   y <- people$visits
   alone <- bayesmh(
     evaluator = function(theta) sum(dpois(y, exp(theta), log = TRUE)),
-    initial = c(m = 0),
+    init = c(m = 0),
     mcmcsize = 1000
   )
   checked <- bayesstats_ppvalues(

@@ -59,7 +59,7 @@ test_that("priors take either spelling, and options may name variables", {
 test_that("what cannot be done is refused by name", {
   expect_error(small_fit(mcmsize = 9), "mcmsize .* Did you mean mcmcsize")
   expect_error(bayesmh(y ~ x, people, subset = x > 9), "No observations")
-  expect_error(bayesmh(y ~ x + (1 | g), people), "Random effects")
+  expect_error(bayesmh(y ~ x:(1 | g), people), "part of an interaction")
   expect_error(bayesmh(g ~ x, people, likelihood = "poisson"), "must be one numeric")
   expect_error(bayesmh(y ~ absent, people, likelihood = "logit"), "absent")
   expect_error(bayesmh("y x", people, weights = w), "weights needs a formula")
