@@ -5,6 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
+from standin import Stata
+
+from bridge.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -66,3 +69,39 @@ def survey(frame):
     """With outcomes for the evaluators too."""
     noise = np.random.default_rng(8).normal(0, 0.3, len(frame))
     return frame.assign(mass=5 * np.exp(-0.5 * frame.days) + noise, hours=frame.y.clip(0) * frame.b)
+
+
+@pytest.fixture
+def new_stata(tmp_path, survey, monkeypatch):
+    """Every path has spaces, parentheses and accents in it, the engine's too."""
+    home = tmp_path / "Program Files (x86)" / "Renée's études"
+    for name in ("work", "temp"):
+        (home / name).mkdir(parents=True)
+    monkeypatch.chdir(home / "work")
+    monkeypatch.setenv("PYTHONPATH", str(home / "work"))
+    Path("numpy.py").write_text("raise SystemExit('the engine used the PYTHONPATH of Stata')")
+    assert main(["install", "stata", "--dir", str(home / "ado")]) == 0
+    record = home / "ado" / "bridge_engine.txt"
+    (home / "mcmcbridge").symlink_to(record.read_text().strip())
+    record.write_text(f"{home / 'mcmcbridge'}\n")
+    survey.assign(name="a").to_stata("données.dta", write_index=False, version=118)
+    started = []
+
+    def new(version=18, **more):
+        started.append(stata := Stata(home / "ado", home / "temp", version, **more))
+        stata.type('use "données.dta"')
+        return stata
+
+    yield new
+    for stata in started:
+        if shim := stata.modules.get("mcmcbridge_shim"):
+            shim.stop()
+        for file in stata.files.values():
+            file.close()
+        for process in stata.launched:
+            process.wait(10)
+
+
+@pytest.fixture(params=[18, 14], ids=["python", "files"])
+def stata(request, new_stata):
+    return new_stata(request.param)

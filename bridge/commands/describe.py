@@ -16,6 +16,7 @@ from bridge.model.priors.minnesota import MINNESOTA
 from bridge.model.variables import label_of
 from bridge.report import estimates as layout
 from bridge.report.estimates import Statement
+from bridge.report.names import set_name
 from bridge.sampling.random_walk import USUAL_BLOCK_SIZE, ParameterBlock
 from bridge.syntax.bayesmh import Bayesmh
 from bridge.syntax.evaluator import EvaluatorStatement
@@ -110,7 +111,7 @@ def _shortened(subjects: list[Parameter]) -> str:
     """A long run of one factor's levels is shown as i.g."""
     by_term: dict[Parameter, list[Parameter]] = {}
     for parameter in abridged(subjects):
-        term = re.sub(r"(^|#)\d+", r"\1i", parameter.name)
+        term = set_name(parameter.name)
         by_term.setdefault(Parameter(parameter.equation, term), []).append(parameter)
     many = _MOST_LEVELS_LISTED
     return braced(p for term, own in by_term.items() for p in (own if len(own) <= many else [term]))

@@ -223,7 +223,7 @@ def _sum_of_squares(residual: Node, rows: Axis, weight: Node) -> Node | None:
         return None
     if not places:
         return _squared_length(terms, triangular_factor(columns, roots).T, rows)
-    if (cells := _patterns(places, rows.size, rows.size // len(places))) is None:
+    if (cells := row_patterns(places, rows.size, rows.size // len(places))) is None:
         return None
     # Each group's rows reduce to one for each of its effects, by modified Gram-Schmidt.
     first_rows, left = np.unique(cells, return_index=True)[1], np.array(columns) * roots
@@ -267,13 +267,16 @@ def _distinct_rows(value: Node, rows: Axis) -> tuple[Ints, Ints] | None:
                 return None
             columns.extend(columns_of(node) if node.op == "matrix" else [node.value])
     # Continuous data show themselves in a few rows, which saves sorting them all.
-    if rows.size > _ROWS_AT_ONCE and _patterns(columns, _ROWS_AT_ONCE, _ROWS_AT_ONCE - 8) is None:
+    if (
+        rows.size > _ROWS_AT_ONCE
+        and row_patterns(columns, _ROWS_AT_ONCE, _ROWS_AT_ONCE - 8) is None
+    ):
         return None
-    pattern = _patterns(columns, rows.size, rows.size // _ROWS_PER_PATTERN)
+    pattern = row_patterns(columns, rows.size, rows.size // _ROWS_PER_PATTERN)
     return None if pattern is None else (np.unique(pattern, return_index=True)[1], pattern)
 
 
-def _patterns(columns: list[NDArray[Any]], count: int, most: int) -> Ints | None:
+def row_patterns(columns: list[NDArray[Any]], count: int, most: int) -> Ints | None:
     """Number the distinct rows among the first `count`, unless there are more than `most`."""
     pattern = np.zeros(count, dtype=np.int64)
     for column in columns:

@@ -13,7 +13,7 @@ from bridge.arrays import Floats, Ints
 from bridge.errors import BridgeError, listed
 from bridge.graph import nodes
 from bridge.graph.nodes import Axis, Node, columns_of
-from bridge.graph.sums import triangular_factor
+from bridge.graph.sums import row_patterns, triangular_factor
 from bridge.model.expressions import Scope
 from bridge.model.variables import is_number, label_of
 from bridge.syntax.varlist import Atom, Term, parse_base
@@ -38,10 +38,9 @@ def latent_name(term: Term) -> str:
 def distinct_rows(columns: Sequence[Floats]) -> tuple[Floats, Ints]:
     """The combinations of values, ascending, and each row's; -1 where a value is missing."""
     known = np.flatnonzero(np.isfinite(columns).all(axis=0))
-    first = own = np.zeros(len(known), np.int64)
-    for column in columns:
-        levels, codes = np.unique(column[known], return_inverse=True)
-        _, first, own = np.unique(own * len(levels) + codes, True, True)
+    own = row_patterns([column[known] for column in columns], len(known), len(known))
+    assert own is not None
+    first = np.unique(own, return_index=True)[1]
     found = np.full(len(columns[0]), -1)
     found[known] = own
     return np.column_stack([column[known[first]] for column in columns]), found

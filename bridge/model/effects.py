@@ -62,8 +62,8 @@ def marked(
         and not scan.spelt(prior.density.name, _NOT_EXCHANGEABLE)
         for subject in prior.subjects
     ]
-    by_prior, by_block = (_named(equation, own, variables) for own in (subjects, blocked))
-    named, is_all = by_prior | by_block, not constant and all(map(_is_whole_factor, terms))
+    named = _named(equation, [*subjects, *blocked], variables)
+    is_all = not constant and all(map(_is_whole_factor, terms))
     return [
         tuple(replace(atom, latent=FACTOR) if atom.kind == "i" else atom for atom in term)
         if _is_whole_factor(term) and (term_key(term) in named or (None in named and is_all))

@@ -98,18 +98,16 @@ def _name(effects: Described, key: Sequence[float]) -> str:
     return re.sub(r"(?<=[:#])i(?=[A-Z\d]*\.)", lambda _: key_text([next(levels)]), effects["label"])
 
 
-def _keys(effects: Described, variables: Variables, rows: Ints) -> tuple[list[list[float]], Ints]:
+def members_in(
+    effects: Described, variables: Variables, rows: Ints
+) -> tuple[list[list[float]], list[str], Ints]:
+    """The groups in some rows, their effects' names, and each row's place. A base has no name."""
     atoms = [Atom(ROW) if x == ROW else variables.single(x) for x in effects["groups"]]
-    keys, codes = distinct_rows([variables.codes(atom)[rows] for atom in atoms])
-    return keys.tolist(), codes
-
-
-def members_in(effects: Described, variables: Variables, rows: Ints) -> tuple[list[str], Ints]:
-    """The names of the effects in some rows, and each row's. A base level has an empty name."""
-    keys, codes = _keys(effects, variables, rows)
+    found, codes = distinct_rows([variables.codes(atom)[rows] for atom in atoms])
     bases = {re.sub(r"(?<=\d)b(?=[A-Z\d]*\.)", "", name) for name in effects["bases"]}
+    keys = found.tolist()
     names = [_name(effects, key) for key in keys]
-    return ["" if name in bases else name for name in names], codes
+    return keys, ["" if name in bases else name for name in names], codes
 
 
 def _fresh(
@@ -149,9 +147,8 @@ def drawn(
         label, law = effects["label"], effects["law"]
         if sets.count(label) < effects["count"]:
             raise BridgeError(f"The draws of {{{label}}} are needed, but were excluded.")
-        pairs = zip(
-            _keys(effects, variables, rows)[0], members_in(effects, variables, rows)[0], strict=True
-        )
+        groups, members, _ = members_in(effects, variables, rows)
+        pairs = zip(groups, members, strict=True)
         keys = [key for key, name in pairs if name and name not in draws and name not in new]
         if not keys:
             continue

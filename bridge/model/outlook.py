@@ -124,7 +124,7 @@ class Outlook(ABC):
     def _effects(self, equation: str, scope: Scope) -> Iterator[tuple[Ints, Floats, str | float]]:
         """For each term: the place of each row's effect, its multiplier, and the loading."""
         for effects, (_, slopes, loading) in self._uses([equation]):
-            names, codes = members_in(effects, self.variables, scope.rows)
+            _, names, codes = members_in(effects, self.variables, scope.rows)
             if new := [name for name in names if name and name not in self._places]:
                 raise BridgeError(f"The fit knows nothing of the group of {{{new[0]}}}.")
             places = np.array([self._places[name] if name else -1 for name in names])[codes]

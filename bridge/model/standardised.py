@@ -130,6 +130,12 @@ class Hierarchy:
         others = [other for other in self.columns if (column, other) in self.precisions]
         return dot([self.precisions[column, other] for other in others], list(map(values, others)))
 
+    def at_centre(self, cores: Floats) -> Floats:
+        """Whole standardised points, with the other effects at their conditional means."""
+        whole = np.zeros((len(cores), self.size))
+        whole[:, self.core] = cores
+        return whole
+
     def regressors(self, known: Node) -> Node:
         """The core, on the scale in which predictors are linear."""
         return select(self._is_linear, self.base.values, known)

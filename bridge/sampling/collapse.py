@@ -203,9 +203,7 @@ def collapse(model: Model, plain: Target, start: Floats, seed: int) -> Collapse:
     signs[core] = 0
 
     def centred(transform: Standardised, values: Floats) -> Floats:
-        whole = np.zeros((1, len(start)))
-        whole[0, core] = values
-        return np.asarray(transform.to_plain(whole)[0])
+        return np.asarray(transform.to_plain(hierarchy.at_centre(values[None]))[0])
 
     for number in range(_ROUNDS):
         for step in range(_LATER_STEPS if number else _FIRST_STEPS):

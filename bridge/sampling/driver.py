@@ -7,9 +7,9 @@ from bridge.model.gaussian import GaussianLinear
 from bridge.model.matrix_normal import MatrixNormal
 from bridge.sampling.conjugate import ConjugateSource, MatrixNormalSource
 from bridge.sampling.methods import Attempt, Methods
+from bridge.sampling.nuts import CAREFUL_ACCEPTANCE, USUAL_ACCEPTANCE
 from bridge.sampling.random_walk import ParameterBlock
 
-_USUAL_ACCEPTANCE, _CAREFUL_ACCEPTANCE = 0.85, 0.98
 _LEAST_DIRECT_ACCEPTANCE = 0.7
 _MOST_PARAMETERS_FOR_A_MIXTURE = 20
 
@@ -65,9 +65,9 @@ def _conjugate_source(methods: Methods) -> ConjugateSource | MatrixNormalSource 
 
 
 def _nuts(methods: Methods) -> Iterator[Attempt]:
-    yield (attempt := methods.nuts(_USUAL_ACCEPTANCE))
+    yield (attempt := methods.nuts(USUAL_ACCEPTANCE))
     if attempt.divergences:
-        yield methods.nuts(_CAREFUL_ACCEPTANCE)
+        yield methods.nuts(CAREFUL_ACCEPTANCE)
 
 
 def _ladder(methods: Methods, blocks: list[ParameterBlock]) -> Iterator[Attempt]:
@@ -88,14 +88,14 @@ def _ladder(methods: Methods, blocks: list[ParameterBlock]) -> Iterator[Attempt]
         yield (witness := methods.random_walk(blocks, from_mode=True))
         yield methods.mixture(witness)
         return
-    yield (witness := methods.nuts(_USUAL_ACCEPTANCE))
+    yield (witness := methods.nuts(USUAL_ACCEPTANCE))
     if (
         methods.suits_proposals
         and methods.survey.target.dimension <= _MOST_PARAMETERS_FOR_A_MIXTURE
     ):
         yield methods.mixture(witness)
     if witness.divergences:
-        yield methods.nuts(_CAREFUL_ACCEPTANCE)
+        yield methods.nuts(CAREFUL_ACCEPTANCE)
 
 
 def _best(attempts: Iterator[Attempt], least_efficiency: float) -> Attempt:

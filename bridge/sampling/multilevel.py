@@ -12,6 +12,7 @@ from bridge.sampling.collapse import Collapse, Collapsed
 from bridge.sampling.independence import Reach, Source
 from bridge.sampling.methods import Attempt, Methods
 from bridge.sampling.metric import Frame
+from bridge.sampling.nuts import USUAL_ACCEPTANCE
 from bridge.sampling.proposal import Draws, Proposal, Site
 from bridge.sampling.random_walk import ParameterBlock
 from bridge.sampling.starts import Starts
@@ -47,7 +48,8 @@ class MultilevelMethods(Methods):
     def __init__(
         self, found: Collapse, plain: Starts, settings: Simulation, seed: int, progress: Progress
     ) -> None:
-        self._core, hierarchy = found.core, found.transform.hierarchy
+        self._core = found.core
+        self._hierarchy = hierarchy = found.transform.hierarchy
         chosen = [[j for j in own if not hierarchy.is_effect[j]] for own in plain.chosen]
         notes = ["Initial values of random effects are not needed: they follow from the rest."]
         notes *= chosen != plain.chosen and not settings.initials.random
@@ -65,9 +67,7 @@ class MultilevelMethods(Methods):
         self.watched = np.unique(np.concatenate([hierarchy.core, *some]))
 
     def values_at(self, points: Floats) -> Floats:
-        whole = np.zeros((len(points), self.target.dimension))
-        whole[:, self.core] = points
-        return super().values_at(whole)
+        return super().values_at(self._hierarchy.at_centre(points))
 
     def _weighing(self) -> Target:
         return self._core.with_noise(stream(self.seed, Purpose.PILOT, 2, next(self._uses)))
@@ -85,7 +85,7 @@ class MultilevelMethods(Methods):
         whole = self._core.lifted(point[None], stream(self.seed, Purpose.START, chain, 1))[0][0]
         if not np.isfinite(self.target.log_density(whole)):
             whole[np.concatenate(self._sets)] = 0
-        return whole, Frame.of(frame, self.survey.first.point, self._core.core, self._sets)
+        return whole, Frame.of(frame, self.survey.first.point, self._hierarchy.core, self._sets)
 
     def drifting(self, blocks: list[ParameterBlock]) -> Attempt:
         site = Site(self.survey.first.point, self.survey.first.frame)
@@ -94,4 +94,4 @@ class MultilevelMethods(Methods):
         )
 
     def witness(self, blocks: list[ParameterBlock]) -> Attempt:
-        return self.nuts(0.85)
+        return self.nuts(USUAL_ACCEPTANCE)

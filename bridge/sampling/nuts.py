@@ -12,6 +12,7 @@ from bridge.sampling.runs import Block, block_sizes
 from bridge.sampling.streams import Purpose, stream
 
 SHORTEST_WARM_UP = 500
+USUAL_ACCEPTANCE, CAREFUL_ACCEPTANCE = 0.85, 0.98
 _WINDOW_ENDS = (0.04, 0.1, 0.2, 0.4, 0.8, 1.0)
 _OPERATIONS_IN_A_BLOCK = 2 * 10**7
 

@@ -22,18 +22,10 @@ _UNSUPPORTED = [
 ]
 
 _STATAS_OTHERS = [
-    *(
-        "tnbreg",
-        "gnbreg",
-        "mprobit",
-        "biprobit",
-        "hetprobit",
-        "hetoprobit",
-        "zioprobit",
-        "ziologit",
-    ),
-    *("heckprobit", "heckoprobit", "fracreg", "svar"),
+    *("tnbreg", "gnbreg", "mprobit", "biprobit", "hetprobit", "hetoprobit"),
+    *("zioprobit", "ziologit", "heckprobit", "heckoprobit", "fracreg", "svar"),
 ]
+_WITH_GIBBS = ["regress", "mvreg", "var", "mixed", "xtreg"]
 
 
 def estimator_named(word: str) -> Estimator:
@@ -65,14 +57,8 @@ def lowered(command: Prefixed, variables: Variables) -> Bayesmh:
     call.given = parse_priors(options)
     multilevel.add_effects(call, estimator, levels, options)
     statement = call.statement(estimator.likelihood(call))
-    if options.flag("gibbs") and estimator.name not in (
-        "regress",
-        "mvreg",
-        "var",
-        "mixed",
-        "xtreg",
-    ):
-        raise BridgeError(f"Option gibbs is for regress, mvreg and var, not {estimator.name}.")
+    if options.flag("gibbs") and estimator.name not in _WITH_GIBBS:
+        raise BridgeError(f"Option gibbs is for {listed(_WITH_GIBBS)}, not {estimator.name}.")
     if call.defaults.minnesota and estimator.name != "var":
         raise BridgeError(
             f"Option {call.defaults.minnesota.kind} is for var, not {estimator.name}."

@@ -35,6 +35,8 @@ class Level(NamedTuple):
     terms: str
     constant: bool
     covariance: str
+    label: str = ""
+    """What melabel calls the variance of R.g."""
 
 
 def parse_levels(
@@ -107,8 +109,8 @@ def add_effects(call: Call, estimator: Estimator, levels: list[Level], options: 
         if factor := re.fullmatch(r"[Rr]\.(\S+)", level.terms):
             if level.covariance not in ("identity", "independent"):
                 raise BridgeError(f"{level.terms} takes no covariance({level.covariance}).")
-            groups, level = [*path, *call.variables.named(factor[1])], level._replace(terms="")
-            level = level._replace(constant=True, path=f"{name}:var(R.{groups[-1]})")
+            groups = [*path, *call.variables.named(factor[1])]
+            level = level._replace(terms="", constant=True, label=f"{name}:var(R.{groups[-1]})")
         elif not groups or re.search(r"\b[Rr]\.", level.terms):
             raise BridgeError("Write one R.g alone after the colon, as in || _all: R.g.")
         stub = stubs[number] if stubs else "U" * (number + 1)
@@ -150,9 +152,7 @@ def _add_level(
     if size == 1 or kind == "independent":
         for name, word in zip(names, words, strict=True):
             add(f"normal(0,{{{name}:sigma2}})", [name], Reference(name, "sigma2"))
-            call.variances[f"{name}:sigma2"] = (
-                level.path if ":" in level.path else f"{path}:var({word})"
-            )
+            call.variances[f"{name}:sigma2"] = level.label or f"{path}:var({word})"
     elif kind == "identity":
         add(f"normal(0,{shared})", names, shared)
         call.variances[f"{stub}:sigma2"] = f"{path}:var({together})"

@@ -159,7 +159,6 @@ class _Outline:
     """Of each row of draws, in bytes."""
     adapted_at: int | None = None
     """The rows before the comment that ends the warm-up."""
-    is_finished: bool = False
     is_cut: bool = False
 
     def count(self, usual: int | None, *names: str) -> int | None:
@@ -185,7 +184,6 @@ def _outline(path: Path) -> _Outline:
                     found.settings.setdefault(match[1], match[2])
                 if "Adaptation terminated" in comment:
                     found.adapted_at = len(found.starts)
-                found.is_finished |= "Elapsed Time" in comment
             elif not line.lstrip(b", \t\r\n"):
                 continue
             elif not found.labels:
