@@ -21,8 +21,8 @@ def gradient_seconds(path: str) -> float:
     from bridge.commands.estimators import lowered
     from bridge.model.build import build_model
     from bridge.model.variables import Variables
-    from bridge.report.progress import Progress
     from bridge.sampling.geometry import prepare
+    from bridge.sampling.runs import Supervisor
     from bridge.syntax.prefix import parse_prefix
     from bridge.threads import numerical_work
 
@@ -30,7 +30,7 @@ def gradient_seconds(path: str) -> float:
     with numerical_work():
         command = lowered(parse_prefix(COMMAND.removeprefix("bayes")), variables)
         model = build_model(command.model, variables, command.wrapped.defaults)
-        target = prepare(model, command.simulation, 1, Progress()).target
+        target = prepare(model, command.simulation, 1, Supervisor()).target
     kernel, point, times = target.gradient_kernel, np.zeros(target.dimension), []
     for _ in range(50):
         started = time.perf_counter()

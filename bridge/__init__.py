@@ -1,7 +1,6 @@
 """mcmcbridge: a fast Bayesian MCMC engine that speaks the language of Stata's bayesmh."""
 
 from bridge.api.fit import (
-    ConvergenceWarning,
     bayes,
     bayesmh,
     compare,
@@ -9,16 +8,18 @@ from bridge.api.fit import (
     read_chains,
     write_chains,
 )
-from bridge.api.results import Chains, Fit, LossWarning
+from bridge.api.results import Chains, ConvergenceWarning, Fit, InterruptWarning, LossWarning
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
-from bridge.report.result import Result
+from bridge.report.result import Interrupted, Result
 
 __all__ = [
     "BridgeError",
     "Chains",
     "ConvergenceWarning",
     "Fit",
+    "InterruptWarning",
+    "Interrupted",
     "LossWarning",
     "Result",
     "Session",

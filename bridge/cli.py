@@ -3,7 +3,9 @@
 import argparse
 import io
 import os
+import signal
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +15,7 @@ from bridge.commands.session import Session
 from bridge.errors import BridgeError
 from bridge.formats.draws.registry import CHAIN_FORMATS, Destination
 from bridge.hosts.dofile import DoFile
-from bridge.report.result import Result
+from bridge.report.result import Interrupted, Result
 from bridge.threads import numerical_work
 
 DONE, BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 0, 2, 3, 130
@@ -25,6 +27,7 @@ commands:
   bayesmh y = (expression) ..., likelihood(...) prior(...) [options]
   bayesmh (y1 xvars, likelihood(...)) (y2 xvars, likelihood(...)), prior(...) [options]
   bayesmh [, hpd clevel(#) saving(FILE)]     show or save the last fit again
+  bayesmh, extend(#) | until(...)            continue the last fit
   bayesmh (y1 xvars) (y2 xvars), llevaluator(NAME[, parameters(...)]) prior(...)
   bayesmh y [xvars], evaluator(NAME[, ...])  NAME.ado holds the Stata program
   bayesmh [y xvars], llevaluator(NAME, source(FILE.R|FILE.py) parameters(...)) prior(...)
@@ -42,6 +45,7 @@ common options of bayesmh and bayes:
   mcmcsize(#) burnin(#) thinning(#) nchains(#) rseed(#) initial(...) dryrun
   method(auto|conjugate|independence|nuts|mixture|rwmh)
   clevel(#) hpd eform show(...) dots saving(FILE[, replace])
+  until(rhat(#) ess(#) maxtime(SECONDS) maxsize(#)) checkpoint(FILE) over(var) scheduler(ADDRESS)
   of bayes alone: normalprior(#) igammaprior(# #) weakprior or irr
 
 example:
@@ -145,7 +149,11 @@ class _Printer:
 def _run(options: argparse.Namespace) -> int:
     session, printer = Session(options.data), _Printer(options.json)
     for command in options.commands:
-        printer.report(session.run(command))
+        try:
+            printer.report(session.run(command))
+        except Interrupted as stop:
+            printer.report(stop.result)
+            raise
     return printer.status
 
 
@@ -183,6 +191,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A label that the terminal's encoding lacks must not cost the whole table.
         sys.stdout.reconfigure(errors="backslashreplace")
+    if options.action is not _worker and threading.current_thread() is threading.main_thread():
+        # A batch system's notice to stop is taken as Ctrl-C is.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         status: int = options.action(options)
         return status

@@ -5,6 +5,7 @@ loaded another build of the libraries that they share.
 """
 
 import os
+import shutil
 import sys
 from importlib.util import find_spec
 
@@ -20,8 +21,12 @@ def main(service: str, folder: str) -> None:
     rinterface.initr(interactive=False)
     own = rinterface.baseenv["new.env"]()
     rinterface.baseenv["sys.source"](service, own)
-    for kind in sys.stdin:
-        own["respond"](folder, kind.strip())
+    try:
+        for kind in sys.stdin:
+            own["respond"](folder, kind.strip())
+    finally:
+        # The engine may have been killed.
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 if __name__ == "__main__":

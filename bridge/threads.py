@@ -5,51 +5,56 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from bridge.errors import BridgeError
+from bridge import limits
 
 _Item = TypeVar("_Item")
 _Outcome = TypeVar("_Outcome")
 _THREAD_NAME = "mcmcbridge"
+_counting, _restoring, _users = threading.Lock(), ExitStack(), list[None]()
 
 
 def thread_count() -> int:
     """The cores that this thread may spread its work over."""
     if threading.current_thread().name.startswith(_THREAD_NAME):
         return 1
-    if setting := os.environ.get("MCMCBRIDGE_THREADS"):
-        if not setting.isdecimal() or int(setting) < 1:
-            raise BridgeError(f"MCMCBRIDGE_THREADS must be a positive whole number, not {setting}.")
-        return int(setting)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return limits.setting("MCMCBRIDGE_THREADS", cores or 1)
 
 
-def parallel_map(
-    function: Callable[[_Item], _Outcome],
-    items: Sequence[_Item],
-    on_failure: Callable[[], None] = lambda: None,
-) -> list[_Outcome]:
-    """After an error or Ctrl-C, `on_failure` can tell the calls still running to end early."""
+def parallel_map(function: Callable[[_Item], _Outcome], items: Sequence[_Item]) -> list[_Outcome]:
     workers = min(thread_count(), len(items))
     if workers <= 1:
         return [function(item) for item in items]
     with ThreadPoolExecutor(workers, _THREAD_NAME, np.seterr, ("ignore",)) as pool:
-        try:
-            return list(pool.map(function, items))
-        except BaseException:
-            on_failure()
-            raise
+        return list(pool.map(function, items))
 
 
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController()
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """The setting is the whole process's, so the last thread to finish restores it."""
+    with _counting:
+        if not _users:
+            _restoring.enter_context(_blas().limit(limits=1, user_api="blas"))
+        _users.append(None)
+    try:
+        yield
+    finally:
+        with _counting:
+            _users.pop()
+            if not _users:
+                _restoring.close()
 
 
 @contextmanager
@@ -59,7 +64,7 @@ def numerical_work() -> Iterator[None]:
     A threaded BLAS orders its sums by the number of threads, which would change the draws.
     Infinities and NaN are ordinary values here: they reject a point or make a result missing.
     """
-    with _blas().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+    with _one_blas_thread(), np.errstate(all="ignore"):
         yield
 
 

@@ -27,20 +27,41 @@ program bridge
 end
 
 program Converse
-    tempvar touse weight
+    tempvar touse chosen weight
     tempname in out returned
     global BRIDGE_touse `touse'
+    global BRIDGE_chosen `chosen'
     global BRIDGE_weight `weight'
     global BRIDGE_in `in'
     global BRIDGE_out `out'
     MakeFolder
     Request
     bridge_transport start
-    local number 0
+    global BRIDGE_heard 0
+    capture noisily Listen `returned'
+    local code = _rc
+    if `code' == 1 & "$BRIDGE_finished" != "1" {
+        * The first Break asks for the draws so far. A second gives the run up.
+        capture file close `in'
+        capture file close `out'
+        file open `out' using "$BRIDGE_folder/break", write text
+        file close `out'
+        capture noisily Listen `returned'
+    }
+    * Last of all, since reading a file clears r().
+    if "$BRIDGE_returned" == "1" _return restore `returned'
+    exit `code'
+end
+
+program Listen
+    args returned
+    local in $BRIDGE_in
+    local out $BRIDGE_out
     while 1 {
-        local ++number
+        local number = $BRIDGE_heard + 1
         global BRIDGE_message "$BRIDGE_folder/engine-`number'.txt"
         bridge_transport await
+        global BRIDGE_heard `number'
         file open `in' using "$BRIDGE_message", read text
         file read `in' heading
         file read `in' run
@@ -67,13 +88,11 @@ program Converse
         else if "`kind'" == "return" {
             Return
             _return hold `returned'
-            local result 1
+            global BRIDGE_returned 1
         }
         file close `in'
         if `replies' Close
     }
-    * Last of all, since reading a file clears r().
-    if "`result'" != "" _return restore `returned'
     exit `code'
 end
 
@@ -178,7 +197,7 @@ program Export
     Field qualifiers
     Field expression
     Field names
-    capture drop $BRIDGE_touse $BRIDGE_weight
+    capture drop $BRIDGE_touse $BRIDGE_chosen $BRIDGE_weight
     quietly generate byte $BRIDGE_touse = 0
     _return restore $BRIDGE_held, hold
     quietly replace $BRIDGE_touse = 1 `macval(qualifiers)'
@@ -187,6 +206,7 @@ program Export
     quietly keep `names' $BRIDGE_touse $BRIDGE_weight
     quietly save "$BRIDGE_folder/data.dta"
     restore
+    quietly generate byte $BRIDGE_chosen = $BRIDGE_touse
 end
 
 program Graph
@@ -205,6 +225,7 @@ program Sample
     Field names
     Field fitting
     global BRIDGE_fitting `fitting'
+    quietly replace $BRIDGE_touse = $BRIDGE_chosen
     markout $BRIDGE_touse `names' $BRIDGE_weight, strok
     quietly replace $BRIDGE_touse = 0 if $BRIDGE_weight == 0
     Field rows

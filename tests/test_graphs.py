@@ -11,6 +11,7 @@ from bridge.graph.evaluate import evaluate, operation_count
 from bridge.graph.llvm.kernels import BatchKernel
 from bridge.graph.nodes import Axis, Graph
 from bridge.graph.sums import sum_rows
+from bridge.sampling.remote import dumps
 
 UNARY = [
     ops.sin,
@@ -144,5 +145,5 @@ def test_a_deep_graph_survives_pickling():
     for _ in range(3000):
         value = ops.sin(value)
     graph = Graph(random.point, (structure.total(value, random.rows),))
-    copy = pickle.loads(pickle.dumps(graph))
+    copy = pickle.loads(dumps(graph))
     assert (evaluate(copy, random.points)[0] == evaluate(graph, random.points)[0]).all()

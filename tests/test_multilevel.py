@@ -17,8 +17,8 @@ from standin import Stata
 
 import bridge
 from bridge.cli import main
-from bridge.report.progress import Progress
 from bridge.sampling.geometry import prepare
+from bridge.sampling.runs import Supervisor
 from bridge.syntax.bayesmh import parse_bayesmh
 from bridge.threads import numerical_work
 
@@ -240,11 +240,11 @@ def test_the_transform_is_a_bijection_and_is_exact_for_a_normal_model(seed, like
     text = f"b x {' '.join(terms)}, likelihood({likelihood}) prior({{b:}}, normal(0,9)) prior({{{variances}}}, igamma(3,2))"
     model = model_of(d, text)
     with numerical_work():
-        methods = prepare(model, parse_bayesmh(text).simulation, 1, Progress())
+        methods = prepare(model, parse_bayesmh(text).simulation, 1, Supervisor())
     target, points = methods.target, rng.normal(size=(4, len(model.names)))
     points[:, methods.core] = points[0, methods.core] / 2
     values = target.transform.constrain(points)
-    np.testing.assert_allclose(target.transform.constrain(points, often=True), values, 1e-9, 1e-12)
+    np.testing.assert_allclose(target.transform.constrainer(100)(points), values, 1e-9, 1e-12)
     np.testing.assert_allclose(target.transform.unconstrain(values), points, atol=1e-8)
     moves = 1e-5 * np.eye(target.dimension)
     jacobian = (

@@ -4,12 +4,22 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bridge.api.results import Chains, FileName, Fit, warn_of_losses
+from bridge.api.caller import Caller
+from bridge.api.results import (
+    Chains,
+    ConvergenceWarning,
+    FileName,
+    Fit,
+    fitted,
+    index_of,
+    warn_of_losses,
+)
 from bridge.commands import chain_files
 from bridge.commands.keywords import (
     as_command,
@@ -18,9 +28,6 @@ from bridge.commands.keywords import (
 )
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
-from bridge.evaluators.contract import Contract
-from bridge.evaluators.host import Host
-from bridge.evaluators.programs import Program
 from bridge.formats.draws import registry
 from bridge.hosts.dofile import DoFile
 from bridge.report.result import Result
@@ -30,25 +37,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class ConvergenceWarning(UserWarning):
-    """A fit has not converged, and its figures should not be reported."""
-
-
-class _Caller(Host):
-    """A Python program whose evaluator is a function."""
-
-    def __init__(
-        self, function: Callable[..., Any], frame: pd.DataFrame | None, arguments: Mapping[str, Any]
-    ) -> None:
-        super().__init__()
-        self._function, self._frame, self._arguments = function, frame, arguments
-
-    def evaluator(self, contract: Contract) -> Program:
-        from bridge.evaluators.python.program import PythonProgram
-
-        return PythonProgram(contract, self._function, self._frame, self._arguments)
-
-
 def bayesmh(
     model: str = "",
     *,
@@ -56,6 +44,7 @@ def bayesmh(
     likelihood: str | None = None,
     prior: Mapping[str, str] | Sequence[str] | str | None = None,
     arguments: Mapping[str, Any] | None = None,
+    executor: Executor | None = None,
     **options: Any,
 ) -> Fit:
     """Fit a model as Stata's bayesmh does.
@@ -68,18 +57,20 @@ def bayesmh(
     function is given one vector, whose names and start are in `init={"a": 0, "b": 1}`. With a model
     it is given each linear predictor, each of `parameters=`, and `data` if it asks for that.
     `lower=` and `upper=` give limits by name, and `arguments=` the function's further arguments.
+
+    Chains, an evaluator's batches and the groups of `over=` run on the `executor`. Ctrl-C returns
+    the draws so far, with a warning.
     """
-    session = Session(data)
+    session = Session(data, executor)
     if arguments and not any(callable(options.get(k)) for k in ("evaluator", "llevaluator")):
         raise BridgeError("arguments= needs an evaluator that is a function.")
     for kind in ("evaluator", "llevaluator"):
         if callable(function := options.get(kind)):
-            frame = None if isinstance(data, str | os.PathLike) else data
-            session.state.host = _Caller(function, frame, arguments or {})
+            session.state.host = Caller(function, data, arguments or {})
             name = getattr(function, "__name__", "")
             options[kind] = name if name.isidentifier() else "function"
     command = as_command(model, {"likelihood": likelihood, "prior": prior, **options})
-    return _fitted(session, command, data, arguments or {})
+    return fitted(session, command, index_of(data), arguments or {})
 
 
 def bayes(
@@ -87,6 +78,7 @@ def bayes(
     *,
     data: pd.DataFrame | FileName | Session,
     prior: Mapping[str, str] | Sequence[str] | str | None = None,
+    executor: Executor | None = None,
     **options: Any,
 ) -> Fit:
     """Fit one of Stata's estimation commands, as the bayes prefix does.
@@ -95,26 +87,10 @@ def bayes(
     keywords: `rseed=14`, `normalprior=5`, `weakprior=True`. For streg and var, `data` is a Session
     that has run stset or tsset.
     """
-    session = data if isinstance(data, Session) else Session(data)
-    own = None if isinstance(data, Session) else data
-    return _fitted(session, as_prefixed(command, {"prior": prior, **options}), own, {})
-
-
-def _fitted(
-    session: Session,
-    command: str,
-    data: pd.DataFrame | FileName | None,
-    arguments: Mapping[str, Any],
-) -> Fit:
-    result = session.run(command)
-    estimates = session.state.estimates
-    if not result.is_fit:
-        raise BridgeError("dryrun gives no fit. Use Session(data).run('bayesmh ..., dryrun').")
-    assert estimates is not None
-    if estimates.problems:
-        warnings.warn(estimates.verdict[0], ConvergenceWarning, stacklevel=3)
-    index = None if data is None or isinstance(data, str | os.PathLike) else data.index
-    return Fit(estimates, result, session.state.data_file, index, arguments)
+    if isinstance(data, Session) and executor:
+        raise BridgeError("With a Session, give the executor to that: Session(data, executor).")
+    session = data if isinstance(data, Session) else Session(data, executor)
+    return fitted(session, as_prefixed(command, {"prior": prior, **options}), index_of(data), {})
 
 
 def compare(fits: Mapping[str, Fit], by: str = "ic", **options: Any) -> Result:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from bridge.api.caller import Caller
 from bridge.arrays import Floats
 from bridge.chains.chains import Chains as StoredChains
 from bridge.commands import chain_files
@@ -25,10 +27,13 @@ from bridge.commands.keywords import (
     quoted,
 )
 from bridge.commands.session import Session
+from bridge.commands.state import State
+from bridge.errors import BridgeError
+from bridge.evaluators.host import Host
 from bridge.formats.draws.format import Loss
 from bridge.formats.draws.registry import Destination
 from bridge.post.prediction import Statistic
-from bridge.report.result import Result
+from bridge.report.result import Interrupted, Result
 from bridge.threads import numerical_work
 
 if TYPE_CHECKING:
@@ -37,6 +42,14 @@ if TYPE_CHECKING:
     Data = pd.DataFrame | str | os.PathLike[str] | None
 
 FileName = str | os.PathLike[str]
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit has not converged, and its figures should not be reported."""
+
+
+class InterruptWarning(UserWarning):
+    """Ctrl-C has stopped a run, and its fit has the draws so far."""
 
 
 class LossWarning(UserWarning):
@@ -65,6 +78,8 @@ class Chains:
         self.notes: list[str] = []
         self._interval: dict[str, Any] = {}
         self._batch: dict[str, Any] = {}
+        self._host, self._arguments = Host(), cast(Mapping[str, Any], {})
+        self._index: pd.Index[Any] | None = None
 
     def __repr__(self) -> str:
         chains, draws, parameters = self.draws.shape
@@ -137,6 +152,31 @@ class Chains:
         written = as_options(options, saves_by_option=False)
         return self.run(f"bayesreport using {quoted(os.fspath(path))}, {written}")
 
+    def extend(
+        self,
+        draws: int | None = None,
+        *,
+        data: Data = None,
+        evaluator: Callable[..., Any] | None = None,
+        arguments: Mapping[str, Any] | None = None,
+        executor: Executor | None = None,
+        **options: Any,
+    ) -> Fit:
+        """A new fit, with so many more `draws` in each chain, or enough for `until={...}`.
+
+        One that was read from a file needs its `data`, and its `evaluator` if that was a function.
+        """
+        if draws is None and not options.get("until"):
+            raise BridgeError("Give the number of draws to add to each chain, or until=.")
+        session, own = Session(data, executor), self._session().state
+        state = session.state
+        state.estimates = own.estimates or Estimates.of(self._stored, "The file")
+        state.data_file = state.data_file or self._data_file
+        arguments = self._arguments if arguments is None else arguments
+        state.host = Caller(evaluator, data, arguments) if evaluator else self._host
+        command = f"bayesmh, {as_options({'extend': draws, **options})}"
+        return fitted(session, command, self._index if data is None else index_of(data), arguments)
+
     def save(self, path: FileName, replace: bool = False, to: str | None = None) -> Path:
         """Write the chains in the format of the suffix, or else .dta, and return the file's name.
 
@@ -155,14 +195,13 @@ class Fit(Chains):
 
     def __init__(
         self,
-        estimates: Estimates,
+        state: State,
         result: Result,
-        data_file: Path | None,
         index: pd.Index[Any] | None,
         arguments: Mapping[str, Any],
     ) -> None:
-        super().__init__(estimates.chains, data_file)
-        self._index, self._arguments = index, arguments
+        super().__init__((estimates := state.fit()).chains, state.data_file)
+        self._index, self._arguments, self._host = index, arguments, state.host
         self._estimates = estimates
         self.result = result
         self.scalars, self.macros, self.notes = result.scalars, result.macros, result.notes
@@ -173,8 +212,7 @@ class Fit(Chains):
     def _session(self) -> Session:
         session = Session()
         session.state.estimates, session.state.posted = self._estimates, self.result
-        assert self._estimates.model
-        session.state.data = self._estimates.model.parameters.variables.data
+        session.state.data = self._estimates.data
         session.state.data_file = self._data_file
         return session
 
@@ -201,8 +239,8 @@ class Fit(Chains):
 
     def _new_variables(self, data: Data, line: str, options: Mapping[str, Any]) -> pd.DataFrame:
         table = self._on(data, line, options).tables["variables"].reset_index(drop=True)
-        given = self._index if data is None else getattr(data, "index", None)
-        if given is not None and not callable(given) and len(given) == len(table):
+        given = self._index if data is None else index_of(data)
+        if given is not None and len(given) == len(table):
             table.index = given
         return table.rename(columns=lambda name: name.removeprefix("_new_"))
 
@@ -257,3 +295,24 @@ class Fit(Chains):
 
     def __repr__(self) -> str:
         return repr(self.result)
+
+
+def index_of(data: object) -> pd.Index[Any] | None:
+    index = getattr(data, "index", None)
+    return None if callable(index) else index
+
+
+def fitted(
+    session: Session, command: str, index: pd.Index[Any] | None, arguments: Mapping[str, Any]
+) -> Fit:
+    try:
+        result = session.run(command)
+    except Interrupted as stop:
+        result = stop.result
+        remark = "The run was interrupted. The fit has the draws so far, and extend() adds more."
+        warnings.warn(remark, InterruptWarning, stacklevel=3)
+    if not result.is_fit:
+        raise BridgeError("dryrun gives no fit. Use Session(data).run('bayesmh ..., dryrun').")
+    for verdict in session.state.fit().verdict:
+        warnings.warn(verdict, ConvergenceWarning, stacklevel=3)
+    return Fit(session.state, result, index, arguments)

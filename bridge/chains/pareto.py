@@ -16,9 +16,12 @@ def tail_length(count: int) -> int:
     return math.ceil(min(count / 5, 3 * math.sqrt(count)))
 
 
-def tail_shape(ascending: Floats) -> float:
-    """k of the upper tail of a sorted sample. Moments of order 1/k and above do not exist."""
-    if (length := tail_length(len(ascending))) < SHORTEST_TAIL:
+def tail_shape(ascending: Floats, count: int = 0) -> float:
+    """k of the upper tail of a sorted sample, or of the largest of `count` values.
+
+    Moments of order 1/k and above do not exist.
+    """
+    if (length := tail_length(count or len(ascending))) < SHORTEST_TAIL:
         return math.nan
     return float(fit_tails((ascending[-length:] - ascending[-length - 1])[None])[0][0])
 

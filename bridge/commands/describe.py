@@ -17,7 +17,7 @@ from bridge.model.variables import label_of
 from bridge.report import estimates as layout
 from bridge.report.estimates import Statement
 from bridge.report.names import set_name
-from bridge.sampling.random_walk import USUAL_BLOCK_SIZE, ParameterBlock
+from bridge.sampling.blocks import USUAL_BLOCK_SIZE, ParameterBlock
 from bridge.syntax.bayesmh import Bayesmh
 from bridge.syntax.evaluator import EvaluatorStatement
 

@@ -36,7 +36,7 @@ def returned(estimates: Estimates, result: Result) -> Returned:
         return values
 
     covariance = np.zeros((len(names), len(names)))
-    covariance[np.ix_(sampled, sampled)] = summaries.covariance(chains)
+    covariance[np.ix_(sampled, sampled)] = summaries.covariance(chains.draws)
     mean, sd, lower, upper = (summary.column(name) for name in ("mean", "sd", "lower", "upper"))
     matrices = {
         name: Table([name], names, spread([summary.column(name)])) for name in _BY_PARAMETER

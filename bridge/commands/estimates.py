@@ -14,6 +14,7 @@ from bridge.chains.classical import gelman_rubin
 from bridge.chains.diagnostics import Diagnostics, diagnose, effective_size
 from bridge.commands.display import Display
 from bridge.errors import BridgeError
+from bridge.formats.dataset import Dataset
 from bridge.formats.draws.registry import read_chains
 from bridge.model.build import Model
 from bridge.post.criteria import harmonic_mean
@@ -41,6 +42,7 @@ _METHOD_TITLES = {
     "nuts": "No-U-turn sampling",
     "nuts-gibbs": "No-U-turn and Gibbs sampling",
     "gibbs": "Metropolis-Hastings and Gibbs sampling",
+    "several": "Several samplers",
     "rwmh": "Random-walk Metropolis-Hastings sampling",
 }
 
@@ -73,7 +75,8 @@ class Estimates:
     sample: tuple[object, Ints] | None = None
     """The `row_order` of the data, and the rows used. A saved fit has none."""
     model: Model | None = None
-    """Nor has it this, which holds the data."""
+    data: Dataset | None = None
+    """Nor has it these."""
 
     @cached_property
     def main(self) -> Chains:

@@ -8,6 +8,7 @@ import numpy as np
 from bridge import limits
 from bridge.arrays import Floats, Ints
 from bridge.commands.called import CalledOutlook, CalledSimulator
+from bridge.commands.refit import refuse_by_group
 from bridge.commands.state import State
 from bridge.errors import BridgeError, counted, listed
 from bridge.formats.dataset import Column, Dataset
@@ -64,6 +65,7 @@ class Forecast:
         number: int | None = None,
     ) -> None:
         self.fit, self._functions = state.fit(), state.simulators
+        refuse_by_group(self.fit)
         self.points = self.fit.chains.draws.reshape(-1, len(self.fit.chains.names))
         texts = [options.text(name) for name in ("simulate", "expected")]
         self._own = [Formula.parse(text) if text else None for text in texts]

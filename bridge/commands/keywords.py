@@ -104,6 +104,8 @@ def as_options(keywords: Mapping[str, Any], saves_by_option: bool = True) -> str
         raise BridgeError("replace=True needs saving=.")
     else:
         keywords["replace"] = replace
+    if isinstance(checkpoint := keywords.get("checkpoint"), str | os.PathLike):
+        keywords["checkpoint"] = _saving(checkpoint, False)
     if keywords.get("title") is not None:
         keywords["title"] = quoted(str(keywords["title"]))
     return " ".join(piece for name, value in keywords.items() for piece in _option(name, value))

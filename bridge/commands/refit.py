@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from bridge.commands.bayesmh import Estimation
 from bridge.commands.estimates import Estimates
+from bridge.commands.estimation import Estimation
 from bridge.commands.state import State
 from bridge.errors import BridgeError
 from bridge.model.build import Model
@@ -24,6 +24,23 @@ def command_of(fit: Estimates) -> Bayesmh | Prefixed:
     return command
 
 
+def refuse_untrusted(fit: Estimates, command: Bayesmh | Prefixed, name: str, trusts: bool) -> None:
+    own = command.model if isinstance(command, Bayesmh) else None
+    if isinstance(own, EvaluatorStatement) and own.source and not (fit.data or trusts):
+        raise BridgeError(
+            f"The saved command of {name} would run the code in {own.source}. "
+            "If you trust that file, add the option trust."
+        )
+
+
+def refuse_by_group(fit: Estimates) -> None:
+    if variable := fit.macros.get("over"):
+        raise BridgeError(
+            f"This is not supported after over(). Fit one group with if {variable} == #, "
+            f"or all with i.{variable} in the model."
+        )
+
+
 def model_of(
     state: State, fit: Estimates, name: str, with_rows: bool = False, trusts: bool = False
 ) -> Model:
@@ -31,6 +48,7 @@ def model_of(
 
     `with_rows`, an evaluator that was called back is called at every draw, while it is at hand.
     """
+    refuse_by_group(fit)
     if np.isnan(fit.chains.log_likelihood).all():
         raise BridgeError(
             f"The likelihood of {name} is not known apart from its prior. Use llevaluator()."
@@ -43,12 +61,7 @@ def model_of(
             fit.model, row_table=called_at_draws(fit.model.rows_at, fit.model.points_in(fit.chains))
         )
     command = command_of(fit)
-    own = command.model if isinstance(command, Bayesmh) else None
-    if isinstance(own, EvaluatorStatement) and own.source and not (fit.model or trusts):
-        raise BridgeError(
-            f"The saved command of {name} would run the code in {own.source}. "
-            "If you trust that file, add the option trust."
-        )
+    refuse_untrusted(fit, command, name, trusts)
     lacking = f"The data that {name} was fitted to are needed"
     with ExitStack() as cleanup:
         try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -53,11 +54,21 @@ UNSUPPORTED = (
 class Session:
     """Holds the data and the last fit, as a Stata session does.
 
-    `data` is a DataFrame, or the name of a data file.
+    `data` is a DataFrame, or the name of a data file. Chains, the batches of an evaluator and the
+    groups of over() run on the `executor`, if there is one.
     """
 
-    def __init__(self, data: pd.DataFrame | str | os.PathLike[str] | None = None) -> None:
-        self.state = State()
+    def __init__(
+        self,
+        data: pd.DataFrame | str | os.PathLike[str] | None = None,
+        executor: Executor | None = None,
+    ) -> None:
+        if not isinstance(executor, Executor | None):
+            raise BridgeError(
+                f"executor must be one of concurrent.futures, not {type(executor).__name__}. "
+                "For Dask, give client.get_executor(), or scheduler=ADDRESS."
+            )
+        self.state = State(executor=executor)
         if isinstance(data, str | os.PathLike):
             setup.load(self.state, Path(data).expanduser())
         elif data is not None:
@@ -70,7 +81,10 @@ class Session:
             self.state.data = from_frame(data)
 
     def run(self, command: str) -> Result:
-        """Run one command line, with or without the word `bridge`. Bad input raises BridgeError."""
+        """Run one command line, with or without the word `bridge`. Bad input raises BridgeError.
+
+        Ctrl-C raises `Interrupted`, a KeyboardInterrupt, if there were draws to keep.
+        """
         prefixes = []
         name, text = scan.first_word(scan.tidy(command))
         while prefix := scan.spelt(name, _PREFIXES):

@@ -1,6 +1,7 @@
 """What commands share within a session."""
 
 import secrets
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -38,6 +39,7 @@ class State:
     observed: Floats | None = None
     """The outcomes of a function that brings its own data."""
     host: Host = field(default_factory=Host)
+    executor: Executor | None = None
     seeds: np.random.Generator | None = field(default=None, repr=False)
     """Set by `set seed`. It gives the seed of each run that has no rseed()."""
 

@@ -4,21 +4,23 @@ The search for modes and the proposal's defence try values that a random walk ne
 there only rejects the point. At the start, or among likely values, it stops the fit.
 """
 
+import hashlib
+
 import numpy as np
 
 from bridge.arrays import Bools, Floats
-from bridge.evaluators.programs import Program
+from bridge.evaluators.programs import Evaluated, Program
 from bridge.model.transforms import Transform
-from bridge.report.progress import Progress
 from bridge.sampling.optimise import Mode
+from bridge.sampling.runs import Supervisor
 
 _MARGIN = 4.0
 """In standard deviations, beyond the distance of a typical draw from the mode."""
 
 
 class Callbacks:
-    def __init__(self, program: Program, progress: Progress) -> None:
-        self._program, self._progress = program, progress
+    def __init__(self, program: Program) -> None:
+        self._program, self.supervisor = program, Supervisor()
         self._failures: list[Floats] = []
         self._mode: tuple[Mode, Transform] | None = None
         self._is_first = False
@@ -48,10 +50,20 @@ class Callbacks:
             self._failures
         )
 
+    def _evaluated(self, values: Floats) -> Evaluated:
+        """A checkpoint remembers every batch, so a run that is made again soon catches up."""
+        program, checkpoint = self._program, self.supervisor.checkpoint
+        if checkpoint is None or len(values) == 1:
+            return program.evaluate(values)
+        name = f"call {program.is_surveying:d} {hashlib.sha256(values.tobytes()).hexdigest()[:32]}"
+        if (known := checkpoint.read(name)) is None:
+            checkpoint.note(name, known := np.array(program.evaluate(values), float))
+        return Evaluated(known[0], known[1], known[2], known[3] != 0)
+
     def _call(self, values: Floats) -> tuple[Floats, Bools]:
         """With the points at which the program's sum has left out rows that it had at first."""
-        value, log_prior, count, failed = self._program.evaluate(values)
-        self._progress.searching(self._program.evaluations)
+        value, log_prior, count, failed = self._evaluated(values)
+        self.supervisor.progress.searching(self._program.evaluations)
         if self._is_first and failed[0]:
             raise self._program.failure(values[0])
         self._is_first = False
@@ -64,7 +76,12 @@ class Callbacks:
         return np.array([value, log_prior]), finite & (count < (self._full_count or 0))
 
     def for_comparison(self, values: Floats) -> Floats:
-        found = self._program.evaluate(values)
+        program = self._program
+        program.is_surveying, before = False, program.is_surveying
+        try:
+            found = program.evaluate(values)
+        finally:
+            program.is_surveying = before
         return np.asarray(found.value + found.log_prior)
 
     def literal(self, values: Floats) -> Floats:

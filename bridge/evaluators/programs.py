@@ -1,15 +1,21 @@
 """What the choice of route needs from an evaluator, in whatever language it is written."""
 
 import math
+import zlib
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import NamedTuple
+
+import numpy as np
 
 from bridge.arrays import Bools, Floats
 from bridge.errors import BridgeError, listed
 from bridge.evaluators.contract import Contract
 from bridge.graph.nodes import Node, constant
 from bridge.graph.ops import select
+
+_MOST_PIECES = 32
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,16 @@ class Evaluated(NamedTuple):
     failed: Bools
 
 
+def seeds_for(values: Floats, is_surveying: bool) -> list[int]:
+    """For a function that draws random numbers. They follow from each point, whatever its batch."""
+    return [1 if is_surveying else zlib.crc32(point.tobytes()) >> 1 for point in values]
+
+
+def in_pieces(values: Floats) -> list[tuple[Floats]]:
+    """The tasks of a batch, on an executor."""
+    return [(own,) for own in np.array_split(values, min(len(values), _MOST_PIECES))]
+
+
 class RefusalError(BridgeError):
     """A fault that calling the evaluator back would not mend."""
 
@@ -84,8 +100,13 @@ class Program:
         """What went wrong at a point where it failed."""
         raise NotImplementedError
 
-    def spread(self, points: Floats) -> None:
+    def spread(self, points: Floats, executor: Executor | None) -> None:
         """Much is about to be called back. These points are known to be feasible."""
+        if executor:
+            raise BridgeError(
+                f"Evaluator {self.name} is called back in this {self.language}, so scheduler() "
+                "cannot be used."
+            )
 
     def close(self) -> None:
         """The fit is over."""

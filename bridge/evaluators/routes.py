@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bridge import limits
-from bridge.arrays import Floats
+from bridge.arrays import Bools, Floats
 from bridge.errors import BridgeError
 from bridge.evaluators.callbacks import Callbacks
 from bridge.evaluators.contract import Contract
@@ -20,8 +20,9 @@ from bridge.model.build import Callback, Model
 from bridge.model.declarations import declare
 from bridge.model.evaluated import evaluated_model
 from bridge.model.variables import Variables
-from bridge.report.progress import Progress
-from bridge.sampling.methods import Attempt, Methods
+from bridge.sampling.attempt import Attempt
+from bridge.sampling.methods import Methods
+from bridge.sampling.runs import Supervisor
 from bridge.sampling.streams import Purpose, stream
 from bridge.syntax.evaluator import EvaluatorStatement
 
@@ -42,13 +43,11 @@ class _MismatchError(Exception):
 class Routes:
     """`model` is the one to try first. After `fit` it is the one that was sampled."""
 
-    def __init__(
-        self, statement: EvaluatorStatement, variables: Variables, host: Host, progress: Progress
-    ) -> None:
+    def __init__(self, statement: EvaluatorStatement, variables: Variables, host: Host) -> None:
         self._statement, self._declared = statement, declare(statement, variables)
         self._contract = Contract(statement, self._declared)
         self.program = load_program(self._contract, host)
-        self._live = Callbacks(self.program, progress) if self.program.is_callable else None
+        self._live = Callbacks(self.program) if self.program.is_callable else None
         self._translation: Translation | None = None
         self._strict: Methods | None = None
         self._checked, self.obstacle = 0, "option callback was given"
@@ -136,7 +135,26 @@ class Routes:
         model = evaluated_model(self._statement, self._declared, [constant(0)] * 2, callback)
         return replace(model, rows_at=self.program.by_row if self.program.outlives_fit else None)
 
-    def fit(self, setup: Setup, sample: Callable[[Methods], Attempt]) -> tuple[Methods, Attempt]:
+    def heights(self, values: Floats, by_callback: bool) -> Floats:
+        """[the evaluator's value, or the priors'; point]"""
+        priors = self._priors_at(values)
+        if self._translation and not (by_callback and self._live):
+            return np.array([self._at(self._translation.literal, values), priors])
+        assert self._live is not None
+        own, wanted = np.full(len(values), np.nan), self._is_allowed(values)
+        own[wanted] = self._live.for_comparison(values[wanted]) if wanted.any() else []
+        return np.array([own, priors])
+
+    def keep_calling_back(self, description: str) -> None:
+        """As the fit that is being continued did."""
+        if self._live:
+            self._translation, self.obstacle = None, description.partition(": ")[2].rstrip(".")
+
+    def fit(
+        self, setup: Setup, sample: Callable[[Methods], Attempt], supervisor: Supervisor
+    ) -> tuple[Methods, Attempt]:
+        if self._live:
+            self._live.supervisor = supervisor
         methods, attempt = self._fit(setup, sample)
         if self._strict:
             mode, middle = self._strict.survey.first, np.median(attempt.run.draws, axis=(0, 1))
@@ -163,7 +181,7 @@ class Routes:
         methods = setup(self.model)
         self._live.watch(methods.survey.first, methods.target.transform)
         nearby = self._neighbourhood(methods)
-        self.program.spread(nearby[:_CHECKED_DRAWS])
+        self.program.spread(nearby[:_CHECKED_DRAWS], self._live.supervisor.executor)
         if self._live.leaves_out_rows(nearby):
             methods = self._as_written(self._called(strict=False), setup, methods)
         if not methods.survey.unbounded_parameters:
@@ -226,9 +244,14 @@ class Routes:
 
     def _allowed(self, values: Floats) -> Floats:
         """Those that the priors allow. An evaluator need not be able to cope with others."""
+        return values[self._is_allowed(values)]
+
+    def _is_allowed(self, values: Floats) -> Bools:
+        return np.asarray(np.isfinite(self._priors_at(values)) & (np.abs(values) < 1e300).all(1))
+
+    def _priors_at(self, values: Floats) -> Floats:
         priors = sum((prior.log_density for prior in self.model.priors), constant(0))
-        heights = self._at([priors, constant(0)], values)
-        return values[np.isfinite(heights) & (np.abs(values) < 1e300).all(axis=1)]
+        return self._at([priors, constant(0)], values)
 
     def _neighbourhood(self, methods: Methods) -> Floats:
         mode = methods.survey.first

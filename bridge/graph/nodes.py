@@ -6,6 +6,7 @@ Equal expressions are one node, and work that depends only on data is done as th
 from __future__ import annotations
 
 import itertools
+import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -50,7 +51,7 @@ class Op:
 OPS: dict[str, Op] = {}
 _KNOWN_KINDS = ("constant", "data")
 _interned: weakref.WeakValueDictionary[Hashable, Node] = weakref.WeakValueDictionary()
-_serials = itertools.count()
+_serials, _interning = itertools.count(), threading.Lock()
 
 
 class Node:
@@ -133,9 +134,10 @@ _NO_VALUE: Floats = np.empty(0)
 
 
 def _intern(key: Hashable, make: Callable[[], Node]) -> Node:
-    node = _interned.get(key)
-    if node is None:
-        node = _interned[key] = make()
+    if (node := _interned.get(key)) is None:
+        made = make()
+        with _interning:
+            node = _interned.setdefault(key, made)
     return node
 
 
@@ -261,7 +263,7 @@ def substitute(outputs: Sequence[Node], replacements: Mapping[Node, Node]) -> li
 
 @dataclass(frozen=True)
 class Graph:
-    """A function from a point to some outputs. It can be pickled, however deep it is."""
+    """A function from a point to some outputs."""
 
     point: Node
     outputs: tuple[Node, ...]
@@ -269,16 +271,3 @@ class Graph:
     @cached_property
     def order(self) -> list[Node]:
         return ordered(self.outputs)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        nodes = ordered([self.point, *self.outputs])
-        place = {node: position for position, node in enumerate(nodes)}
-        rows = [(n.op, [place[i] for i in n.inputs], n.axis, n.detail, n.value) for n in nodes]
-        return _rebuild, (rows, [place[node] for node in self.outputs])
-
-
-def _rebuild(rows: list[tuple[Any, ...]], outputs: list[int]) -> Graph:
-    nodes: list[Node] = []
-    for op, inputs, axis, detail, value in rows:
-        nodes.append(Node(op, tuple(nodes[i] for i in inputs), axis, detail, value))
-    return Graph(nodes[0], tuple(nodes[i] for i in outputs))

@@ -29,7 +29,7 @@ from bridge.hosts.display import displayed
 from bridge.model.expressions import Matrix
 from bridge.model.random import random_functions
 from bridge.model.variables import Variables
-from bridge.report.result import Result, Table
+from bridge.report.result import Interrupted, Result, Table
 from bridge.syntax import scan
 from bridge.syntax.model import Formula, Qualifiers
 from bridge.threads import numerical_work
@@ -167,6 +167,9 @@ class DoFile(Interpreter):
     def forward(self, command: str) -> None:
         try:
             result = self._session.run(command)
+        except Interrupted as stop:
+            self._report(stop.result)
+            raise
         except BridgeError as error:
             # What we cannot do is not an error that Stata would have had, for capture to hide.
             ours = "not supported" in str(error) or "cannot be translated" in str(error)

@@ -161,7 +161,7 @@ class LiveStata(Host):
         return _kept_chains(found) if found else None
 
     def mark_sample(self, sample: Sample, is_fitting: bool) -> None:
-        required, rows = list(map(label_of, sample.required)), np.array(sample.surplus, int) + 1
+        required, rows = list(map(label_of, sample.required)), sample.surplus + 1
         runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1) if len(rows) else []
         fields = [("required", " ".join(required)), ("fitting", "1" * is_fitting)]
         fields += [("without", f"{run[0]}/{run[-1]}") for run in runs]

@@ -13,6 +13,7 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.commands import bayesmargins, chain_files
 from bridge.commands.estimates import Estimates, holds_fit
+from bridge.commands.joined import tagged
 from bridge.commands.keywords import as_command, as_limits, as_options, as_prefixed, as_spec, quoted
 from bridge.commands.refit import model_of
 from bridge.commands.session import Session
@@ -39,7 +40,7 @@ from bridge.hosts.protocol import Channel
 from bridge.hosts.r_models import Layout, Spellings
 from bridge.hosts.r_prefix import name_coefficients, prefixed_command
 from bridge.hosts.r_results import chains_for_r, chains_from_r, result_for_r
-from bridge.report.result import Result
+from bridge.report.result import Interrupted, Result
 from bridge.syntax.reporting import Reporting
 from bridge.threads import numerical_work
 
@@ -83,6 +84,14 @@ def run_command(channel: Channel, request: dict[str, str]) -> None:
     with redirect_stderr(HostConsole(channel)), numerical_work():
         reply = _ACTIONS[request["action"]](host, given)
     channel.send("result", (), serialised(reply))
+
+
+def _run(session: Session, command: str) -> Result:
+    """R hears of an interruption from the fit."""
+    try:
+        return session.run(command)
+    except Interrupted as stop:
+        return stop.result
 
 
 def _data_of(given: Request, spellings: Spellings) -> tuple[Dataset | None, Layout | None]:
@@ -129,11 +138,40 @@ def _fitted(
         densities = priors.values() if isinstance(priors, Mapping) else ()
         spellings.declare([str(text) for text in (options.get("likelihood"), *densities)])
     session.state.host.labels = spellings.labels
-    result = session.run(write({k: _respelt(k, value, spellings) for k, value in options.items()}))
+    result = _run(
+        session, write({k: _respelt(k, value, spellings) for k, value in options.items()})
+    )
     state = _session().state
     if session.state.estimates:
         state.estimates, state.posted = session.state.active()
-    return result_for_r(result, session.state.estimates, spellings.shown)
+    return result_for_r(result, session.state.estimates, _by_group(session.state, spellings.shown))
+
+
+def _by_group(state: State, shown: dict[str, str]) -> dict[str, str]:
+    tags = state.estimates.chains.metadata.get("tags") if state.estimates else None
+    if not tags or any(map(state.draws().names.__contains__, shown)):
+        return shown
+    return {tagged(name, tag): f"{tag}:{own}" for tag in tags for name, own in shown.items()}
+
+
+def _extend(host: _LiveR, given: Request) -> Any:
+    session, spellings = Session(), _spellings_of(given["chains"])
+    state, options = session.state, plain(given["options"]) or {}
+    state.host, state.estimates = host, Estimates.of(chains_from_r(given["chains"]), "x")
+    state.data = _data_of(given["setup"].members(), Spellings())[0]
+    host.has_function, host.cores = plain(given["has_function"]), plain(given["cores"])
+    host.labels = state.estimates.level_labels
+    if given["is_own"].values[0]:
+        options["trust"] = True
+    return _fitted(session, lambda own: f"bayesmh, {as_options(own)}", options, spellings)
+
+
+def _spellings_of(chains: RVector) -> Spellings:
+    spellings, stored = Spellings(), chains.members()
+    for name, label in zip(stored["names"].values, stored["labels"].values, strict=True):
+        equation, colon, _ = name.rpartition(":")
+        spellings.add(name, label, *[f"{equation}:{label}"] * bool(colon))
+    return spellings
 
 
 def _respelt(name: str, value: Any, spellings: Spellings) -> Any:
@@ -143,7 +181,13 @@ def _respelt(name: str, value: Any, spellings: Spellings) -> Any:
         return {key(own): _respelt("", item, spellings) for own, item in value.items()}
     if isinstance(value, list):
         return [_respelt(name, item, spellings) for item in value]
-    if not isinstance(value, str) or name in ("saving", "title", "source"):
+    if not isinstance(value, str) or name in (
+        "saving",
+        "title",
+        "source",
+        "checkpoint",
+        "scheduler",
+    ):
         return value
     return spellings.subjects(value) if name in _LISTS else spellings.inside(value)
 
@@ -156,7 +200,7 @@ def _command(host: _LiveR, given: Request) -> Any:
         state.loaded = chains = chains_from_r(given["chains"])
         state.estimates = Estimates.of(chains, "The object") if holds_fit(chains) else None
         state.posted = state.estimates.result(Reporting(), []) if state.estimates else None
-    result = _session().run(plain(given["line"]))
+    result = _run(_session(), plain(given["line"]))
     return result_for_r(result, state.estimates if result.is_fit else None, {})
 
 
@@ -196,10 +240,7 @@ def _afterwards(host: _LiveR, given: Request) -> Any:
             state.stored[name] = estimates, Result("bayesmh")
         main = "_all"
     else:
-        state.loaded, stored = chains_from_r(given["chains"]), given["chains"].members()
-        for name, label in zip(stored["names"].values, stored["labels"].values, strict=True):
-            equation, colon, _ = name.rpartition(":")
-            spellings.add(name, label, *[f"{equation}:{label}"] * bool(colon))
+        state.loaded, spellings = chains_from_r(given["chains"]), _spellings_of(given["chains"])
         main, host.labels = _subjects(command, given["specs"], spellings), spellings.shown
         if setup := given.get("setup"):
             state.estimates = _with_model(
@@ -280,6 +321,7 @@ def _notes_for_r(notes: list[str]) -> dict[str, list[str]]:
 _ACTIONS: dict[str, Callable[[_LiveR, Request], Any]] = {
     "fit": _fit,
     "bayes": _bayes,
+    "extend": _extend,
     "command": _command,
     "do": _do,
     "afterwards": _afterwards,

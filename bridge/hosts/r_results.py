@@ -87,7 +87,7 @@ def chains_for_r(chains: Chains, with_table: bool, shown: dict[str, str]) -> dic
     found = {
         "draws": chains.draws[:, :, places].transpose(1, 0, 2),
         "labels": [name if uses[x] > 1 else x for name, x in zip(names, labels, strict=True)],
-        "covariance": covariance(main)[np.ix_(ordered, ordered)]
+        "covariance": covariance(main.draws)[np.ix_(ordered, ordered)]
         if len(ordered) <= limits.PARAMETERS
         else None,
         "stored": {

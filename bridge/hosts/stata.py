@@ -25,7 +25,7 @@ from bridge.hosts.protocol import Channel
 from bridge.hosts.stata_graphs import graph_commands
 from bridge.hosts.stata_names import with_legal_names
 from bridge.report.estimates import wrapped
-from bridge.report.result import Result
+from bridge.report.result import Interrupted, Result
 from bridge.report.smcl import escaped, smcl_line
 from bridge.syntax import scan
 
@@ -56,6 +56,10 @@ def run_command(channel: Channel, request: dict[str, str]) -> None:
     try:
         with redirect_stderr(HostConsole(channel, escaped)):
             result = own.run(f"bridge {line}")
+    except Interrupted as stop:
+        _display(channel, stop.result)
+        _post(channel, request, state)
+        raise
     except BridgeError:
         if state.posted is not earlier:
             # The fit is done and only saving it failed, so it can still be saved elsewhere.

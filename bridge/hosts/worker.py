@@ -19,32 +19,36 @@ from bridge.hosts.protocol import Channel, ProtocolError
 _TICK = 0.25
 _SILENT_SECONDS, _SILENT_SECONDS_IN_A_CALLBACK = 60, 3600
 _SECONDS_TO_WIND_DOWN = 3
-_FAULT_IN_THE_ENGINE = 499
+_BREAK, _FAULT_IN_THE_ENGINE = 1, 499
 _HOSTS = {"stata": "Stata", "r": "R"}
 
 
+class _Cancelled(BaseException):
+    """The host has given the run up, and wants nothing more of it."""
+
+
 class _Watch:
-    """Stops a run that its host has given up, and ends the process once the host has gone."""
+    """Stops a run when its host asks or gives up, and ends the process once the host has gone."""
 
     def __init__(self, by_pulse: bool) -> None:
         self.channel: Channel | None = None
         self.host_has_gone, self.is_idle = threading.Event(), threading.Event()
-        self._cancelled: Channel | None = None
+        self._stop: tuple[Channel, type[BaseException]] | None = None
         self._by_pulse, self._silence = by_pulse, 0.0
         # A Ctrl-C in the host's terminal reaches us too, but is the host's to act on.
         signal.signal(signal.SIGINT, self._interrupt)
         threading.Thread(target=self._watch, daemon=True).start()
 
     def _interrupt(self, *_: object) -> None:
-        if self.channel and self._cancelled is self.channel:
-            self._cancelled = None
-            raise KeyboardInterrupt
+        stop, self._stop = self._stop, None
+        if stop and stop[0] is self.channel:
+            raise stop[1]
 
     def _watch(self) -> None:
         while True:
             gone = self.host_has_gone.wait(_TICK)
             if (channel := self.channel) and (gone or self._is_abandoned(channel)):
-                self._cancelled = channel
+                self._stop = channel, _Cancelled
                 _thread.interrupt_main()
                 if (
                     not self.is_idle.wait(_SECONDS_TO_WIND_DOWN)
@@ -55,6 +59,11 @@ class _Watch:
                     os._exit(1)
             elif gone:
                 return
+            elif channel and (asked := channel.folder / "break").exists():
+                with suppress(OSError):
+                    asked.unlink()
+                    self._stop = channel, KeyboardInterrupt
+                    _thread.interrupt_main()
 
     def _is_abandoned(self, channel: Channel) -> bool:
         """Silence is counted in ticks, so a computer that slept does not seem to have gone."""
@@ -86,7 +95,7 @@ def serve(folder: Path | None) -> None:
     for own in [folder.absolute()] if folder else iter(folders.get, None):
         try:
             _serve_one(own, watch)
-        except (KeyboardInterrupt, FileNotFoundError):
+        except (_Cancelled, KeyboardInterrupt, FileNotFoundError):
             watch.channel = None
             shutil.rmtree(own, ignore_errors=True)
         watch.is_idle.set()
@@ -110,6 +119,8 @@ def _serve_one(folder: Path, watch: _Watch) -> None:
                 f"The wrapper is version {request.get('version')}, and the engine is {_version()}."
             )
         import_module(f"bridge.hosts.{host}").run_command(channel, request)
+    except KeyboardInterrupt:
+        code = _BREAK
     except BridgeError as error:
         code, message = error.code or Code.INVALID, str(error)
     except ProtocolError as error:
@@ -123,7 +134,7 @@ def _serve_one(folder: Path, watch: _Watch) -> None:
         # On Windows a folder that is some process's working folder cannot be removed.
         os.chdir(folder.parent)
     if not channel.request_file.exists():
-        raise KeyboardInterrupt
+        raise _Cancelled
     if message:
         import_module(f"bridge.hosts.{host}").show(channel, "error", message)
     watch.channel = None

@@ -3,12 +3,12 @@
 import itertools
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
 import numpy as np
 
-from bridge.arrays import Bools, Floats
+from bridge.arrays import Bools, Floats, Ints
 from bridge.errors import BridgeError, Code, counted, listed
 from bridge.graph.nodes import Node, data
 from bridge.model.expressions import Scope
@@ -25,7 +25,7 @@ class Sample:
     notes: list[str]
     required: list[Atom]
     """The variables that must not be missing."""
-    surplus: Sequence[int] = ()
+    surplus: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     """Rows that are left out for more than those variables and the command's if, in and weights."""
 
     @cached_property
@@ -65,6 +65,8 @@ def select_sample(
                 f"No observations are left: none satisfies {test}.", Code.NO_OBSERVATIONS
             )
 
+    beyond = keep & (False if qualifiers.group is None else ~qualifiers.group)
+    keep &= ~beyond
     qualifiers = own if own and own.weight else qualifiers
     weight = values_of(qualifiers.weight) if qualifiers.weight else None
     atoms = {label_of(atom): atom for atom in used}
@@ -88,7 +90,8 @@ def select_sample(
     scope = Scope(variables, np.flatnonzero(complete))
     note = f"{counted(dropped, 'observation')} dropped for missing values in {listed(culprits)}."
     frequencies = None if weight is None else weight[complete]
-    return Sample(scope, frequencies, dropped, [note] if dropped else [], required)
+    notes = [note] if dropped else []
+    return Sample(scope, frequencies, dropped, notes, required, np.flatnonzero(beyond))
 
 
 def narrowed(sample: Sample, kept: Bools, note: str) -> Sample:
@@ -100,7 +103,7 @@ def narrowed(sample: Sample, kept: Bools, note: str) -> Sample:
         scope=Scope(scope.variables, scope.rows[kept]),
         frequencies=None if sample.frequencies is None else sample.frequencies[kept],
         notes=[*sample.notes, note],
-        surplus=scope.rows[~kept].tolist(),
+        surplus=np.union1d(sample.surplus, scope.rows[~kept]),
     )
 
 
@@ -118,7 +121,7 @@ def joined(samples: Sequence[Sample], widest: Sample) -> Sample:
         max(own.dropped for own in samples),
         [note for own in samples for note in own.notes],
         widest.required,
-        np.setdiff1d(widest.scope.rows, rows).tolist(),
+        np.union1d(widest.surplus, np.setdiff1d(widest.scope.rows, rows)),
     )
 
 

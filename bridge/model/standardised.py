@@ -17,7 +17,7 @@ import numpy as np
 from bridge.arrays import Bools, Floats, Ints
 from bridge.graph import nodes, structure
 from bridge.graph.evaluate import evaluate
-from bridge.graph.llvm.kernels import BatchKernel
+from bridge.graph.llvm.kernels import BatchKernel, PointKernel
 from bridge.graph.nodes import Axis, Graph, Node, constant, data, substitute
 from bridge.graph.ops import log, select, sqrt, square
 from bridge.model.build import Model
@@ -27,6 +27,7 @@ from bridge.model.priors import Moments, Prior
 from bridge.model.transforms import Transform
 
 _MOST_IN_THE_CORE, _MOST_COUPLINGS = 100, 5_000_000
+_FEWEST_FOR_A_BATCH = 32
 _KNEE, _MEAN_BEND, _MOST_SKEW = 4.0, 4.1202, 0.6
 """z + a (sqrt(z^2 + knee^2) - mean bend) has mean 0, and for a small `a` a skewness of .69 a."""
 
@@ -316,8 +317,11 @@ class Standardised(Transform):
     def _kernel(self) -> BatchKernel:
         return BatchKernel(self._graph)
 
-    def constrain(self, points: Floats, often: bool = False) -> Floats:
-        return self._kernel(points) if often else super().constrain(points)
+    def constrainer(self, batch: int) -> Callable[[Floats], Floats]:
+        if batch >= _FEWEST_FOR_A_BATCH:
+            return self._kernel
+        kernel = PointKernel(self._graph)
+        return lambda points: np.array(list(map(kernel, points)))
 
     def unconstrain(self, values: Floats, rng: np.random.Generator | None = None) -> Floats:
         return self.from_plain(self.hierarchy.base.unconstrain(values, rng))

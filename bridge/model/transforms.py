@@ -1,7 +1,7 @@
 """Map unconstrained points to parameters inside their supports, and back."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -176,8 +176,11 @@ class Transform:
     def _graph(self) -> Graph:
         return Graph(self.free, (self.values,))
 
-    def constrain(self, points: Floats, often: bool = False) -> Floats:
-        """`often` says that many more such calls will follow."""
+    def constrainer(self, batch: int) -> Callable[[Floats], Floats]:
+        """`constrain`, for many calls with up to so many points. None depends on its batch."""
+        return self.constrain
+
+    def constrain(self, points: Floats) -> Floats:
         if self.values is self.free:
             return points
         return evaluate(self._graph, points)[0]

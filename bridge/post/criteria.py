@@ -8,6 +8,7 @@ from bridge import limits
 from bridge.arrays import Floats
 from bridge.chains.chains import Chains
 from bridge.model.target import Target
+from bridge.post.summary import covariance
 
 _LEAST_COMPLEXITY = -0.5
 
@@ -30,7 +31,7 @@ def laplace_metropolis(chains: Chains, target: Target) -> Floats:
     _, count, size = free.shape
     if count <= size:
         return np.full(len(free), np.nan)
-    covariances = np.array([np.atleast_2d(np.cov(draws, rowvar=False)) for draws in free])
+    covariances = np.array(list(map(covariance, free)))
     signs, log_determinants = np.linalg.slogdet(covariances)
     peak = chains.log_posterior.max(axis=1)
     return np.where(

@@ -19,11 +19,13 @@ from bridge.model.quadrature import Tabulated
 from bridge.model.target import Target
 from bridge.model.transforms import Transform, bounded
 from bridge.report.progress import Progress
-from bridge.sampling.independence import Source, largest_weight_allowed, run_pilot, weigh
-from bridge.sampling.methods import Attempt, Methods
+from bridge.sampling.attempt import INTERRUPTED, Attempt
+from bridge.sampling.independence import Source, weigh
+from bridge.sampling.methods import Methods
+from bridge.sampling.pilot import largest_weight_allowed, run_pilot
 from bridge.sampling.proposal import Proposal, Site
 from bridge.sampling.streams import Purpose, stream
-from bridge.sampling.weights import Weights
+from bridge.sampling.weights import Tally
 
 SCALED = ", is scaled to the data"
 _WANTED_ERROR = 0.004
@@ -60,11 +62,18 @@ def log_marginal_likelihood(model: Model, methods: Methods, attempt: Attempt) ->
         masses.append(_log_ordered_mass(model, order, methods.seed))
         if math.isnan(masses[-1]):
             unnormalised = {model.names[p]: "in ascending order" for p in order} | unnormalised
-    estimate = None if attempt.improper else _by_importance(methods, attempt)
-    if estimate is None and not attempt.problems:
-        estimate = _by_bridge(methods, attempt.run.draws)
-    value, error = estimate or (math.nan, math.nan)
+    value, error = _estimate(methods, attempt) or (math.nan, math.nan)
     return Marginal(value - float(np.nansum(masses)), error, unnormalised)
+
+
+def _estimate(methods: Methods, attempt: Attempt) -> tuple[float, float] | None:
+    if attempt.improper:
+        return None
+    if attempt.stopped == INTERRUPTED:
+        # Whoever interrupts a run does not want to wait for more evaluations.
+        return attempt.weights.log_marginal() if attempt.weights and not attempt.faults else None
+    estimate = _by_importance(methods, attempt)
+    return estimate or (None if attempt.problems else _by_bridge(methods, attempt.run.draws))
 
 
 def _by_importance(methods: Methods, attempt: Attempt) -> tuple[float, float] | None:
@@ -72,7 +81,7 @@ def _by_importance(methods: Methods, attempt: Attempt) -> tuple[float, float] | 
     if attempt.source and attempt.weights:
         if attempt.faults:
             return None
-        return _topped_up(methods, attempt.source, [attempt.weights]).log_marginal()
+        return _topped_up(methods, attempt.source, attempt.weights).log_marginal()
     if (
         methods.settings.method == "auto"
         or target.transform.discrete
@@ -82,21 +91,21 @@ def _by_importance(methods: Methods, attempt: Attempt) -> tuple[float, float] | 
     pilot = run_pilot(target, methods.survey.modes, _batch(target), methods.seed, Progress())
     if pilot.complaint:
         return None
-    weights = _topped_up(methods, pilot.proposal, [])
+    weights = _topped_up(methods, pilot.proposal, Tally())
     return None if weights.complaint(largest_weight_allowed(target)) else weights.log_marginal()
 
 
-def _topped_up(methods: Methods, source: Source, parts: list[Weights]) -> Weights:
+def _topped_up(methods: Methods, source: Source, weights: Tally) -> Tally:
     """Add proposals while the error is larger than wanted and they come cheap."""
     target = methods.target
     cost = target.cost + 200 * target.dimension * (methods.watched is not None)
     affordable = min(_MOST_EXTRA_BATCHES, _OPERATIONS_TO_SPARE // (_BATCH * cost))
-    for number in range(max(affordable, 0 if parts else 2)):
-        if parts and Weights.joined(parts).log_marginal()[1] < _WANTED_ERROR:
+    for number in range(max(affordable, 0 if weights.count else 2)):
+        if weights.count and weights.log_marginal()[1] < _WANTED_ERROR:
             break
         draws = source.draw(stream(methods.seed, Purpose.MARGINAL, 0, number), _batch(target))
-        parts = [*parts, weigh(target, draws).weights]
-    return Weights.joined(parts)
+        weights += weigh(target, draws).weights.tally
+    return weights
 
 
 def _by_bridge(methods: Methods, draws: Floats) -> tuple[float, float]:

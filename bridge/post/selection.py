@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from bridge import limits
+from bridge import limits, storage
 from bridge.arrays import Floats
 from bridge.chains.chains import Chains
 from bridge.errors import BridgeError, Code, listed, suggestion
@@ -55,7 +55,7 @@ def without(chains: Chains, names: set[str]) -> Chains:
         chains,
         names=[chains.names[place] for place in places],
         layout=[name for name in chains.layout if name not in names],
-        draws=chains.draws[:, :, places],
+        draws=storage.columns_of(chains.draws, places),
     )
 
 
@@ -277,8 +277,7 @@ class Quantities:
             else:
                 new = {spec.label: self.value(spec.expression)}
             columns |= new
-            size = len(columns) * self._chains.log_posterior.size
-            limits.refuse_past(limits.CELLS, size, "numbers to summarise")
+            storage.check_room(len(columns) * self._chains.log_posterior.size)
         asked = effects_in(self._chains) - self._unasked if self._effects is not None else ()
         columns |= {name: self._draws(name) for name in self._place if name in asked}
         for spec in specs:
@@ -290,5 +289,6 @@ class Quantities:
         return Quantities(self.with_columns({x: self._draws(x) for x in names}), self._constants)
 
     def with_columns(self, columns: dict[str, Floats]) -> Chains:
-        draws = np.stack(list(columns.values()), axis=2)
+        draws = storage.room_for(len(own := self._chains.log_posterior), own.shape[1], len(columns))
+        np.stack(list(columns.values()), axis=2, out=draws)
         return replace(self._chains, names=list(columns), layout=list(columns), draws=draws)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from bridge import storage
 from bridge.arrays import Floats
 from bridge.chains import diagnostics as diagnostic
 from bridge.chains.chains import Chains
@@ -16,12 +17,14 @@ COLUMNS = ("mean", "sd", "mcse", "median", "lower", "upper", "ess", "ess_bulk", 
 SUMMARY_OPTIONS = ["clevel", "hpd", "batch", "corrlag", "corrtol"]
 
 
-def covariance(chains: Chains) -> Floats:
-    """Of the draws of all chains together."""
-    pooled = chains.draws.reshape(-1, len(chains.names))
-    centred = pooled - pooled.mean(axis=0)
-    matrix = centred.T @ centred / np.float64(len(pooled) - 1)
-    return np.asarray((matrix + matrix.T) / 2)
+def covariance(draws: Floats) -> Floats:
+    """Of draws[..., parameter], all together."""
+    pooled = draws.reshape(-1, draws.shape[-1])
+    mean, matrix = pooled.mean(axis=0), np.zeros(pooled.shape[1:] * 2)
+    for rows in storage.stretches(*pooled.shape):
+        centred = pooled[rows] - mean
+        matrix += centred.T @ centred
+    return np.asarray((matrix + matrix.T) / np.float64(2 * len(pooled) - 2))
 
 
 def check_batch(reporting: Reporting, draws: int) -> None:

@@ -16,7 +16,7 @@ _SECONDS_BETWEEN_LINES = 10.0
 
 
 class Progress:
-    """Hears about each stage of a run, and shows nothing."""
+    """Hears about each stage of a run, and shows none."""
 
     _effective_draws: Callable[[], float] | None = None
 
@@ -36,6 +36,10 @@ class Progress:
 
     def searching(self, evaluations: int) -> None:
         """A slow evaluator has been called so many times."""
+
+    def say(self, text: str) -> None:
+        """Something that cannot wait until the run is over."""
+        print(f"note: {text}", file=sys.stderr, flush=True)
 
     def close(self) -> None:
         """The last stage is over, or was interrupted."""

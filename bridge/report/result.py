@@ -98,3 +98,11 @@ class Result:
 
 def json_number(value: float) -> float | None:
     return value if math.isfinite(value) else None
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C has stopped a run. The draws so far are the active fit, and this is its result."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__()
+        self.result = result

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from bridge.errors import BridgeError, listed
 from bridge.model.gaussian import GaussianLinear
-from bridge.model.matrix_normal import MatrixNormal
-from bridge.sampling.conjugate import ConjugateSource, MatrixNormalSource
-from bridge.sampling.methods import Attempt, Methods
+from bridge.sampling.attempt import Attempt
+from bridge.sampling.blocks import ParameterBlock
+from bridge.sampling.methods import Methods
 from bridge.sampling.nuts import CAREFUL_ACCEPTANCE, USUAL_ACCEPTANCE
-from bridge.sampling.random_walk import ParameterBlock
 
 _LEAST_DIRECT_ACCEPTANCE = 0.7
 _MOST_PARAMETERS_FOR_A_MIXTURE = 20
@@ -16,9 +15,9 @@ _MOST_PARAMETERS_FOR_A_MIXTURE = 20
 
 def sample(methods: Methods, blocks: list[ParameterBlock]) -> Attempt:
     target, method = methods.target, methods.settings.method
-    source = _conjugate_source(methods) if method in ("auto", "conjugate") else None
+    source = methods.conjugate_source if method in ("auto", "conjugate") else None
     if source and source.is_proper:
-        attempt = methods.conjugate(source)
+        attempt = methods.conjugate()
         is_direct = attempt.run.acceptance.min() > _LEAST_DIRECT_ACCEPTANCE
         if method == "conjugate" or (is_direct and not attempt.faults):
             return attempt
@@ -53,15 +52,6 @@ def sample(methods: Methods, blocks: list[ParameterBlock]) -> Attempt:
         case "nuts":
             return _best(_nuts(methods), methods.least_efficiency)
     return _best(_ladder(methods, blocks), methods.least_efficiency)
-
-
-def _conjugate_source(methods: Methods) -> ConjugateSource | MatrixNormalSource | None:
-    if methods.target.gaussian is None:
-        return None
-    if isinstance(methods.target.gaussian, MatrixNormal):
-        return MatrixNormalSource(methods.target, methods.target.gaussian)
-    source = ConjugateSource(methods.target, methods.target.gaussian, methods.starts.points[0])
-    return source if source.is_monotone else None
 
 
 def _nuts(methods: Methods) -> Iterator[Attempt]:
@@ -110,22 +100,22 @@ def _best(attempts: Iterator[Attempt], least_efficiency: float) -> Attempt:
         efficient &= not (attempt.method == "nuts" and attempt.has_heavy_tails)
         if efficient or (too_short and not attempt.faults):
             return attempt
-        best = attempt if best is None else max(best, attempt, key=_merit)
+        best = attempt if best is None else max(best, attempt, key=merit)
     assert best is not None
     return best
 
 
-def _merit(attempt: Attempt) -> float:
+def merit(attempt: Attempt) -> float:
     return 0 if attempt.problems else attempt.effective_draws
 
 
 def _improper(methods: Methods, blocks: list[ParameterBlock], unbounded: list[int]) -> Attempt:
-    attempt, target = methods.drifting(blocks), methods.survey.target
+    target = methods.survey.target
     names = listed(f"{{{target.names[position]}}}" for position in unbounded)
     example = "" if set(unbounded) & set(target.bounded) else ", such as normal(0,100)"
-    attempt.improper = (
+    methods.improper = (
         f"the posterior is improper. The data do not bound {names}, as happens under separation "
         "(perfect prediction) or when parameters are not identified, and neither does the prior. "
         f"No figure below has any meaning: use a proper prior{example}"
     )
-    return attempt
+    return methods.drifting(blocks)

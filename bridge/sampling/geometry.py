@@ -12,21 +12,21 @@ from bridge.model.build import Model
 from bridge.model.standardised import Hierarchy
 from bridge.model.target import Target, target_of
 from bridge.model.transforms import Effects
-from bridge.report.progress import Progress
 from bridge.sampling.collapse import Collapse, collapse
 from bridge.sampling.methods import Methods
 from bridge.sampling.multilevel import MultilevelMethods
 from bridge.sampling.optimise import find_mode
+from bridge.sampling.runs import Supervisor
 from bridge.sampling.starts import choose_starts
 from bridge.syntax.simulation import Simulation
 
 _LEAST_COST_TO_COMPILE = 5 * 10**4
 
 
-def prepare(model: Model, settings: Simulation, seed: int, progress: Progress) -> Methods:
+def prepare(model: Model, settings: Simulation, seed: int, supervisor: Supervisor) -> Methods:
     target = target_of(model)
     if model.parameters.effects and not (obstacle := _obstacle(model, target, settings)):
-        return _multilevel(model, target, settings, seed, progress)
+        return _multilevel(model, target, settings, seed, supervisor)
     if model.parameters.effects:
         count, remedy = model.parameters.effect_count, f" The limit is for {obstacle}."
         limits.refuse_past(limits.PLAIN_EFFECTS, count, "random effects", remedy)
@@ -37,7 +37,7 @@ def prepare(model: Model, settings: Simulation, seed: int, progress: Progress) -
         evaluations, target = target.evaluations, target_of(model, effects)
         target.count(evaluations)
         starts = choose_starts(model, target, settings.initials, settings.chains, seed)
-    return Methods(target, starts, settings, seed, progress)
+    return Methods(target, starts, settings, seed, supervisor)
 
 
 def _obstacle(model: Model, target: Target, settings: Simulation) -> str:
@@ -59,7 +59,7 @@ def _obstacle(model: Model, target: Target, settings: Simulation) -> str:
 
 
 def _multilevel(
-    model: Model, target: Target, settings: Simulation, seed: int, progress: Progress
+    model: Model, target: Target, settings: Simulation, seed: int, supervisor: Supervisor
 ) -> Methods:
     usual = replace(settings.initials, random=False, from_mode=True)
 
@@ -75,7 +75,7 @@ def _multilevel(
         target = target_of(model, [Effects(*own, x) for own, x in zip(scaled, known, strict=True)])
         found = collapsed(target)
     starts = choose_starts(model, target, settings.initials, settings.chains, seed)
-    return MultilevelMethods(found, starts, settings, seed, progress)
+    return MultilevelMethods(found, starts, settings, seed, supervisor)
 
 
 def _scaled(model: Model, others: set[int]) -> list[tuple[list[int], Node, Node]]:

@@ -17,44 +17,46 @@ from bridge.model.target import Target
 
 Heights = Callable[[Floats], Floats]
 """The log density with the block at each of some values, less that at its present value."""
-Draw = Callable[[Floats, Heights, np.random.Generator], tuple[Floats, float]]
-"""From the present value, to a draw and the height that the family expects there."""
+Draw = Callable[[Floats, Floats, Heights, np.random.Generator], tuple[Floats, Floats, float]]
+"""From the present value and frame, to the next, and the height that the family expects there.
+
+The frame holds the steps at which a normal conditional is measured.
+"""
 _TRIALS, _TOLERANCE = 6, 1e-4
 
 
 class _Normal:
     def __init__(self, size: int) -> None:
-        self._pairs, self._frame = np.triu_indices(size, 1), np.eye(size)
-        axes = np.eye(size)
+        self._pairs, axes = np.triu_indices(size, 1), np.eye(size)
         self._design = np.vstack([axes, -axes, axes[self._pairs[0]] + axes[self._pairs[1]]])
 
     def __call__(
-        self, x: Floats, heights: Heights, rng: np.random.Generator
-    ) -> tuple[Floats, float]:
+        self, x: Floats, frame: Floats, heights: Heights, rng: np.random.Generator
+    ) -> tuple[Floats, Floats, float]:
         size, (i, j) = len(x), self._pairs
-        up, down, both = np.split(heights(x + self._design @ self._frame.T), [size, 2 * size])
+        up, down, both = np.split(heights(x + self._design @ frame.T), [size, 2 * size])
         precision, slope = np.diag(-up - down), (up - down) / 2
         precision[i, j] = precision[j, i] = up[i] + up[j] - both
         root = np.linalg.inv(np.linalg.cholesky(precision)).T
         step = root @ (root.T @ slope + rng.standard_normal(size))
-        value, self._frame = x + self._frame @ step, self._frame @ root
-        return value, float(slope @ step - step @ precision @ step / 2)
+        return x + frame @ step, frame @ root, float(slope @ step - step @ precision @ step / 2)
 
 
 def _scalar(
     statistics: Callable[[Floats], list[Floats]],
     draw: Callable[[np.random.Generator, float, float], float],
     x: Floats,
+    frame: Floats,
     heights: Heights,
     rng: np.random.Generator,
-) -> tuple[Floats, float]:
+) -> tuple[Floats, Floats, float]:
     def changes(values: Floats) -> Floats:
         return np.subtract(statistics(values), statistics(x)).T
 
     design = x * np.array([0.9, 0.7])
     natural = np.linalg.solve(changes(design), heights(design[:, None]))
     value = np.array([draw(rng, *natural)])
-    return value, float(changes(value)[0] @ natural)
+    return value, frame, float(changes(value)[0] @ natural)
 
 
 _SCALARS: list[Draw] = [
@@ -65,8 +67,8 @@ _SCALARS: list[Draw] = [
 
 
 def _inverse_wishart(
-    matrix: Covariance, x: Floats, heights: Heights, rng: np.random.Generator
-) -> tuple[Floats, float]:
+    matrix: Covariance, x: Floats, frame: Floats, heights: Heights, rng: np.random.Generator
+) -> tuple[Floats, Floats, float]:
     """In terms of the precision matrix, whitened so that the present one is the identity."""
     root, unit = np.linalg.cholesky(matrix.matrices(x[None])[0]), np.eye(matrix.size)
 
@@ -81,7 +83,7 @@ def _inverse_wishart(
     scale = -matrix.matrices(natural[None, 1:])[0] * (1 + unit)
     drawn = wishart_draws(rng, 2 * natural[0] - matrix.size - 1, np.linalg.inv(scale), 1)
     value = matrix.members(root @ np.linalg.inv(drawn[0]) @ root.T)
-    return value, float(statistics(drawn)[0] @ natural)
+    return value, frame, float(statistics(drawn)[0] @ natural)
 
 
 class GibbsStep:
@@ -94,9 +96,13 @@ class GibbsStep:
         families += [partial(_inverse_wishart, x) for x in matrices if type(x) is Covariance]
         is_usable = not (target.costly or {*positions} & {*target.transform.discrete})
         for self._draw in families if is_usable else ():
-            # The first trial of a normal may be at the wrong scale, and so imprecise.
-            trials = [self._tried(values, rng) for _ in range(_TRIALS)]
-            if all(trial is not None for trial in trials[1:]):
+            self.first_frame: Floats = np.eye(len(positions))
+            for trial in range(_TRIALS):
+                value, self.first_frame = self._tried(values, self.first_frame, rng)
+                # The first trial of a normal may be at the wrong scale, and so imprecise.
+                if trial and value is None:
+                    break
+            else:
                 return
         raise self._refusal()
 
@@ -107,7 +113,9 @@ class GibbsStep:
             "gamma, inverse gamma, beta or inverse Wishart. Add split, or leave out gibbs."
         )
 
-    def _tried(self, values: Floats, rng: np.random.Generator) -> Floats | None:
+    def _tried(
+        self, values: Floats, frame: Floats, rng: np.random.Generator
+    ) -> tuple[Floats | None, Floats]:
         def heights(own: Floats) -> Floats:
             points = np.tile(values, (len(own) + 1, 1))
             points[1:, self.positions] = own
@@ -115,13 +123,16 @@ class GibbsStep:
             return np.asarray(found[1:] - found[0])
 
         try:
-            value, expected = self._draw(values[self.positions], heights, rng)
+            value, frame, expected = self._draw(values[self.positions], frame, heights, rng)
         except (np.linalg.LinAlgError, ValueError):
-            return None
+            return None, frame
         is_exact = abs(heights(value[None])[0] - expected) < _TOLERANCE * (1 + 1e-3 * abs(expected))
-        return value if is_exact else None
+        return (value if is_exact else None), frame
 
-    def update(self, values: Floats, rng: np.random.Generator) -> None:
-        if (value := self._tried(values, rng)) is None:
+    def update(self, values: Floats, frame: Floats, rng: np.random.Generator) -> Floats:
+        """Draw the block in place, and return the next frame."""
+        value, frame = self._tried(values, frame, rng)
+        if value is None:
             raise self._refusal()
         values[self.positions] = value
+        return frame

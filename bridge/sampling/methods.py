@@ -2,98 +2,39 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bridge.arrays import Floats, Ints
-from bridge.chains.diagnostics import Diagnostics, diagnose
+from bridge.model.matrix_normal import MatrixNormal
 from bridge.model.target import Target
 from bridge.report.progress import Progress
 from bridge.sampling import mixture, verdict
+from bridge.sampling.attempt import Attempt, Course
+from bridge.sampling.blocks import ParameterBlock
+from bridge.sampling.conjugate import ConjugateSource, MatrixNormalSource
 from bridge.sampling.discrete import DiscreteSurvey
-from bridge.sampling.independence import (
-    IndependenceChain,
-    Pilot,
-    Reach,
-    Source,
-    largest_weight_allowed,
-    run_pilot,
-)
+from bridge.sampling.independence import Independence, Reach, Source
 from bridge.sampling.metric import Frame
-from bridge.sampling.nuts import SHORTEST_WARM_UP, NutsChain
+from bridge.sampling.nuts import Nuts
 from bridge.sampling.optimise import probe
+from bridge.sampling.pilot import Pilot, largest_weight_allowed, run_pilot
 from bridge.sampling.proposal import Draws, Proposal
-from bridge.sampling.random_walk import ParameterBlock, RandomWalkChain
-from bridge.sampling.runs import Block, Run, drive, keep_draws
+from bridge.sampling.random_walk import RandomWalk
+from bridge.sampling.runs import Run, Runner, Supervisor
+from bridge.sampling.sampler import Sampler
 from bridge.sampling.starts import Starts
 from bridge.sampling.streams import Purpose, stream
 from bridge.sampling.survey import Survey
-from bridge.sampling.weights import Weights
 from bridge.syntax.simulation import Simulation
 
-_LONGEST_STAY = 100
-_LARGEST_MIXTURE_WEIGHT = 100
+_LARGEST_DIRECT_WEIGHT, _LARGEST_MIXTURE_WEIGHT = 10, 100
 _MASS_OUT_OF_REACH = 0.002
-_DIVERGENCES_ALLOWED, _DIVERGENT_SHARE_ALLOWED = 3, 0.0002
-_LEAST_ENERGY_FRACTION = 0.25
 _MOST_CELLS = 2_000_000
-
-
-@dataclass
-class Attempt:
-    method: str
-    run: Run
-    names: list[str]
-    starts: Floats
-    """[chain, parameter], on the natural scale."""
-    faults: list[str]
-    """What the sampler's own guards found."""
-    notes: list[str] = field(default_factory=list)
-    source: Source | None = None
-    weights: Weights | None = None
-    divergences: int | None = None
-    improper: str = ""
-    """Why there is no posterior to converge to, if there is none."""
-    discrete: Sequence[int] = ()
-    watched: Ints | None = None
-    """The positions that `names` and the diagnostics are of, unless they are of all."""
-
-    @cached_property
-    def diagnostics(self) -> Diagnostics:
-        draws = self.run.draws
-        return diagnose(draws if self.watched is None else draws[:, :, self.watched])
-
-    @cached_property
-    def judged(self) -> Diagnostics:
-        """A discrete parameter has no tails to judge, and may rightly keep one value."""
-        own, chosen = self.diagnostics, np.isin(np.arange(len(self.names)), self.discrete)
-        is_still = chosen & (np.ptp(self.run.draws, axis=(0, 1)) == 0 if self.discrete else False)
-        bulk = np.where(is_still, self.run.log_posterior.size, own.ess_bulk)
-        return replace(
-            own,
-            ess_bulk=bulk,
-            ess_tail=np.where(chosen, bulk, own.ess_tail),
-            tail_shape=np.where(chosen, np.nan, own.tail_shape),
-        )
-
-    @property
-    def problems(self) -> list[str]:
-        """Why the run has not converged; empty if it has."""
-        if self.improper:
-            return [self.improper]
-        return self.faults + verdict.mixing_problems(self.judged, self.names)
-
-    @property
-    def has_heavy_tails(self) -> bool:
-        return bool(verdict.doubtful_means(self.judged, self.names))
-
-    @property
-    def effective_draws(self) -> float:
-        return float(np.nan_to_num(self.judged.least_ess).min())
 
 
 class _PerChain(Progress):
@@ -117,12 +58,23 @@ class Methods:
     """The positions that the survey is of."""
 
     def __init__(
-        self, target: Target, starts: Starts, settings: Simulation, seed: int, progress: Progress
+        self,
+        target: Target,
+        starts: Starts,
+        settings: Simulation,
+        seed: int,
+        supervisor: Supervisor,
     ) -> None:
         self.target, self.starts, self.settings, self.seed = target, starts, settings, seed
         survey = DiscreteSurvey if target.transform.discrete else Survey
-        self.survey, self.progress = survey(target, starts, seed), progress
-        self._chains = range(1, settings.chains + 1)
+        self.survey, self.progress = survey(target, starts, seed), supervisor.progress
+        self._supervisor, self._uses = supervisor, Counter[str]()
+        self.size = settings.draws
+        """The draws that a run is to have."""
+        self.attempts: list[Attempt] = []
+        self.under_way: Course | None = None
+        self.improper = ""
+        """Why there is no posterior to converge to, once that is known."""
         self.finished = math.nan
         """When the last run's draws were complete, by `time.perf_counter`."""
 
@@ -140,23 +92,6 @@ class Methods:
     def source_of(self, proposal: Proposal) -> Reach:
         return proposal
 
-    def _attempt(
-        self, method: str, run: Run, starts: Floats, faults: list[str], **more: Any
-    ) -> Attempt:
-        names = self.target.names
-        names = names if self.watched is None else [names[j] for j in self.watched]
-        discrete = self.target.transform.discrete
-        return Attempt(
-            method, run, names, starts, faults, discrete=discrete, watched=self.watched, **more
-        )
-
-    def _keep(self, samplers: Sequence[Callable[[int], Iterator[Block]]]) -> Run:
-        run = keep_draws(
-            samplers, self.target.dimension, self.settings, self.progress, self.watched
-        )
-        self.finished = time.perf_counter()
-        return run
-
     @cached_property
     def pilot(self) -> Pilot:
         """All chains' burn-in fits one proposal. If it meets a new mode, it starts again."""
@@ -170,25 +105,81 @@ class Methods:
                 break
         return pilot
 
-    def _from_source(self, method: str, source: Source, largest: float, stride: int = 1) -> Attempt:
-        target, compiled = self.target, method != "conjugate"
-        chains = [
-            IndependenceChain(
-                target, source, self._chosen_start(source, c), self.seed, c, stride, compiled
+    @cached_property
+    def conjugate_source(self) -> ConjugateSource | MatrixNormalSource | None:
+        if (gaussian := self.target.gaussian) is None:
+            return None
+        if isinstance(gaussian, MatrixNormal):
+            return MatrixNormalSource(self.target, gaussian)
+        source = ConjugateSource(self.target, gaussian, self.starts.points[0])
+        return source if source.is_monotone else None
+
+    def independent(self, method: str, proposal: Proposal | None) -> Independence:
+        target, seed = self.target, self.seed
+        if proposal is None:
+            assert self.conjugate_source is not None
+            return Independence(
+                target, self.conjugate_source, seed, _LARGEST_DIRECT_WEIGHT, 1, False
             )
-            for c in self._chains
-        ]
-        run = self._keep([chain.blocks for chain in chains])
-        weights = Weights.joined([part for chain in chains for part in chain.weights])
-        faults = [fault] if (fault := weights.complaint(largest, test_tail=stride == 1)) else []
-        stay = max(chain.longest_stay for chain in chains)
-        if (
-            not faults
-            and stay > max(_LONGEST_STAY, 2 * largest) * max(1, len(weights.logs) / 1e5) ** 0.5
-        ):
-            faults = [f"a chain was stuck for {stay:,} proposals"]
-        starts = self.values_at(self.starts.points)
-        return self._attempt(method, run, starts, faults, source=source, weights=weights)
+        source = self.source_of(proposal)
+        if method == "mixture":
+            return Independence(
+                target, source, seed, _LARGEST_MIXTURE_WEIGHT, mixture.stride(target)
+            )
+        return Independence(target, source, seed, largest_weight_allowed(self.survey.target))
+
+    def walk(self, blocks: list[ParameterBlock], values: Floats) -> RandomWalk:
+        trial = values if self.settings.method == "rwmh" else None
+        return RandomWalk(self.target, blocks, self.settings.burnin, self.seed, trial)
+
+    def runner(self, method: str, sampler: Sampler[Any]) -> Runner:
+        self._uses[method] += 1
+        name = f"{method} {self._uses[method]}{' by callback' * self.target.costly}"
+        return Runner(name, sampler, self.settings, self._supervisor)
+
+    def _begun(
+        self,
+        method: str,
+        sampler: Sampler[Any],
+        start: Callable[[int], Any],
+        starts: Floats,
+        proposal: Proposal | None = None,
+    ) -> Course:
+        (runner := self.runner(method, sampler)).begin(start)
+        return Course(method, runner, starts, proposal)
+
+    def completed(self, course: Course) -> Attempt:
+        """A checkpoint may hold more draws than are wanted so far, and then all runs have those."""
+        self.under_way, self.size = course, max(self.size, course.runner.wanted)
+        self.attempts = [own for own in self.attempts if own.course is not course]
+        course.runner.run(self.size, self.watched)
+        self.finished = time.perf_counter()
+        self.attempts.append(attempt := self.judged(course))
+        self.under_way = None
+        return attempt
+
+    def judged(self, course: Course) -> Attempt:
+        runner, names = course.runner, self.target.names
+        sampler, run = runner.sampler, runner.result()
+        faults = self._local_faults(run) if sampler.is_local else []
+        return Attempt(
+            course,
+            run,
+            names if self.watched is None else [names[j] for j in self.watched],
+            faults + sampler.faults(runner.states, runner.done),
+            sampler.notes(runner.states),
+            self.target.transform.discrete,
+            self.watched,
+            self.improper,
+        )
+
+    def _from_proposal(self, method: str, proposal: Proposal | None) -> Attempt:
+        sampler, starts = self.independent(method, proposal), self.values_at(self.starts.points)
+
+        def start(chain: int) -> Any:
+            return sampler.start(self._chosen_start(sampler.source, chain), chain)
+
+        return self.completed(self._begun(method, sampler, start, starts, proposal))
 
     def _chosen_start(self, source: Source, chain: int) -> Draws | None:
         if not (self.starts.chosen[chain - 1] and isinstance(source, Proposal)):
@@ -196,17 +187,14 @@ class Methods:
         point = self.starts.points[chain - 1 : chain]
         return Draws(point, source.log_density(point), np.ones(1))
 
-    def conjugate(self, source: Source) -> Attempt:
-        return self._from_source("conjugate", source, largest=10)
+    def conjugate(self) -> Attempt:
+        return self._from_proposal("conjugate", None)
 
     def independence(self) -> Attempt:
-        largest = largest_weight_allowed(self.survey.target)
-        attempt = self._from_source("independence", self.source_of(self.pilot.proposal), largest)
+        attempt = self._from_proposal("independence", self.pilot.proposal)
         if attempt.faults and self.survey.finds_mode_from(self._longest_held(attempt.run)):
             del self.pilot
-            attempt = self._from_source(
-                "independence", self.source_of(self.pilot.proposal), largest
-            )
+            attempt = self._from_proposal("independence", self.pilot.proposal)
         return attempt
 
     def _longest_held(self, run: Run) -> Floats:
@@ -217,23 +205,27 @@ class Methods:
         return self.points_of(held)
 
     def mixture(self, witness: Attempt | None) -> Attempt:
-        """The draws of a sampler that moves locally, however badly, test the proposal's reach."""
         grown = mixture.grow_proposal(self._weighing(), self.survey.modes, self.seed, self.progress)
-        proposal = self.source_of(grown)
-        stride = mixture.stride(self.target)
-        attempt = self._from_source("mixture", proposal, _LARGEST_MIXTURE_WEIGHT, stride)
-        if attempt.weights and not attempt.faults:
+        return self.with_reach(self._from_proposal("mixture", grown), None, witness)
+
+    def with_reach(
+        self, attempt: Attempt, known: float | None, witness: Attempt | None = None
+    ) -> Attempt:
+        """The draws of a sampler that moves locally, however badly, test a mixture's reach."""
+        if attempt.method == "mixture" and known is None and not attempt.faults:
+            assert attempt.weights and isinstance(attempt.source, Reach)
             draws = (witness or attempt).run.draws.reshape(-1, self.target.dimension)
             points = self.target.transform.unconstrain(
                 draws[:: 1 + max(len(draws) // 20_000, draws.size // _MOST_CELLS)]
             )
             points = points if witness else mixture.scout(self.target, points, self.seed)
-            logs = self.target.log_density(points) - proposal.log_density(points)
-            missed = np.mean(logs > attempt.weights.log_mean + np.log(_LARGEST_MIXTURE_WEIGHT))
-            if missed > _MASS_OUT_OF_REACH:
-                attempt.faults.append(
-                    f"the proposal cannot reach about {missed:.1%} of the posterior"
-                )
+            logs = self.target.log_density(points) - attempt.source.log_density(points)
+            known = float(
+                np.mean(logs > attempt.weights.log_mean + np.log(_LARGEST_MIXTURE_WEIGHT))
+            )
+        attempt.out_of_reach = known
+        if known and known > _MASS_OUT_OF_REACH:
+            attempt.faults.append(f"the proposal cannot reach about {known:.1%} of the posterior")
         return attempt
 
     def _local_start(self, chain: int, from_mode: bool) -> tuple[Floats, Floats]:
@@ -271,61 +263,30 @@ class Methods:
         return point, Frame.of(frame, point, np.arange(len(point)))
 
     def nuts(self, acceptance: float) -> Attempt:
-        target, settings = self.target, self.settings
-        chains = [
-            NutsChain(target, *self._nuts_start(c), acceptance, self.seed, c) for c in self._chains
-        ]
-        warm_up = max(settings.burnin, SHORTEST_WARM_UP)
-        drive("Burn-in", warm_up, [chain.warm_up(warm_up) for chain in chains], self.progress)
-        run = self._keep([chain.blocks for chain in chains])
-        faults = self._local_faults(run)
-        divergences, total = sum(c.divergences for c in chains), sum(c.iterations for c in chains)
-        if divergences > max(_DIVERGENCES_ALLOWED, _DIVERGENT_SHARE_ALLOWED * total):
-            faults.append(
-                f"{divergences:,} of {total:,} transitions diverged, so part of the posterior is "
-                "too sharply curved to explore"
-            )
-        if (fraction := min(chain.energy_fraction for chain in chains)) < _LEAST_ENERGY_FRACTION:
-            faults.append(f"the chains move too slowly into the tails (E-BFMI {fraction:.2f})")
-        starts = target.transform.constrain(np.array([chain.start for chain in chains]))
-        method = "nuts-gibbs" if target.transform.discrete else "nuts"
-        return self._attempt(method, run, starts, faults, divergences=divergences)
+        sampler, transform = Nuts(self.target, self.settings.burnin), self.target.transform
+        states = {
+            chain: sampler.start(*self._nuts_start(chain), acceptance, self.seed, chain)
+            for chain in range(1, self.settings.chains + 1)
+        }
+        starts = np.array([sampler.position(state) for state in states.values()])
+        method = "nuts-gibbs" if transform.discrete else "nuts"
+        return self.completed(self._begun(method, sampler, states.__getitem__, starts))
+
+    def _walk_start(self, chain: int, from_mode: bool) -> tuple[Floats, Floats | None]:
+        """Natural values, and the posterior's precision on that scale if it is known."""
+        (point, frame), transform = self._local_start(chain, from_mode), self.target.transform
+        up, down = (transform.constrain(point + step * frame.T) for step in (1e-3, -1e-3))
+        steps, fixed = up - down, [*transform.discrete, *(own[-1] for own in transform.simplices)]
+        steps[:, fixed] = 2e-3 * frame.T[:, fixed]
+        whiten = np.linalg.pinv(np.nan_to_num(steps.T / 2e-3), rcond=0)
+        usable = from_mode and self.survey.modes[0].converged and np.linalg.slogdet(whiten)[0] != 0
+        return transform.constrain(point[None])[0], whiten.T @ whiten if usable else None
 
     def random_walk(self, blocks: list[ParameterBlock], from_mode: bool) -> Attempt:
-        target, settings, constrain = self.target, self.settings, self.target.transform.constrain
-        chains, starts = [], []
-        for chain in self._chains:
-            point, frame = self._local_start(chain, from_mode)
-            steps = constrain(point + 1e-3 * frame.T) - constrain(point - 1e-3 * frame.T)
-            fixed = [*target.transform.discrete, *(own[-1] for own in target.transform.simplices)]
-            steps[:, fixed] = 2e-3 * frame.T[:, fixed]
-            whiten = np.linalg.pinv(np.nan_to_num(steps.T / 2e-3), rcond=0)
-            usable = (
-                from_mode and self.survey.modes[0].converged and np.linalg.slogdet(whiten)[0] != 0
-            )
-            starts.append(constrain(point[None])[0])
-            precision = whiten.T @ whiten if usable else None
-            chains.append(
-                RandomWalkChain(
-                    target,
-                    starts[-1],
-                    blocks,
-                    precision,
-                    settings.burnin,
-                    self.seed,
-                    chain,
-                    settings.method == "rwmh",
-                )
-            )
-        drive(
-            "Burn-in", settings.burnin, [c.warm_up(settings.burnin) for c in chains], self.progress
-        )
-        walkers = [walker for chain in chains for walker in chain.walkers]
-        notes = ["Adaptation continues during simulation."] * any(w.rounds_left for w in walkers)
-        run = self._keep([chain.blocks for chain in chains])
-        if any(walker.rounds and not walker.is_on_target for walker in walkers):
-            notes.append("Adaptation tolerance is not met in at least one of the blocks.")
-        return self._attempt("rwmh", run, np.array(starts), self._local_faults(run), notes=notes)
+        given = [self._walk_start(chain + 1, from_mode) for chain in range(self.settings.chains)]
+        sampler = self.walk(blocks, (starts := np.array([values for values, _ in given]))[0])
+        course = self._begun("rwmh", sampler, lambda c: sampler.start(*given[c - 1], c), starts)
+        return self.completed(course)
 
     def drifting(self, blocks: list[ParameterBlock]) -> Attempt:
         """A run that shows the user what an improper posterior does."""

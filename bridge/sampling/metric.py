@@ -1,14 +1,17 @@
 """The metric of NUTS, as a frame, and how warm-up improves it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from bridge.arrays import Floats, Ints
+from bridge.sampling.saved import storable
 
 
-class Frame(NamedTuple):
+@storable
+@dataclass(frozen=True)
+class Frame:
     """Dense in the core and in the mean of each set of random effects, and diagonal in the rest."""
 
     dense: Floats
@@ -37,6 +40,17 @@ class Frame(NamedTuple):
     def parts(self) -> tuple[Floats, Ints, Ints, Floats]:
         return self.dense, self.places, self.ends, self.scales
 
+    def is_for(self, dimension: int, discrete: int) -> bool:
+        """Whether its parts fit one another, and a model with so many parameters of each kind."""
+        rows = self.ends[0] + len(self.ends) - 1
+        return bool(
+            np.array_equal(np.sort(self.places), np.arange(dimension))
+            and (np.diff(self.ends, prepend=-1) > 0).all()
+            and self.ends[-1] == dimension
+            and self.dense.shape == (rows, rows - discrete)
+            and self.scales.shape == (dimension - self.ends[0],)
+        )
+
     def offset(self, point: Floats) -> Floats:
         """From the centre, in the frame. Without random effects none is needed."""
         if not len(self.scales):
@@ -58,36 +72,38 @@ class Frame(NamedTuple):
         return np.column_stack([first, *(x.sum(axis=1) / np.sqrt(x.shape[1]) for x in sets)])
 
 
+@storable
+@dataclass(frozen=True)
 class Window:
     """What some successive states show of the posterior, in memory that is linear in its size."""
 
-    def __init__(self, frame: Frame, discrete: Sequence[int]) -> None:
-        self._frame, self._discrete = frame, discrete
-        self._points: list[Floats] = []
-        self._slopes: list[Floats] = []
-        self._sums = np.zeros((2, 2, len(frame.scales)))
+    points: Sequence[Floats] = ()
+    slopes: Sequence[Floats] = ()
+    sums: Floats = field(default_factory=lambda: np.zeros((2, 2, 1)))
+    """[effects or their slopes; the sum, or that of squares; effect]"""
 
-    def add(self, slopes: Floats, points: Floats) -> None:
-        frame = self._frame
+    def added(self, frame: Frame, slopes: Floats, points: Floats) -> "Window":
         core, effects = np.split(points[:, frame.places], frame.ends[:1], axis=1)
         own, rest = np.split(slopes, [frame.width - len(frame.scales)], axis=1)
         effects /= frame.scales
-        self._points.append(frame.with_means(core, effects))
-        self._slopes.append(frame.with_means(own, rest))
-        self._sums += [[x.sum(axis=0), (x * x).sum(axis=0)] for x in (effects, rest)]
+        return Window(
+            [*self.points, frame.with_means(core, effects)],
+            [*self.slopes, frame.with_means(own, rest)],
+            self.sums + [[x.sum(axis=0), (x * x).sum(axis=0)] for x in (effects, rest)],
+        )
 
-    def improved(self) -> Frame:
-        frame, points, slopes = self._frame, *map(np.concatenate, (self._points, self._slopes))
-        square, moved = (np.delete(x, self._discrete, 0) for x in (frame.dense, points.T))
+    def improved(self, frame: Frame, discrete: Sequence[int]) -> Frame:
+        points, slopes = map(np.concatenate, (self.points, self.slopes))
+        square, moved = (np.delete(x, discrete, 0) for x in (frame.dense, points.T))
         dense = frame.dense @ _metric_change(np.linalg.solve(square, moved), slopes.T)
         # As if 20 more draws had shown each scale to be right.
-        spread, steepness = self._sums[:, 1] - self._sums[:, 0] ** 2 / len(points) + 20
+        spread, steepness = self.sums[:, 1] - self.sums[:, 0] ** 2 / len(points) + 20
         change = np.clip(np.nan_to_num((spread / steepness) ** 0.25, nan=1), 0.1, 10)
         sets = np.split(change, frame.ends[1:] - frame.ends[0])[:-1]
         factors = np.append(np.ones(frame.ends[0]), [own.mean() for own in sets])
         centre = points.mean(axis=0) / factors
-        return frame._replace(
-            dense=dense / factors[:, None], scales=frame.scales * change, centre=centre
+        return replace(
+            frame, dense=dense / factors[:, None], scales=frame.scales * change, centre=centre
         )
 
 

@@ -93,7 +93,8 @@ def _site_at(
 ) -> Site:
     """Shaped by its nearest neighbours among points resampled by weight."""
     d = len(centre)
-    nearest = proposal.sites[proposal.site_log_densities(proposal.radii(centre[None]))[1].argmax()]
+    heights = proposal.site_log_densities(proposal.radii(centre[None]))[1]
+    nearest = proposal.sites[int(heights.argmax())]
     resampled = np.unique(rng.choice(len(points), _ROUND_SIZE, p=weights / weights.sum()))
     offsets = nearest.whiten(points[resampled]) - nearest.whiten(centre)
     offsets = offsets[np.argsort((offsets**2).sum(axis=1), kind="stable")[: 10 * d]]

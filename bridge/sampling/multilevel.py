@@ -7,14 +7,15 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.model.target import Target
-from bridge.report.progress import Progress
+from bridge.sampling.attempt import Attempt
+from bridge.sampling.blocks import ParameterBlock
 from bridge.sampling.collapse import Collapse, Collapsed
 from bridge.sampling.independence import Reach, Source
-from bridge.sampling.methods import Attempt, Methods
+from bridge.sampling.methods import Methods
 from bridge.sampling.metric import Frame
 from bridge.sampling.nuts import USUAL_ACCEPTANCE
 from bridge.sampling.proposal import Draws, Proposal, Site
-from bridge.sampling.random_walk import ParameterBlock
+from bridge.sampling.runs import Supervisor
 from bridge.sampling.starts import Starts
 from bridge.sampling.streams import Purpose, stream
 from bridge.sampling.survey import Survey
@@ -46,7 +47,12 @@ class MultilevelMethods(Methods):
     least_efficiency = 0.12
 
     def __init__(
-        self, found: Collapse, plain: Starts, settings: Simulation, seed: int, progress: Progress
+        self,
+        found: Collapse,
+        plain: Starts,
+        settings: Simulation,
+        seed: int,
+        supervisor: Supervisor,
     ) -> None:
         self._core = found.core
         self._hierarchy = hierarchy = found.transform.hierarchy
@@ -59,10 +65,13 @@ class MultilevelMethods(Methods):
         starts = replace(
             plain, points=points, chosen=chosen, others=others, spikes=[], notes=plain.notes + notes
         )
-        super().__init__(found.core.whole, starts, settings, seed, progress)
+        super().__init__(found.core.whole, starts, settings, seed, supervisor)
         self.survey, self.core = Survey(found.core, starts, seed), hierarchy.core
         self.survey.first, self.suits_proposals = found.mode, found.misfit < _LARGEST_MISFIT
-        self._sets, self._uses = [column.positions for column in hierarchy.outer], itertools.count()
+        self._sets, self._pilots = (
+            [column.positions for column in hierarchy.outer],
+            itertools.count(),
+        )
         some = (x[np.linspace(0, len(x) - 1, _WATCHED_IN_A_SET).astype(int)] for x in self._sets)
         self.watched = np.unique(np.concatenate([hierarchy.core, *some]))
 
@@ -70,7 +79,7 @@ class MultilevelMethods(Methods):
         return super().values_at(self._hierarchy.at_centre(points))
 
     def _weighing(self) -> Target:
-        return self._core.with_noise(stream(self.seed, Purpose.PILOT, 2, next(self._uses)))
+        return self._core.with_noise(stream(self.seed, Purpose.PILOT, 2, next(self._pilots)))
 
     def source_of(self, proposal: Proposal) -> Reach:
         return _WithEffects(proposal, self._core)
@@ -89,9 +98,7 @@ class MultilevelMethods(Methods):
 
     def drifting(self, blocks: list[ParameterBlock]) -> Attempt:
         site = Site(self.survey.first.point, self.survey.first.frame)
-        return self._from_source(
-            "independence", self.source_of(Proposal((site,), np.ones(1), 7)), 10
-        )
+        return self._from_proposal("independence", Proposal((site,), np.ones(1), 7))
 
     def witness(self, blocks: list[ParameterBlock]) -> Attempt:
         return self.nuts(USUAL_ACCEPTANCE)

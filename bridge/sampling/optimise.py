@@ -11,6 +11,7 @@ import numpy as np
 
 from bridge.arrays import Bools, Floats
 from bridge.model.target import Target
+from bridge.sampling.saved import storable
 
 _STEP_LENGTHS = np.array([1.0, 2.0, 6.0, 0.5, 0.25, 0.06, 0.01, 0.001])
 _DIFFERENCE, _DIFFERENCE_OVER_NOISE = 1e-4, 0.02
@@ -18,6 +19,7 @@ _MEMORY = 10
 _GAIN_TOLERANCE, _GAIN_OVER_NOISE = 1e-7, 1e-3
 
 
+@storable
 @dataclass(frozen=True)
 class Mode:
     point: Floats

@@ -6,6 +6,7 @@ large weights there are the alarm.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -13,15 +14,21 @@ from typing import NamedTuple
 import numpy as np
 
 from bridge.arrays import Floats
+from bridge.sampling.saved import storable
 
 _WIDE_SCALE = 4.0
 _MOST_NORMAL = 0.85
 
 
+@storable
 @dataclass(frozen=True)
 class Site:
     centre: Floats
     frame: Floats
+
+    def __post_init__(self) -> None:
+        # A product's rounding depends on the layout of its factors, which saving does not keep.
+        object.__setattr__(self, "frame", np.ascontiguousarray(self.frame))
 
     @cached_property
     def inverse(self) -> Floats:
@@ -55,9 +62,10 @@ def _log_t(radius2: Floats, df: float, d: int) -> Floats:
     return np.asarray(constant - (df + d) / 2 * np.log(1 + radius2 / df))
 
 
+@storable
 @dataclass(frozen=True)
 class Proposal:
-    sites: tuple[Site, ...]
+    sites: Sequence[Site]
     shares: Floats
     df: float
     normal: float = 0.0

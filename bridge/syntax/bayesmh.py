@@ -14,7 +14,6 @@ from bridge.syntax.reporting import (
     RATIOS,
     REPORTING_OPTIONS,
     Reporting,
-    parse_replay,
     parse_reporting,
 )
 
@@ -65,8 +64,8 @@ def command_with(
     )
 
 
-def parse_bayesmh(text: str) -> Bayesmh | Reporting:
-    """Parse what follows the word `bayesmh`. With no model it is a replay."""
+def parse_bayesmh(text: str) -> Bayesmh | simulation.Extension | Reporting:
+    """Parse what follows the word `bayesmh`. With no model it concerns the active fit."""
     main, rest = scan.partition(text, ",")
     more = (
         ["OFFset", "EXPosure"]
@@ -80,7 +79,7 @@ def parse_bayesmh(text: str) -> Bayesmh | Reporting:
         )
     evaluated = any(name.lower() in options for name in evaluator.OPTIONS)
     if not main and not evaluated:
-        return parse_replay(options, "a model: name the outcome after bayesmh")
+        return simulation.parse_afterwards(options, "a model: name the outcome after bayesmh")
     if option := re.search(r"\b(likel\w*|prior|(ll)?eval\w*) ?\(", scan.outline(main)):
         raise BridgeError(f"A comma is needed before the options, such as {option[1]}().")
     if re.match(r"\w+ ~ ", main):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from bridge import limits
-from bridge.arrays import Floats
+from bridge.arrays import Bools, Floats
 from bridge.errors import BridgeError
 from bridge.syntax import scan
 from bridge.syntax.expression import Expression, parse_expression
@@ -75,6 +75,8 @@ class Qualifiers:
     condition: Formula | None = None
     rows: str | None = None
     weight: Formula | None = None
+    group: Bools | None = field(default=None, compare=False)
+    """Under over(), the rows of the group that is being fitted."""
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,12 @@ class Options:
             if only is None or name in only:
                 self._given.setdefault(name, []).extend(arguments)
 
+    def written(self, pattern: str) -> str:
+        """Those whose names match, in one order and without blanks."""
+        chosen = sorted(name for name in self._given if re.fullmatch(pattern, name))
+        pairs = ((name, text or "") for name in chosen for text in self._given[name])
+        return " ".join(f"{name}({''.join(text.split())})" for name, text in pairs)
+
     def flag(self, name: str) -> bool:
         if any(argument is not None for argument in self._given.get(name, [])):
             raise BridgeError(f"Option {name} takes no argument.")

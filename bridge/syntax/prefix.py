@@ -15,7 +15,6 @@ from bridge.syntax.reporting import (
     RATIOS,
     REPORTING_OPTIONS,
     Reporting,
-    parse_replay,
 )
 
 _MINNESOTAS = ["MINNCONJprior", "MINNIWISHprior", "MINNJEFFprior", "MINNFIXEDCOVprior"]
@@ -82,15 +81,15 @@ class Prefixed:
     """What follows each ||."""
 
 
-def parse_prefix(text: str) -> Prefixed | Reporting:
-    """Parse what follows the word `bayes`. With no command it is a replay."""
+def parse_prefix(text: str) -> Prefixed | simulation.Extension | Reporting:
+    """Parse what follows the word `bayes`. With no command it concerns the active fit."""
     before, command = scan.partition(text, ":")
     stray, rest = scan.partition(before, ",")
     if stray:
         raise BridgeError("Write bayes [, options]: command, as in bayes: regress y x.")
     options = Options(rest, "bayes", OPTIONS)
     if command is None:
-        return parse_replay(options, "a command: bayes, ...: regress y x")
+        return simulation.parse_afterwards(options, "a command: bayes, ...: regress y x")
     name, words = scan.first_word(command)
     fixed, *levels = scan.split(words, r"\|\|")
     main, own = scan.partition(fixed, ",")

@@ -141,6 +141,6 @@ def effects_to_show(options: Options) -> tuple[Reference, ...] | None:
     return None if text is None else tuple(parse_references(text))
 
 
-def parse_saving(text: str) -> Saving:
+def parse_saving(text: str, option: str = "saving") -> Saving:
     name, rest = scan.partition(text, ",")
-    return Saving(file_name(name), Options(rest, "saving()", ["replace"]).flag("replace"))
+    return Saving(file_name(name), Options(rest, f"{option}()", ["replace"]).flag("replace"))

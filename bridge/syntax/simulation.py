@@ -10,15 +10,20 @@ from bridge.syntax import scan
 from bridge.syntax.model import Formula
 from bridge.syntax.options import Options, whole_number
 from bridge.syntax.references import NAME, Reference, parse_references
+from bridge.syntax.reporting import Reporting, Saving, parse_replay, parse_saving
 
 METHODS = ("auto", "conjugate", "independence", "nuts", "mixture", "rwmh")
 RANDOM_WALK_OPTIONS = ["block", "SCale", "COVariance", "ADAPTation"]
+SUPERVISION_OPTIONS = ["until", "checkpoint", "scheduler", "dots", "nodots"]
+"""They say how long and where to run, and change no draw."""
 OPTIONS = [
     *("MCMCSize", "BURNin", "THINning", "rseed", "seed", "nchains", "method", "search"),
-    *("INITial", "init#", "initall", "INITRANDom", "NOMLEINITial", "dots", "nodots"),
+    *("INITial", "init#", "initall", "INITRANDom", "NOMLEINITial", "over", "extend", "trust"),
     *RANDOM_WALK_OPTIONS,
+    *SUPERVISION_OPTIONS,
 ]
 LARGEST_SEED = 2**53
+_USUAL_RHAT, _USUAL_ESS = 1.01, 400.0
 
 Assignment = tuple[tuple[Reference, ...], Formula]
 
@@ -58,6 +63,34 @@ class Initials:
 
 
 @dataclass(frozen=True)
+class Until:
+    rhat: float = math.inf
+    ess: float = 0.0
+    seconds: float = math.inf
+    size: int | None = None
+
+
+@dataclass(frozen=True)
+class Supervision:
+    dots: tuple[int, int] | None = None
+    """Iterations to a dot, and to a printed count."""
+    until: Until | None = None
+    checkpoint: Saving | None = None
+    scheduler: str | None = None
+
+
+@dataclass(frozen=True)
+class Extension:
+    """More draws for the active fit."""
+
+    draws: int
+    supervision: Supervision
+    reporting: Reporting | None
+    """With none, it is shown as it was at first."""
+    trusts: bool
+
+
+@dataclass(frozen=True)
 class Simulation:
     draws: int
     burnin: int
@@ -69,11 +102,18 @@ class Simulation:
     blocks: tuple[BlockStatement, ...]
     block_defaults: BlockStatement
     random_walk_options: tuple[str, ...]
-    dots: tuple[int, int] | None
-    """Iterations to a dot, and to a printed count."""
+    supervision: Supervision
+    tuning: str
+    """The options, as written, that say where the chains start and how they adapt."""
+    over: str | None
     block_size: int | None = None
     """Under the prefix: the most coefficients of an equation in a block, or 0 for no blocks."""
     gibbs: bool = False
+
+    def __post_init__(self) -> None:
+        remedy = " Lower mcmcsize(), and use thinning() for a longer run."
+        limits.refuse_past(limits.KEPT_DRAWS, self.chains * self.draws, "draws to keep", remedy)
+        limits.refuse_past(limits.ITERATIONS, self.iterations, "iterations", " Lower thinning().")
 
     @property
     def iterations(self) -> int:
@@ -83,8 +123,10 @@ class Simulation:
 def parse_simulation(options: Options) -> Simulation:
     options.refuse_together("rseed", "seed")
     options.refuse_together("initrandom", "nomleinitial")
-    options.refuse_together("dots", "nodots")
-    options.flag("nodots")
+    if stray := [name for name in ("extend", "trust") if name in options]:
+        raise BridgeError(
+            f"Option {stray[0]} continues the active fit, and takes no model: bayesmh, extend(#)."
+        )
     method = (options.text("method") or "auto").lower()
     if method not in METHODS:
         hint = suggestion(method, METHODS) or f" The methods are {listed(METHODS)}."
@@ -94,7 +136,7 @@ def parse_simulation(options: Options) -> Simulation:
     defaults = _block_settings(options, BlockStatement())
     options.refuse_together("noblocking", "blocksize")
     tuning = [*map(str.lower, RANDOM_WALK_OPTIONS), "blocksize", "noblocking"]
-    simulation = Simulation(
+    return Simulation(
         draws=options.integer("mcmcsize", 1) or 10_000,
         burnin=2500 if burnin is None else burnin,
         thinning=options.integer("thinning", 1) or 1,
@@ -105,12 +147,52 @@ def parse_simulation(options: Options) -> Simulation:
         blocks=tuple(_block(text, defaults) for text in options.texts("block")),
         block_defaults=defaults,
         random_walk_options=tuple(name for name in tuning if name in options),
-        dots=_dots(options),
+        supervision=parse_supervision(options),
+        tuning=options.written(rf"init.*|nomleinitial|search|gibbs|{'|'.join(tuning)}"),
+        over=options.text("over"),
         block_size=0 if options.flag("noblocking") else options.integer("blocksize", 1),
         gibbs=options.flag("gibbs"),
     )
-    limits.refuse_past(limits.ITERATIONS, simulation.iterations, "iterations")
-    return simulation
+
+
+def parse_supervision(options: Options) -> Supervision:
+    options.refuse_together("dots", "nodots")
+    options.flag("nodots")
+    address, checkpoint = options.text("scheduler"), options.text("checkpoint")
+    return Supervision(
+        _dots(options),
+        _until(options),
+        None if checkpoint is None else parse_saving(checkpoint, "checkpoint"),
+        address and scan.unquote(address),
+    )
+
+
+def _until(options: Options) -> Until | None:
+    if "until" not in options:
+        return None
+    text = None if options.is_bare("until") else options.text("until")
+    given = Options(text, "until()", ["rhat", "ess", "maxtime", "maxsize"])
+    rhat, ess = given.number("rhat", 1, math.inf), given.number("ess", 0, math.inf)
+    if rhat is None and ess is None:
+        rhat, ess = _USUAL_RHAT, _USUAL_ESS
+    seconds = given.number("maxtime", 0, math.inf)
+    return Until(rhat or math.inf, ess or 0, seconds or math.inf, given.integer("maxsize", 1))
+
+
+def parse_afterwards(options: Options, example: str) -> Extension | Reporting:
+    """With no model, a command shows the active fit again, or continues it."""
+    if "extend" not in options and "until" not in options:
+        return parse_replay(options, example)
+    own = ["extend", "trust", *SUPERVISION_OPTIONS]
+    shown = Options(None, "", [])
+    shown.absorb(options, [name for name in options if name not in own])
+    reporting = parse_replay(shown, f"{example}. A fit is continued with the options that it had")
+    return Extension(
+        options.integer("extend", 1) or 0,
+        parse_supervision(options),
+        reporting if list(shown) else None,
+        options.flag("trust"),
+    )
 
 
 def _dots(options: Options) -> tuple[int, int] | None:

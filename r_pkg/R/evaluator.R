@@ -19,12 +19,14 @@ save_plain <- function(value, path) {
 own_job <- new_job()
 
 respond <- function(folder, kind) {
+  own_job$folder <- folder
   value <- answer(own_job, kind, readRDS(file.path(folder, "question.rds")))
   save_plain(value, file.path(folder, "partial.rds"))
   file.rename(file.path(folder, "partial.rds"), file.path(folder, "answer.rds"))
 }
 
 serve <- function(folder) {
+  on.exit(unlink(folder, recursive = TRUE))
   input <- file("stdin", "r")
   while (length(kind <- readLines(input, 1))) {
     respond(folder, kind)
@@ -40,7 +42,7 @@ answer_load <- function(job, question) {
     job$fun <- get0(question$name, globalenv(), mode = "function", inherits = FALSE)
     if (is.null(job$fun)) stop(question$source, " defines no function ", question$name, ".")
   } else {
-    .libPaths(readRDS(paste0(question$bundle, ".libraries")))
+    .libPaths(c(question$libraries, .libPaths()))
     bundle <- readRDS(question$bundle)
     for (package in rev(bundle$packages)) {
       suppressPackageStartupMessages(library(package, character.only = TRUE))
@@ -72,8 +74,7 @@ answer_bundle <- function(job, question) {
   globals <- Filter(Negate(is.null), globals_of(c(job$fun, job$arguments)))
   kept <- mget(c("fun", "arguments", "data", "names"), job)
   saveRDS(list(job = kept, globals = globals, packages = .packages()), file, compress = FALSE)
-  saveRDS(.libPaths(), paste0(file, ".libraries"))
-  list(file = file, home = R.home())
+  list(file = file, libraries = .libPaths(), home = R.home())
 }
 
 # In a list, whatever has no entry for each row stays whole.
@@ -218,23 +219,35 @@ hushed <- function(job, code) {
   suppressMessages(code)
 }
 
-with_same_noise <- function(job, point) {
-  set.seed(1)
-  job$call(point)
+# Only a function that proves to draw random numbers is given a seed at each point.
+answer_evaluate <- function(job, question) {
+  reply <- with_seed(1, {
+    before <- globalenv()$.Random.seed
+    c(totals_at(job, question), has_drawn = !identical(before, globalenv()$.Random.seed))
+  })
+  if (reply$has_drawn && !isTRUE(job$is_random)) {
+    job$is_random <- TRUE
+    return(answer_evaluate(job, question))
+  }
+  reply
 }
 
-answer_evaluate <- function(job, question) {
+totals_at <- function(job, question) {
   points <- question$points
   rownames(points) <- job$labels
   totals <- rep(NA_real_, ncol(points))
   warned <- logical(ncol(points))
   failed <- messages <- c()
-  call <- if (question$is_surveying) function(x) with_same_noise(job, x) else job$call
+  call <- job$call
+  is_random <- isTRUE(job$is_random)
   sign <- job$sign
   done <- 0
   run_rest <- function() {
     while (done < length(totals)) {
       done <<- done + 1
+      if (is_random) {
+        set.seed(question$seeds[done])
+      }
       value <- call(points[, done])
       is_total <- is.double(value) && length(value) == 1 && is.finite(value)
       totals[done] <<- if (is_total) sign * value else total_of(job, value)
@@ -248,14 +261,11 @@ answer_evaluate <- function(job, question) {
     warned[done] <<- TRUE
     tryInvokeRestart("muffleWarning")
   }
-  with_seed(
-    question$seed,
-    hushed(
-      job,
-      while (done < length(totals)) {
-        tryCatch(withCallingHandlers(run_rest(), warning = muffle), error = note)
-      }
-    )
+  hushed(
+    job,
+    while (done < length(totals)) {
+      tryCatch(withCallingHandlers(run_rest(), warning = muffle), error = note)
+    }
   )
   list(
     totals = totals,

@@ -16,12 +16,12 @@ start_worker <- function() {
     )
   } else {
     # Ctrl-C reaches this shell too, which must outlive it to report that the worker has gone.
-    quoted <- shQuote(c(engine, files))
-    sprintf(
-      "trap '' INT; exec 2>&-; unset PYTHONHOME PYTHONPATH; %s worker >%s 2>&1; : >%s",
-      quoted[1],
-      quoted[2],
-      quoted[3]
+    # If R has gone instead, the shell clears up for it.
+    quoted <- shQuote(c(engine, files, folder))
+    paste0(
+      "trap '' INT; exec 2>&-; unset PYTHONHOME PYTHONPATH; ",
+      sprintf("%s worker >%s 2>&1; : >%s; ", quoted[1], quoted[2], quoted[3]),
+      sprintf("kill -0 %d || rm -rf %s", Sys.getpid(), quoted[4])
     )
   }
   list2env(list(engine = engine, log = files[1], exited = files[2], owner = Sys.getpid()), worker)
@@ -90,7 +90,7 @@ show_lines <- function(keys, values) {
   }
 }
 
-# Removing the folder, as an interrupt or an error does too, cancels the run.
+# Removing the folder, as an error does too, cancels the run.
 request <- function(action, value, job = new_job()) {
   if (isTRUE(worker$is_busy) && identical(worker$owner, Sys.getpid())) {
     fail("An evaluator cannot call the engine.")
@@ -105,32 +105,45 @@ request <- function(action, value, job = new_job()) {
   converse(folder, job)
 }
 
+# The first interrupt asks for the draws so far. A second gives the run up.
 converse <- function(folder, job) {
-  number <- 0L
-  errors <- result <- NULL
-  repeat {
-    number <- number + 1L
-    stem <- file.path(folder, paste0("engine-", number))
+  heard <- list2env(list(number = 0L))
+  interrupt <- tryCatch(listen(folder, job, heard), interrupt = identity)
+  if (!is.null(interrupt)) {
+    file.create(file.path(folder, "break"))
+    listen(folder, job, heard)
+    if (!identical(heard$result$macros$stopped, "interrupt")) {
+      signalCondition(interrupt)
+      invokeRestart("abort")
+    }
+    text <- "The run was interrupted. The fit has the draws so far, and bayes_extend() adds more."
+    warning(warningCondition(text, class = "mcmcbridge_interrupt"))
+  } else if (heard$code != 0) {
+    fail(paste(heard$errors, collapse = "\n"), code = heard$code)
+  }
+  heard$result
+}
+
+listen <- function(folder, job, heard) {
+  while (is.null(heard$code)) {
+    stem <- file.path(folder, paste0("engine-", number <- heard$number + 1L))
     lines <- await(paste0(stem, ".txt"))
     if (!identical(lines[1:2], c(heading, basename(folder)))) {
       fail("The package and the engine are of different versions. Run \"mcmcbridge install r\".")
     }
     fields <- matrix(lines[-c(1:3, length(lines))], 2)
     if (lines[3] == "done") {
-      break
+      heard$code <- as.integer(fields[2, 1])
+    } else if (lines[3] == "result") {
+      heard$result <- readRDS(paste0(stem, ".rds"))
     }
+    heard$number <- number
     if (lines[3] == "show") {
       show_lines(fields[1, ], fields[2, ])
-      errors <- c(errors, fields[2, fields[1, ] == "error"])
-    } else if (lines[3] == "result") {
-      result <- readRDS(paste0(stem, ".rds"))
-    } else {
+      heard$errors <- c(heard$errors, fields[2, fields[1, ] == "error"])
+    } else if (!lines[3] %in% c("done", "result")) {
       send(folder, number, "reply", answer(job, lines[3], readRDS(paste0(stem, ".rds"))))
     }
     unlink(paste0(stem, c(".txt", ".rds")))
   }
-  if (fields[2, 1] != "0") {
-    fail(paste(errors, collapse = "\n"), code = as.integer(fields[2, 1]))
-  }
-  result
 }

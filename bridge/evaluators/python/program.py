@@ -3,11 +3,12 @@
 import inspect
 import runpy
 import sys
+import threading
 import traceback
 import warnings
-import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from concurrent.futures import Executor
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,11 +19,22 @@ from bridge.arrays import Floats
 from bridge.errors import BridgeError, Code
 from bridge.evaluators.calling import Calling, OwnFunction
 from bridge.evaluators.contract import Contract
-from bridge.evaluators.programs import Evaluated, Program, Translation, outputs_of
+from bridge.evaluators.programs import (
+    Evaluated,
+    Program,
+    Translation,
+    in_pieces,
+    outputs_of,
+    seeds_for,
+)
 from bridge.evaluators.python.arguments import bound_arguments
 from bridge.evaluators.python.tracing import Course, Traced, over_all_courses
 from bridge.evaluators.vectors import Vector
 from bridge.graph.nodes import Node
+from bridge.sampling.remote import Shipment
+
+_GLOBAL_GENERATOR = threading.RLock()
+_FIRST_RANDOM_NUMBER = np.random.RandomState(0).random()
 
 
 class _Named(np.ndarray[Any, Any]):
@@ -61,12 +73,13 @@ def _described(error: Exception, file: Path | str) -> str:
 @contextmanager
 def _own_random_numbers(seed: int) -> Iterator[None]:
     """For a function that uses NumPy's global generator, which is left as it was."""
-    before = np.random.get_state()  # noqa: NPY002
-    np.random.seed(seed)  # noqa: NPY002
-    try:
-        yield
-    finally:
-        np.random.set_state(before)  # noqa: NPY002
+    with _GLOBAL_GENERATOR:
+        before = np.random.get_state()  # noqa: NPY002
+        np.random.seed(seed)  # noqa: NPY002
+        try:
+            yield
+        finally:
+            np.random.set_state(before)  # noqa: NPY002
 
 
 class BoundFunction:
@@ -79,19 +92,20 @@ class BoundFunction:
         arguments: Mapping[str, Any],
         calling: Calling,
     ) -> None:
-        self._function, self._calling = function, calling
         self._keywords, self._extra = bound_arguments(calling, function, frame, arguments)
+        self._function = function
+        self._designs, self._names, self._places, self._by_predictors, _ = calling
 
     def call(self, vector: Any, predictors: list[Any]) -> Any:
-        given = [*predictors, *vector] if self._calling.by_predictors else [vector]
+        given = [*predictors, *vector] if self._by_predictors else [vector]
         if not self._keywords:
             return self._function(*given, **self._extra)
         return self._function(**dict(zip(self._keywords, given, strict=True)), **self._extra)
 
     def at(self, point: Floats) -> Any:
-        vector = point[self._calling.places].view(_Named)
-        vector.names = self._calling.scalars
-        return self.call(vector, [matrix @ point[own] for matrix, own in self._calling.designs])
+        vector = point[self._places].view(_Named)
+        vector.names = self._names
+        return self.call(vector, [matrix @ point[own] for matrix, own in self._designs])
 
     def by_row(self, points: Floats, seed: int) -> Floats:
         with _own_random_numbers(seed):
@@ -119,6 +133,60 @@ def _file_of(function: Callable[..., Any]) -> str:
     return str(getattr(getattr(function, "__code__", None), "co_filename", ""))
 
 
+class _Totals:
+    """An evaluator's total at each point. It can be sent to another process."""
+
+    def __init__(self, bound: BoundFunction, rows: int | None, negate: bool) -> None:
+        self._bound, self._size, self._negate = bound, rows, negate
+        self._is_random = False
+
+    def at(self, values: Floats, is_surveying: bool) -> tuple[Floats, dict[int, Exception]]:
+        """With what went wrong, by place."""
+        totals, errors = np.full(len(values), np.nan), {}
+        seeds = seeds_for(values, is_surveying) if self._is_random else None
+        with _own_random_numbers(0) if seeds else nullcontext():
+            for place, point in enumerate(values):
+                if seeds:
+                    np.random.seed(seeds[place])  # noqa: NPY002
+                try:
+                    totals[place] = self._total(self._bound.at(point))
+                except Exception as error:
+                    errors[place] = error
+        return totals, errors
+
+    def elsewhere(self, values: Floats, is_surveying: bool) -> tuple[Floats, list[int]]:
+        totals, errors = self.at(values, is_surveying)
+        return totals, list(errors)
+
+    def here(self, values: Floats, is_surveying: bool) -> tuple[Floats, list[int]]:
+        """It finds out, too, whether the function draws random numbers."""
+        if not self._is_random:
+            with _own_random_numbers(0):
+                found = self.elsewhere(values, is_surveying)
+                self._is_random = np.random.random() != _FIRST_RANDOM_NUMBER  # noqa: NPY002
+            if not self._is_random:
+                return found
+        return self.elsewhere(values, is_surveying)
+
+    def _total(self, result: Any) -> float:
+        array = np.asarray(result)
+        self._size = self._size or array.size
+        is_mixture = isinstance(result, tuple) or array.squeeze().ndim > 1
+        if (
+            array.dtype.kind not in "fiu"
+            or array.size not in (1, self._size)
+            or not array.size
+            or is_mixture
+        ):
+            raise BridgeError(
+                f"it returned {repr(result)[:200]}, not a total or a value for each row"
+            )
+        total = -float(array.sum()) if self._negate else float(array.sum())
+        if total == np.inf:
+            raise BridgeError("it returned an infinitely high density")
+        return total
+
+
 class PythonProgram(Program):
     language, outlives_fit = "Python", True
 
@@ -131,8 +199,9 @@ class PythonProgram(Program):
     ) -> None:
         super().__init__(contract)
         self._bound = BoundFunction(function, frame, arguments or {}, contract.calling)
-        self._errors, self._file = dict[bytes, Exception](), _file_of(function)
-        self._size: int | None = None
+        rows, self._file = contract.rows if contract.has_outcomes else None, _file_of(function)
+        self._totals = _Totals(self._bound, rows, contract.statement.negate)
+        self._shipment: Shipment[_Totals] | None = None
 
     def translate(self) -> Translation:
         contract, parameters = self.contract, self.contract.declared.parameters
@@ -158,39 +227,29 @@ class PythonProgram(Program):
         return self._bound.by_row(values, 0) * (-1 if self.contract.statement.negate else 1)
 
     def evaluate(self, values: Floats) -> Evaluated:
-        totals, failed = np.full(len(values), np.nan), np.zeros(len(values), bool)
         self.evaluations, self.round_trips = self.evaluations + len(values), self.round_trips + 1
-        with _own_random_numbers(zlib.crc32(values.tobytes())):
-            for number, point in enumerate(values):
-                if self.is_surveying:
-                    np.random.seed(1)  # noqa: NPY002
-                try:
-                    totals[number] = self._total(self._bound.at(point))
-                except Exception as error:
-                    failed[number], self._errors[point.tobytes()] = True, error
+        if self._shipment and len(values) > 1:
+            tasks = [(*own, self.is_surveying) for own in in_pieces(values)]
+            found = self._shipment.map(_Totals.elsewhere, tasks)
+        else:
+            found = [self._totals.here(values, self.is_surveying)]
+        totals = np.concatenate([own for own, _ in found])
+        failed = np.concatenate([np.isin(np.arange(len(own)), places) for own, places in found])
         return Evaluated(totals, np.zeros(len(values)), np.zeros(len(values)), failed)
 
-    def _total(self, result: Any) -> float:
-        array = np.asarray(result)
-        self._size = self._size or array.size
-        allowed = (1, self.contract.rows if self.contract.has_outcomes else self._size)
-        is_mixture = isinstance(result, tuple) or array.squeeze().ndim > 1
-        if (
-            array.dtype.kind not in "fiu"
-            or array.size not in allowed
-            or not array.size
-            or is_mixture
-        ):
-            raise BridgeError(
-                f"it returned {repr(result)[:200]}, not a total or a value for each row"
-            )
-        total = -float(array.sum()) if self.contract.statement.negate else float(array.sum())
-        if total == np.inf:
-            raise BridgeError("it returned an infinitely high density")
-        return total
+    def spread(self, points: Floats, executor: Executor | None) -> None:
+        if executor and not self._shipment:
+            expected, self._shipment = self.evaluate(points), Shipment(executor, self._totals)
+            if not np.allclose(self.evaluate(points).value, expected.value, 1e-9, equal_nan=True):
+                raise BridgeError(
+                    f"Evaluator {self.name} fails or gives other values on the executor's workers. "
+                    "They may lack a file or a package that it needs."
+                )
 
     def failure(self, point: Floats) -> BridgeError:
-        cause = self._errors[point.tobytes()]
+        """It is called again, here."""
+        errors = self._totals.at(point[None], self.is_surveying)[1]
+        cause = errors.get(0) or BridgeError("it did not fail when it was called there again")
         error = BridgeError(
             f"Evaluator {self.name} failed at {self.shown(point)}: {_described(cause, self._file)}"
         )

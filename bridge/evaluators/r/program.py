@@ -1,7 +1,7 @@
 """An evaluator that is an R function, in the user's own R session or in one of ours."""
 
-import zlib
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,15 @@ from bridge.arrays import Floats
 from bridge.errors import BridgeError
 from bridge.evaluators.calling import Calling
 from bridge.evaluators.contract import Contract
-from bridge.evaluators.programs import Evaluated, Program, RefusalError, Translation, outputs_of
+from bridge.evaluators.programs import (
+    Evaluated,
+    Program,
+    RefusalError,
+    Translation,
+    in_pieces,
+    outputs_of,
+)
+from bridge.evaluators.r.copies import Copy, evaluated
 from bridge.evaluators.r.questions import Ask, Untranslated
 from bridge.evaluators.r.session import OwnSession
 from bridge.evaluators.r.translate import KNOWN_FUNCTIONS, Translator
@@ -19,6 +27,7 @@ from bridge.evaluators.vectors import Vector
 from bridge.formats.r_objects import plain
 from bridge.formats.rds import to_r_frame
 from bridge.graph.nodes import Node
+from bridge.sampling.remote import Shipment
 
 
 def setup_of(calling: Calling, negate: bool) -> dict[str, Any]:
@@ -49,8 +58,8 @@ class RProgram(Program):
     ) -> None:
         """With its `own` session, the data are ours to send. The user's session has them."""
         super().__init__(contract)
-        self._ask, self._cores, self._messages = ask, cores, dict[bytes, str]()
-        self._own, self._helpers = own, list[OwnSession]()
+        self._ask, self._cores, self._own, self._helpers = ask, cores, own, list[Copy]()
+        self._shipment: Shipment[Copy] | None = None
         scope = contract.declared.sample.scope
         self._setup = setup_of(contract.calling, contract.statement.negate)
         data = (
@@ -95,64 +104,57 @@ class RProgram(Program):
         except RecursionError:
             raise BridgeError("it is nested too deeply") from None
 
-    def _evaluated(self, ask: Ask, values: Floats) -> tuple[Floats, list[str | None]]:
-        # A function that draws random numbers gets a stream that follows from the points alone.
-        seed = zlib.crc32(values.tobytes()) >> 1
-        question = {"points": values.T, "seed": seed, "is_surveying": self.is_surveying}
-        reply = ask("evaluate", question).members()
-        messages: list[str | None] = [None] * len(values)
-        for place, text in zip(reply["failed"].values, reply["messages"].values, strict=True):
-            messages[int(place) - 1] = text
-        return np.array([reply["totals"].values, 1 - reply["warned"].values]), messages
-
     def evaluate(self, values: Floats) -> Evaluated:
         self.evaluations, self.round_trips = self.evaluations + len(values), self.round_trips + 1
-        if self._helpers and len(values) >= len(self._helpers):
-            asks, parts = (
-                [helper.ask for helper in self._helpers],
-                np.array_split(values, len(self._helpers)),
-            )
-            with ThreadPoolExecutor(len(asks)) as pool:
-                replies = list(pool.map(self._evaluated, asks, parts))
+        if self._shipment and len(values) > 1:
+            tasks = [(*own, self.is_surveying) for own in in_pieces(values)]
+            replies = self._shipment.map(Copy.evaluated, tasks)
+        elif self._helpers and len(values) >= len(self._helpers):
+            parts, count = np.array_split(values, len(self._helpers)), len(self._helpers)
+            with ThreadPoolExecutor(count) as pool:
+                replies = list(
+                    pool.map(Copy.evaluated, self._helpers, parts, [self.is_surveying] * count)
+                )
         else:
-            replies = [self._evaluated(self._ask, values)]
-        messages = [text for _, texts in replies for text in texts]
-        self._messages |= {
-            p.tobytes(): text for p, text in zip(values, messages, strict=True) if text is not None
-        }
+            replies = [evaluated(self._ask, values, self.is_surveying)]
         # A warning such as "NaNs produced" beside a finite total shows that na.rm dropped rows.
         totals, whole = np.concatenate([found for found, _ in replies], axis=1)
-        failed = np.array([text is not None for text in messages])
+        failed = np.array([text is not None for _, texts in replies for text in texts])
         return Evaluated(totals, np.zeros(len(values)), whole, failed)
 
     def by_row(self, values: Floats) -> Floats:
         return rows_from(self._ask, values, 1)
 
     def failure(self, point: Floats) -> BridgeError:
-        reason = self._messages[point.tobytes()]
+        """It is called again, here."""
+        (reason,) = evaluated(self._ask, point[None], self.is_surveying)[1]
+        reason = reason or "it did not fail when it was called there again"
         return BridgeError(f"Evaluator {self.name} failed at {self.shown(point)}: {reason}")
 
-    def spread(self, points: Floats) -> None:
+    def spread(self, points: Floats, executor: Executor | None) -> None:
         """Copies of the function go to other R processes, which must first agree with this one."""
-        if self._cores < 2 or self._helpers:
+        if (self._cores < 2 and not executor) or self._helpers or self._shipment:
             return
         bundle: dict[str, Any] = plain(self._ask("bundle", {}))
+        given = Path(bundle["file"]).read_bytes(), bundle["libraries"], bundle["home"], self._setup
+        expected = evaluated(self._ask, points, False)[0][0]
         try:
-            for _ in range(self._cores):
-                self._helpers.append(OwnSession(bundle["home"]))
-            expected = self._evaluated(self._ask, points)[0][0]
-            for helper in self._helpers:
-                helper.ask("load", {"bundle": bundle["file"]})
-                helper.ask("prepare", self._setup)
-                found, messages = self._evaluated(helper.ask, points)
+            if executor:
+                self._shipment = Shipment(executor, Copy(*given))
+                replies = self._shipment.map(Copy.evaluated, [(points, False)])
+            else:
+                self._helpers = [Copy(*given) for _ in range(self._cores)]
+                replies = [helper.evaluated(points, False) for helper in self._helpers]
+            for found, messages in replies:
                 if not np.allclose(found[0], expected, 1e-12, 0, equal_nan=True):
                     raise BridgeError(next(filter(None, messages), "its values differ"))
         except BridgeError as error:
+            failure = f"In another R process, {self.name} fails: {error}"
+            if executor:
+                raise BridgeError(failure) from None
             self.close()
             self._cores = 1
-            self.notes.append(
-                f"Only one core was used. In another R process, {self.name} fails: {error}"
-            )
+            self.notes.append(f"Only one core was used. {failure}")
 
     def close(self) -> None:
         while self._helpers:

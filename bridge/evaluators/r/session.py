@@ -41,7 +41,7 @@ class OwnSession:
     def __init__(self, home: str = "") -> None:
         program, service = rscript(home), shipped_folder("r_pkg") / "R" / "evaluator.R"
         self._scratch = tempfile.TemporaryDirectory(prefix="mcmcbridge-")
-        self._folder = Path(self._scratch.name)
+        self.folder = Path(self._scratch.name)
         if find_spec("rpy2"):
             command = [sys.executable, "-P", str(_STARTER)]
         else:
@@ -50,7 +50,7 @@ class OwnSession:
             )
             command = [program, "--no-init-file", "-e", code]
         self._process = subprocess.Popen(
-            [*command, str(service), str(self._folder)],
+            [*command, str(service), str(self.folder)],
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=2,
@@ -60,8 +60,8 @@ class OwnSession:
 
     def ask(self, kind: str, value: Any) -> Any:
         assert self._process.stdin is not None
-        (self._folder / "question.rds").write_bytes(serialised(value))
-        answer, began = self._folder / "answer.rds", time.monotonic()
+        (self.folder / "question.rds").write_bytes(serialised(value))
+        answer, began = self.folder / "answer.rds", time.monotonic()
         try:
             self._process.stdin.write(f"{kind}\n".encode())
             while not answer.exists():

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bridge import limits
+from bridge import limits, storage
 from bridge.arrays import Floats, Ints
 from bridge.chains.chains import Chains, Record
 from bridge.errors import BridgeError, counted, listed
@@ -160,8 +160,8 @@ def _filled(chains: list[_Chain], names: list[str], notes: list[str]) -> Chains:
     sheets = list({id(sheet): sheet for sheet, _ in chains}.values())
     kinds = list(dict.fromkeys(name for sheet in sheets for name in sheet.series))
     shape = len(chains), len(chains[0][1].rows)
-    limits.refuse_past(limits.CELLS, shape[0] * shape[1] * (len(names) + len(kinds)), "numbers")
-    draws = np.empty((shape[0] * shape[1], len(names)))
+    limits.refuse_past(limits.CELLS, shape[0] * shape[1] * len(kinds), "sampler statistics")
+    draws = storage.room_for(*shape, len(names)).reshape(shape[0] * shape[1], len(names))
     series = np.full((len(kinds), *shape), np.nan)
     for sheet in sheets:
         places = [place for place, (own, _) in enumerate(chains) if own is sheet]

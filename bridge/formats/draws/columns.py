@@ -118,7 +118,7 @@ def check_size(path: Path | None, rows: float, columns: int) -> None:
     """Before any room is made for the draws that a file claims."""
     where = f" in {path}" if path else ""
     limits.refuse_past(limits.COLUMNS, columns, f"columns{where}")
-    limits.refuse_past(limits.CELLS, int(rows * max(columns, 1)), f"numbers{where}")
+    limits.refuse_past(limits.KEPT_CELLS, int(rows * max(columns, 1)), f"numbers{where}")
     if path:
         check_unpacked(path, rows * (8 * columns + _BYTES_A_DRAW))
 

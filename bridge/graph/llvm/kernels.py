@@ -6,16 +6,19 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
+from typing import Any
 
 import llvmlite.binding as llvm
 import numpy as np
 
 from bridge.arrays import Floats
+from bridge.graph.llvm.lanewise import scipy_symbols
 from bridge.graph.llvm.lowering import Program, lower_batch, lower_single
 from bridge.graph.nodes import Graph
 
 _SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4, ctypes.c_int64)
 _CACHE_LINE = 64
+_OF_A_PROCESS = ("_engine", "_table", "_threads", "_function", "address", "arrays_address")
 _llvm_lock = threading.Lock()
 
 
@@ -45,6 +48,8 @@ def _compile(text: str, processor: Processor) -> llvm.ExecutionEngine:
     with _llvm_lock:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
+        for symbol, address in scipy_symbols(text).items():
+            llvm.add_symbol(symbol, address)
         target = llvm.Target.from_triple(llvm.get_process_triple())
         machine = target.create_target_machine(processor.name, processor.features, opt=1, jit=True)
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(text), machine)
@@ -57,6 +62,18 @@ class Kernel:
 
     def __init__(self, program: Program, processor: Processor) -> None:
         self._program = program
+        self._bind(processor)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Its code travels as text, so it does the same arithmetic wherever it is compiled."""
+        return {name: value for name, value in vars(self).items() if name not in _OF_A_PROCESS}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._bind(host_processor())
+
+    def _bind(self, processor: Processor) -> None:
+        program = self._program
         self._engine = _compile(program.text, processor)
         self._table = np.array([array.ctypes.data for array in program.arrays] or [0], np.uintp)
         self._threads = threading.local()

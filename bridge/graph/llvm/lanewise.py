@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib
+import re
 
 from bridge.graph.llvm.emitter import Vector
 
@@ -14,7 +15,15 @@ def from_c_library(name: str, *inputs: Vector) -> Vector:
 
 def from_scipy(name: str, *inputs: Vector) -> Vector:
     # Cython adds an int to each signature, which tells it whether to skip method dispatch.
-    return _each_lane(f"inttoptr (i64 {_scipy_address(name)} to ptr)", inputs, "i32 1")
+    symbol, kinds = f"scipy.{name}", ", ".join([*["double"] * len(inputs), "i32"])
+    inputs[0].function.module.globals[symbol] = f"declare double @{symbol}({kinds})"
+    return _each_lane(f"@{symbol}", inputs, "i32 1")
+
+
+def scipy_symbols(text: str) -> dict[str, int]:
+    """The addresses, in this process, of the functions that some code declares."""
+    names = re.findall(r"declare double @scipy\.(\w+)", text)
+    return {f"scipy.{name}": _scipy_address(name) for name in names}
 
 
 def _scipy_address(name: str) -> int:
