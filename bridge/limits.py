@@ -12,6 +12,8 @@ EFFECTS = 1_000_000
 """Random effects, which are not counted among the parameters."""
 PLAIN_EFFECTS = 300
 """Where they are sampled like any other parameter."""
+EFFECTS_OF_A_TOTAL = 1_000
+"""Where each one's slope costs evaluations of its own."""
 MATRIX_ROWS = 40
 """Of a covariance matrix that depends on parameters."""
 CATEGORIES = 100

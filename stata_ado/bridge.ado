@@ -337,8 +337,16 @@ program Evaluate, sortpreserve
         tempvar kept
         quietly generate long `kept' = _n
     }
+    if "`effects'" != "" quietly merge 1:1 _n using "$BRIDGE_folder/effects.dta", nogenerate
+    local place 0
     while "`key'" == "point" {
         SetPoint "`value'" "`predictors'" "`parameters'"
+        local ++place
+        foreach j of local effects {
+            local xb : word `j' of `predictors'
+            quietly replace `xb' = `xb' + __bridge`j'_`place'
+            drop __bridge`j'_`place'
+        }
         scalar `prior' = 0
         if "`style'" == "rows" quietly generate double `result' = .
         else scalar `result' = .
@@ -454,6 +462,7 @@ end
 program CleanUp
     capture file close $BRIDGE_in
     capture file close $BRIDGE_out
+    capture drop __bridge*
     if "$BRIDGE_fitting" == "1" Forget
     if "$BRIDGE_folder" != "" {
         * Without its request, a worker that is still running stops.

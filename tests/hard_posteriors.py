@@ -1,28 +1,73 @@
-"""Posteriors on which an independence sampler would quietly be wrong, with their true quantiles."""
+"""Posteriors on which a sampler would quietly be wrong, with their true quantiles.
 
-from dataclasses import dataclass
+Run as a script, it fits each over many seeds, built in and by callback, and exits with 1 if a
+wrong run said that it had converged, or a posterior that must converge did not.
+"""
+
+import argparse
+import itertools
+import re
+import sys
+import warnings
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 
 import numpy as np
-from scipy import optimize, stats
+import pandas as pd
+from helpers import ONE_ZERO, fit, model_of
+from scipy import integrate, optimize, special, stats
+
+import bridge
+from bridge.graph.llvm.kernels import PointKernel
+from bridge.graph.nodes import Graph
 
 PROBABILITIES = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
+WRONG = 4.5
+"""Standard errors. Chance alone gives one such error in 150,000."""
 
 
 @dataclass(frozen=True)
 class Hard:
-    """A model for one observation, y = 0, and the exact CDF of some of its parameters."""
+    """A model, and the exact CDF of some of its parameters. With none, it has no posterior."""
 
     options: str
     cdfs: dict
     must_converge: bool = True
+    by_callback: bool = True
+    """Whether it must converge without a gradient too."""
+    data: pd.DataFrame = field(default_factory=lambda: ONE_ZERO)
+    model: str = "y"
 
     @property
     def command(self):
-        return f"bayesmh y, {self.options}"
+        return f"{self.model}, {self.options}"
 
-    def quantiles(self, name):
-        cdf = self.cdfs[name]
-        return [optimize.brentq(lambda x, p=p: cdf(x) - p, -1e4, 1e4) for p in PROBABILITIES]
+    @cached_property
+    def quantiles(self):
+        return {
+            name: [
+                optimize.brentq(
+                    lambda x, f=cdf, p=p: f(x) - p, -1e12, 1e12, xtol=1e-30, maxiter=999
+                )
+                for p in PROBABILITIES
+            ]
+            for name, cdf in self.cdfs.items()
+        }
+
+
+def tabulated(grid, log_density):
+    """The CDF of the first axis of a density on a grid."""
+    density = np.exp(log_density - log_density.max()).reshape(len(grid), -1).sum(axis=1)
+    cdf = integrate.cumulative_trapezoid(density, grid, initial=0)
+    return lambda x: np.interp(x, grid, cdf / cdf[-1])
+
+
+def summed(term, count):
+    """A likelihood that is a sum over {x1}, {x2}, ..., and those names."""
+    names = [f"x{j}" for j in range(1, count + 1)]
+    return "+".join(term.replace("@", f"{{{name}}}") for name in names), f"{{{' '.join(names)}}}"
 
 
 def averaged(cdf_given_z):
@@ -31,30 +76,31 @@ def averaged(cdf_given_z):
     return lambda x: np.average(cdf_given_z(x, z), weights=stats.norm.pdf(z))
 
 
-def funnel(count, must_converge, written_out=False):
+def funnel(count, written_out=False):
     """Written out, it hides from the engine that v is the log of a variance."""
-    names = [f"x{j}" for j in range(1, count + 1)]
-    terms = "+".join(f"lnnormalden({{{name}}},exp({{v}}/2))" for name in names)
+    terms, names = summed("lnnormalden(@,exp({v}/2))", count)
     value, prior = (terms, "flat") if written_out else ("0", "normal(0,exp({v}))")
     return Hard(
-        f"likelihood(llf({value})) prior({{v}}, normal(0,9)) prior({{{' '.join(names)}}}, {prior})",
+        f"likelihood(llf({value})) prior({{v}}, normal(0,9)) prior({names}, {prior})",
         {
             "v": stats.norm(0, 3).cdf,
             "x1": averaged(lambda x, z: stats.norm.cdf(x / np.exp(1.5 * z))),
         },
-        must_converge,
+        must_converge=count < 5 or not written_out,
+        by_callback=count < 5,
     )
 
 
-def banana(sd, bend, noise, must_converge):
+def banana(sd, bend, noise, others=0):
+    more = f" prior({summed('@', others)[1]}, normal(0,1))" * bool(others)
     return Hard(
         f"likelihood(llf(-0.5*({{a}}/{sd})^2 - 0.5*(({{b}} - {bend}*{{a}}^2)/{noise})^2)) "
-        "prior({a b}, flat)",
+        f"prior({{a b}}, flat){more}",
         {
             "a": stats.norm(0, sd).cdf,
             "b": averaged(lambda x, z: stats.norm.cdf(x, bend * (sd * z) ** 2, noise)),
         },
-        must_converge,
+        by_callback=noise == 1 and not others,
     )
 
 
@@ -69,7 +115,99 @@ def two_modes(distance, share, sd):
     return Hard(f"likelihood(llf(ln({density}))) prior({{a b}}, flat)", {"a": cdf})
 
 
+def skewed(count, shape):
+    terms, names = summed(f"{shape}*@-exp(@)", count)
+    cdfs = dict.fromkeys(["x1", f"x{count}"], stats.loggamma(shape).cdf)
+    return Hard(f"likelihood(llf({terms})) prior({names}, flat)", cdfs)
+
+
+def separation(count):
+    """Each coefficient predicts five outcomes perfectly, and only its prior bounds it."""
+    terms, names = summed("5*ln(invlogit(@))", count)
+    grid = np.linspace(-10, 80, 9001)
+    cdf = tabulated(grid, 5 * special.log_expit(grid) - grid**2 / 200)
+    cdfs = dict.fromkeys(["x1", f"x{count}"], cdf)
+    return Hard(f"likelihood(llf({terms})) prior({names}, normal(0,100))", cdfs, True, count < 5)
+
+
+def schools(is_centred):
+    """Rubin's (1981) eight, written so that the engine cannot see the hierarchy."""
+    y, sd = np.array([28, 8, -3, 7, -1, 1, 18, 12]), np.array([15, 10, 16, 11, 9, 11, 10, 18])
+    tau, mu = np.linspace(0, 120, 2401), np.linspace(-20, 30, 501)
+    logs = stats.norm.logpdf(y, mu[:, None], np.hypot(sd, tau[:, None, None])).sum(axis=2)
+    logs += stats.norm.logpdf(mu, 0, 5) + stats.cauchy.logpdf(tau, 0, 5)[:, None]
+    effect = "{xJ}" if is_centred else "{mu}+{tau}*{xJ}"
+    own = "lnnormalden({xJ},{mu},{tau})" if is_centred else "lnnormalden({xJ})"
+    terms = (
+        f"lnnormalden({y[j]},{effect},{sd[j]})+{own}".replace("J", str(j + 1)) for j in range(8)
+    )
+    return Hard(
+        f"likelihood(llf({'+'.join(terms)})) prior({summed('@', 8)[1]}, flat) "
+        "prior({mu}, normal(0,25)) prior({tau}, halfcauchy(5))",
+        {"tau": tabulated(tau, logs), "mu": tabulated(mu, logs.T)},
+        must_converge=not is_centred,
+        by_callback=False,
+    )
+
+
+def label_switching(count):
+    """The components lie so far apart that each mean's posterior is a mixture of normals."""
+    centres, names = 14.0 * np.arange(count), summed("@", count)[1]
+    y = centres[:, None] + stats.norm.ppf((np.arange(12) + 0.5) / 12)
+    means = y.sum(axis=1) / 12.0001
+    return Hard(
+        f"likelihood(llf(ln({summed('normalden(y,@,1)', count)[0]}))) prior({names}, normal(0,1e4))",
+        {"x1": lambda x: stats.norm.cdf(x, means, 12.0001**-0.5).mean()},
+        by_callback=count < 3,
+        data=pd.DataFrame({"y": y.ravel()}),
+    )
+
+
+def product_ridge():
+    a = np.linspace(-14, 14, 28_001)
+    logs = stats.norm.logpdf(a, 0, 3) + stats.norm.logpdf(2, 0, np.hypot(0.3, 3 * a))
+    options = "likelihood(llf(lnnormalden(2,{a}*{b},.3))) prior({a b}, normal(0,9))"
+    return Hard(options, dict.fromkeys("ab", tabulated(a, logs)), by_callback=False)
+
+
+def scaled(unit, origin=0):
+    """A logit on a predictor whose standard deviation is `unit`, and whose mean is `origin`."""
+    rng = np.random.default_rng(5)
+    x = rng.normal(size=60)
+    y, slope, level = rng.logistic(size=60) < x, np.linspace(-1.5, 5, 1301), np.linspace(-3, 3, 121)
+    logs = special.log_expit((2 * y - 1) * (slope[:, None, None] * x + level[:, None])).sum(axis=2)
+    data = pd.DataFrame({"y": y * 1, "x": origin + unit * x})
+    cdfs = {"y:x": tabulated(slope / unit, logs)}
+    return Hard("likelihood(logit) prior({y:}, flat)", cdfs, data=data, model="y x")
+
+
+def improper(density, names="a b"):
+    return Hard(f"likelihood(llf({density})) prior({{{names}}}, flat)", {}, False, False)
+
+
 HARD = {
+    "skewed in twenty": skewed(20, 20),
+    "separation": separation(2),
+    "separation in twenty": separation(20),
+    "schools, centred": schools(True),
+    "schools, not centred": schools(False),
+    "two labels": label_switching(2),
+    "three labels": label_switching(3),
+    "four labels": label_switching(4),
+    "only the sum identified": Hard(
+        "likelihood(llf(lnnormalden({a}+{b},.01))) prior({a b}, normal(0,1e4))",
+        {"a": stats.norm(0, 5000**0.5).cdf},
+    ),
+    "only the product identified": product_ridge(),
+    "a scale of 1e-6": scaled(1e-6),
+    "a scale of 1e9": scaled(1e9),
+    "a mean of 1e6 sds": scaled(1e3, 1e9),
+    "improper, flat": improper("-{a}^2 + 0*{b}"),
+    "improper, one way": improper("ln(invlogit({a})) - {b}^2"),
+    "improper, a line": improper("-({a}+{b})^2"),
+    "improper, a curve": improper("-(({b}-{a}^2)*10)^2"),
+    "improper, a product": improper("-(({a}*{b}-2)*3)^2"),
+    "improper, slow tails": improper("-ln(1+{a}^2+{b}^2)"),
     "cauchy": Hard("likelihood(t(1,1)) prior({y:_cons}, flat)", {"y:_cons": stats.cauchy.cdf}),
     "cauchy pair": Hard(
         "likelihood(llf(-ln(1+{a}^2) - ln(1+({b}-3)^2))) prior({a b}, flat)",
@@ -79,20 +217,23 @@ HARD = {
         "likelihood(llf(0)) prior({a b c d e}, t(0,1,3))",
         {"a": stats.t(3).cdf, "e": stats.t(3).cdf},
     ),
-    "funnel": funnel(2, True),
-    "deep funnel": funnel(9, True),
-    "funnel written out": funnel(2, True, written_out=True),
-    "deep funnel written out": funnel(9, False, written_out=True),
-    "banana": banana(10, 0.03, 1, True),
-    "thin ridge": banana(2, 1, 0.05, False),
+    "funnel": funnel(2),
+    "deep funnel": funnel(9),
+    "funnel written out": funnel(2, written_out=True),
+    "deep funnel written out": funnel(9, written_out=True),
+    "banana": banana(10, 0.03, 1),
+    "banana in twenty": banana(10, 0.03, 1, others=18),
+    "thin ridge": banana(2, 1, 0.05),
     "modes near": two_modes(6, 0.3, 1),
     "modes far": two_modes(20, 0.3, 1),
     "minor mode": two_modes(20, 0.05, 1),
     "narrow mode": two_modes(12, 0.4, 0.5),
+    "half as wide, 20 sds off": two_modes(20, 0.3, 0.5),
+    "a tenth as wide, 20 sds off": two_modes(20, 0.3, 0.1),
+    "200 sds off": two_modes(200, 0.3, 1),
     "mirrored modes": Hard(
         "likelihood(llf(-0.5*((abs({a})-30))^2)) prior({a}, normal(0,1e8))",
         {"a": lambda x: 0.5 * (stats.norm.cdf(x, -30) + stats.norm.cdf(x, 30))},
-        must_converge=True,
     ),
     "boundary": Hard(
         "likelihood(normal(1)) prior({y:_cons}, uniform(1,100))",
@@ -118,12 +259,73 @@ def errors_in_standard_errors(hard, chains):
     from arviz_stats.base import array_stats
 
     errors = []
-    for name in hard.cdfs:
+    for name, quantiles in hard.quantiles.items():
         draws = chains.draws[:, :, chains.names.index(name)]
-        for probability, quantile in zip(PROBABILITIES, hard.quantiles(name), strict=True):
+        for probability, quantile in zip(PROBABILITIES, quantiles, strict=True):
             below = (draws <= quantile).astype(float)
-            size = array_stats.ess(below, method="mean")
+            size = array_stats.ess(below, method="mean") if np.ptp(below) else below.size
             errors.append(
                 (below.mean() - probability) / np.sqrt(probability * (1 - probability) / size)
             )
-    return np.array(errors)
+    return np.array(errors or [np.inf])
+
+
+@cache
+def _as_a_function(name):
+    """Its log likelihood as a black box, and its parameters' names within a vector."""
+    hard = HARD[name]
+    model = model_of(hard.data, hard.command)
+    kernel = PointKernel(Graph(model.parameters.point, (model.log_likelihood,)))
+    return lambda theta: kernel(np.asarray(theta))[0], model.names
+
+
+def fit_by_callback(name, seed):
+    function, names = _as_a_function(name)
+    priors = re.findall(r"prior\((.*?)\)(?= prior|$)", HARD[name].options)
+    priors = [text.replace("{y:}", f"{{{' '.join(names)}}}").replace(":", "_") for text in priors]
+    plain = " ".join(f"{{{own.replace(':', '_')}}}" for own in names)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", bridge.ConvergenceWarning)
+        found = bridge.bayesmh(
+            llevaluator=function, parameters=plain, prior=priors, callback=True, rseed=seed
+        )
+    found.names = names
+    return found.result, found
+
+
+def outcome(name, seed, by_callback):
+    """The sampler; and "right", "warned", or "silent" if it was wrong and did not say so."""
+    hard = HARD[name]
+    if by_callback:
+        result, chains = fit_by_callback(name, seed)
+    else:
+        result, chains = fit(hard.data, f"{hard.command} rseed({seed})")
+    if not result.scalars["converged"]:
+        return result.macros["method"], "warned"
+    is_right = np.abs(errors_in_standard_errors(hard, chains)).max() < WRONG
+    return result.macros["method"], "right" if is_right else "silent"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(HARD))
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--first", type=int, default=1)
+    options, failed = parser.parse_args(), False
+    seeds = range(options.first, options.first + options.seeds)
+    with ProcessPoolExecutor() as pool:
+        for name, by_callback in itertools.product(options.names, [False, True]):
+            given = itertools.repeat(name), seeds, itertools.repeat(by_callback)
+            methods, verdicts = map(Counter, zip(*pool.map(outcome, *given), strict=True))
+            hard = HARD[name]
+            must = hard.must_converge and (hard.by_callback or not by_callback)
+            fails = bool(verdicts["silent"] or (must and verdicts["warned"] > len(seeds) // 20))
+            counts = " ".join(f"{verdicts[x]:3} {x}" for x in ("right", "warned", "silent"))
+            route = "callback" if by_callback else "built in"
+            print(f"{name:28} {route} {counts} {'FAILS' * fails:5} {dict(methods)}", flush=True)
+            failed |= fails
+    return failed
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -30,7 +30,7 @@ CASES = [
     (f"y x, {N} prior({{y:}}, normal(0,days))", "an argument is a variable"),
     (f"y x, {N} {P} mcmcsiz(5) burnn(3)", "Option burnn is not allowed with bayesmh. Did you mean burnin?"),
     (f"y x, {N} {P} mcmcsize(-5)", "mcmcsize() needs a whole number"),
-    (f"y x, {N} {P} mcmcsize(1e9)", "Too many numbers to keep"),
+    (f"y x, {N} {P} mcmcsize(1e9)", "Too many draws to keep"),
     (f"y x, {N} {P} rseed(1) rseed(2)", "more than once"),
     (f"y x, {N} {P} clevel(.95)", "clevel() needs a number between 10 and 99.99"),
     (f"y x, {N} {P} method(gibs)", "method(gibs) is not known"),

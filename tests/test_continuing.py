@@ -238,3 +238,12 @@ def test_draws_that_no_disk_could_hold_are_refused_with_the_figure(frame, monkey
     monkeypatch.setattr("shutil.disk_usage", lambda _: type("", (), {"free": 2e9}))
     with pytest.raises(BridgeError, match=r"need 4.0 GB in .*2.0 GB free.*thinning"):
         bridge.Session(frame).run(f"{LOGIT} mcmcsize(100000000)")
+
+
+def test_effects_without_a_gradient_are_extended_exactly(frame, monkeypatch):
+    monkeypatch.setattr("bridge.sampling.multilevel._LARGEST_MISFIT", 0)
+    given = {"data": frame, "prior": {"{y:}": "flat", "{var_U}": "igamma(1,1)"}, "rseed": 1}
+    given |= {"llevaluator": lambda xb, y: -((y - xb) ** 2) / 2, "callback": True, "burnin": 120}
+    whole = bridge.bayesmh("y x U[a]", **given, mcmcsize=860)
+    assert whole.macros["method"] == "refresh"
+    assert_same_draws(bridge.bayesmh("y x U[a]", **given, mcmcsize=730).extend(130), whole)

@@ -434,3 +434,47 @@ def test_the_prefix_takes_another_prior_for_the_effects_and_margins_a_new_group(
 def test_ids_that_would_merge_are_refused():
     with pytest.raises(bridge.BridgeError, match="too long to be told apart"):
         bridge.bayes("mixed y || g:", data=grouped().assign(g=lambda d: d.g + 10**17))
+
+
+def _by_row(xb, b):
+    return b * xb - np.logaddexp(0, xb)
+
+
+def _in_total(xb, b):
+    return _by_row(xb, b).sum()
+
+
+@pytest.mark.parametrize(
+    ("groups", "size", "function", "method"),
+    [(30, 6, _in_total, "independence"), (300, 2, _by_row, "refresh")],
+)
+def test_effects_mix_well_in_an_evaluator_that_is_called_back(groups, size, function, method):
+    d = grouped(groups, size)
+    given = {"data": d, "prior": {"{b:}": "normal(0,1e4)", "{var_U}": "igamma(1,1)"}, "rseed": 1}
+    exact = bridge.bayesmh("b x U[g]", likelihood="logit", **given).summary()
+    given |= {"llevaluator": function, "callback": True, "burnin": 500}
+    found = bridge.bayesmh("b x U[g]", **given, mcmcsize=3000)
+    table = found.summary()
+    assert (found.macros["method"], found.converged) == (method, True)
+    assert table.ess_bulk.min() > 300 and found.scalars["evaluations"] < 35_000
+    assert (abs(table["mean"] - exact["mean"]) < 4 * np.hypot(table.mcse, exact.mcse)).all()
+
+
+@pytest.mark.parametrize("host", ["stata", "r"])
+def test_hosts_are_given_predictors_with_the_effects_in_them(host, new_stata):
+    """The translation is compared with the host at posterior draws, effects and all."""
+    grouped(12, 4).to_stata("groups.dta", write_index=False)
+    rest = f"prior({{b:}}, normal(0,9)) prior({{var_U var_V}}, igamma(1,1)) {QUICK}"
+    if host == "r":
+        Path("f.R").write_text("f <- function(xb, b) b * xb - log1p(exp(xb))")
+        line = f"bayesmh b U[g] c.x#V[top] if h > 1, llevaluator(f, source(f.R)) {rest}"
+        shown = bridge.Session("groups.dta").run(line).text
+    else:
+        stata = new_stata(14)
+        stata.type(
+            "use groups.dta, clear\nprogram f\nargs lnfj xb\n"
+            "quietly replace `lnfj' = $MH_y * `xb' - ln(1 + exp(`xb')) if $MH_touse\nend"
+        )
+        shown = stata.type(f"bridge bayesmh b U[g] c.x#V[top] if h > 1, llevaluator(f) {rest}")
+        assert not [name for name in stata.data if name.startswith("__")]
+    assert "was translated, and agreed" in shown

@@ -189,9 +189,10 @@ def test_the_federalist_example_runs(library):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="sends a POSIX signal")
-def test_ctrl_c_at_the_terminal_stops_the_run_and_leaves_r_usable(library):
+def test_ctrl_c_at_the_terminal_keeps_the_draws_and_leaves_r_usable(library):
     code = """run <- function(...) bayesmh(am ~ mpg, mtcars, likelihood = "logit", prior = c("{am:}" = "flat"), ...)
-    cat(tryCatch(run(thinning = 1e5, dots = TRUE), interrupt = function(e) "stopped"), run()$converged)"""
+    part <- withCallingHandlers(run(thinning = 1e5, dots = TRUE), mcmcbridge_interrupt = function(w) cat("stopped "))
+    cat(part$scalars$mcmcsize < 1e4, run()$converged)"""
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     process = subprocess.Popen(**r_command(code, library), **pipes, start_new_session=True)
@@ -199,7 +200,7 @@ def test_ctrl_c_at_the_terminal_stops_the_run_and_leaves_r_usable(library):
     with process:
         assert "Simulation" in process.stderr.read(200)
         os.killpg(process.pid, signal.SIGINT)
-        assert process.communicate(timeout=60)[0] == "stopped TRUE"
+        assert process.communicate(timeout=60)[0] == "stopped TRUE TRUE"
     living, deadline = ["pgrep", "-g", str(process.pid), "-r", "R,S,D"], time.monotonic() + 30
     while subprocess.run(living, capture_output=True, check=False).stdout:
         assert time.monotonic() < deadline, "the worker outlives R"

@@ -173,7 +173,7 @@ def test_a_long_run_shows_the_time_left(frame, capsys, monkeypatch, terminal):
     bridge.Session(frame).run(f"bayesmh {LINEAR}")
     out, err = capsys.readouterr()
     assert out == ""
-    assert re.search(r"Simulation.*50%.*0:00:0\d left", err)
+    assert re.search(r"Simulation.*25%.*0:00:0\d left", err)
     assert ("\x1b[" in err) == terminal
 
 

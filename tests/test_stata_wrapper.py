@@ -231,18 +231,46 @@ def once_sampling(stata, action):
     stata.before_statement = watch
 
 
-def test_break_stops_the_worker_and_leaves_nothing(stata):
-    stata.type(f"bridge bayesmh {LOGIT}")
-
+def test_break_keeps_the_draws_so_far_and_they_can_be_extended(stata):
     def press():
         assert workers(stata) and stat.S_IMODE(run_folders(stata)[0].stat().st_mode) == 0o700
         raise StataError(1, "--Break--")
 
     once_sampling(stata, press)
+    code, shown = failure(stata, f"{ENDLESS.replace('100000', '20000')} checkpoint(run.ckpt)")
+    assert code == 1 and "was interrupted" in shown and not run_folders(stata)
+    size = stata.e["mcmcsize"]
+    assert stata.e["stopped"] == "interrupt" and 0 < size < 10_000
+    stata.type("bridge bayesmh, extend(3)")
+    assert stata.e["mcmcsize"] == size + 3 and "stopped" not in stata.e
+
+
+def test_a_second_break_stops_the_worker_and_leaves_nothing(stata):
+    stata.type(f"bridge bayesmh {LOGIT}")
+
+    def again(_):
+        if stata.globals.get("BRIDGE_heard") and list(run_folders(stata)[0].glob("break")):
+            stata.before_statement = None
+            raise StataError(1, "--Break--")
+
+    def press():
+        stata.before_statement = again
+        raise StataError(1, "--Break--")
+
+    once_sampling(stata, press)
     assert failure(stata, ENDLESS)[0] == 1
     wait_until(lambda: not workers(stata) and not run_folders(stata))
-    assert stata.e == {}
     assert "Median" in stata.type(f"bridge bayesmh {LOGIT}")
+
+
+def test_a_failed_extension_leaves_the_results_and_groups_are_posted_as_one(stata, survey):
+    stata.type("bridge bayes, over(a) mcmcsize(500) rseed(1): logit sick x if a < 3")
+    assert stata.e["N"] == stata.column("e(sample)").sum() == (survey.a < 3).sum()
+    assert stata.e["b"].columns[2] == "a2_sick:x"
+    stata.type("bridge bayes, extend(100)
+quietly replace x = x + 1")
+    assert "in memory differ" in " ".join(failure(stata, "bridge bayes, extend(100)")[1].split())
+    assert stata.e["mcmcsize"] == 600
 
 
 def test_a_worker_that_dies_gives_a_message_and_no_earlier_results(stata):

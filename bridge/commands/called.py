@@ -10,7 +10,7 @@ from bridge import limits
 from bridge.arrays import Floats, Ints
 from bridge.commands.estimates import Estimates
 from bridge.errors import BridgeError
-from bridge.evaluators.calling import Calling, OwnFunction
+from bridge.evaluators.calling import Calling, Gathered, OwnFunction, Predictor
 from bridge.graph.nodes import Node, constant
 from bridge.model.expressions import Scope
 from bridge.model.likelihoods import Likelihood
@@ -31,19 +31,32 @@ class CalledOutlook(Outlook):
     def _inputs(self, scope: Scope) -> list[Node]:
         return []
 
+    def _predictor(self, form: str, scope: Scope) -> Predictor:
+        columns, places = self.fixed(form, scope)
+        if law := self.offset_of(form):
+            columns, places = [*columns, law.offset(scope).value], [*places, len(self._places)]
+        effects = [
+            Gathered(own, values, self._place(loading))
+            if isinstance(loading, str)
+            else Gathered(own, values * loading)
+            for own, values, loading in self.effects(form, scope)
+        ]
+        return Predictor(np.reshape(columns, (-1, len(scope.rows))).T, places, effects)
+
     def calling(self, fit: Estimates, rows: Ints) -> Calling:
         """The function is given what an evaluator of the model would be."""
         scope, names = self.scope_on(rows), fit.chains.names
-        designs = [self.design(form, scope) for form in self.forms]
-        for form, (columns, places) in zip(self.forms, designs, strict=True):
-            if law := self.offset_of(form):
-                columns.append(law.offset(scope).value)
-                places.append(len(self._places))
-        used, hidden = {j for _, places in designs for j in places}, effects_in(fit.chains)
+        designs, hidden = (
+            [self._predictor(form, scope) for form in self.forms],
+            effects_in(fit.chains),
+        )
+        used: set[int | None] = {j for design in designs for j in design.places}
+        for term in (term for design in designs for term in design.effects):
+            used.update(np.unique(term.places).tolist(), [term.loading])
         others = [x for place, x in enumerate(names) if place not in used and x not in hidden]
         scalars = fit.macros["evalparams"].split() if "evalparams" in fit.macros else others
         return Calling(
-            [(np.reshape(columns, (-1, len(rows))).T, places) for columns, places in designs],
+            designs,
             [name.rpartition(":")[2] for name in scalars],
             list(map(self._place, scalars)),
             bool(fit.macros["eqnames"]),
@@ -74,7 +87,7 @@ class CalledSimulator(Simulator):
 
     def _with_ones(self, points: Floats) -> Floats:
         """An offset is a column whose coefficient, 1, stands after the parameters."""
-        has_offset = any(points.shape[1] in places for _, places in self.calling.designs)
+        has_offset = any(points.shape[1] in own.places for own in self.calling.designs)
         return np.column_stack([points, np.ones(len(points))]) if has_offset else points
 
     def on_rows(self, chosen: Ints) -> Simulator:

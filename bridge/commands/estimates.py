@@ -42,6 +42,7 @@ _METHOD_TITLES = {
     "nuts": "No-U-turn sampling",
     "nuts-gibbs": "No-U-turn and Gibbs sampling",
     "gibbs": "Metropolis-Hastings and Gibbs sampling",
+    "refresh": "Blockwise Metropolis-Hastings sampling",
     "several": "Several samplers",
     "rwmh": "Random-walk Metropolis-Hastings sampling",
 }

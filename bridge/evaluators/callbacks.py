@@ -5,12 +5,13 @@ there only rejects the point. At the start, or among likely values, it stops the
 """
 
 import hashlib
+from collections.abc import Callable
 
 import numpy as np
 
 from bridge.arrays import Bools, Floats
+from bridge.errors import BridgeError
 from bridge.evaluators.programs import Evaluated, Program
-from bridge.model.transforms import Transform
 from bridge.sampling.optimise import Mode
 from bridge.sampling.runs import Supervisor
 
@@ -22,7 +23,7 @@ class Callbacks:
     def __init__(self, program: Program) -> None:
         self._program, self.supervisor = program, Supervisor()
         self._failures: list[Floats] = []
-        self._mode: tuple[Mode, Transform] | None = None
+        self._mode: tuple[Mode, Callable[[Floats], Floats]] | None = None
         self._is_first = False
         self._full_count: float | None = None
 
@@ -30,15 +31,15 @@ class Callbacks:
         """The next point is the start."""
         self._is_first = True
 
-    def watch(self, mode: Mode, transform: Transform) -> None:
-        self._mode = mode, transform
+    def watch(self, mode: Mode, points_of: Callable[[Floats], Floats]) -> None:
+        self._mode = mode, points_of
         self._refuse_likely(np.array(self._failures))
 
     def _refuse_likely(self, values: Floats) -> None:
         if self._mode is None or not len(values):
             return
-        mode, transform = self._mode
-        steps = (transform.unconstrain(values) - mode.point) @ np.linalg.pinv(mode.frame, rcond=0).T
+        mode, points_of = self._mode
+        steps = (points_of(values) - mode.point) @ np.linalg.pinv(mode.frame, rcond=0).T
         distances = np.nan_to_num(np.linalg.norm(steps, axis=1), nan=np.inf)
         if distances.min() < np.sqrt(len(mode.point)) + _MARGIN:
             raise self._program.failure(values[distances.argmin()])
@@ -83,6 +84,14 @@ class Callbacks:
         finally:
             program.is_surveying = before
         return np.asarray(found.value + found.log_prior)
+
+    def by_row(self, values: Floats) -> Floats | None:
+        program = self._program
+        program.evaluations += len(values)
+        try:
+            return program.by_row(values)
+        except BridgeError:
+            return None
 
     def literal(self, values: Floats) -> Floats:
         return self._call(values)[0]

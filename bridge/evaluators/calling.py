@@ -3,13 +3,35 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from bridge.arrays import Floats
+from bridge.arrays import Floats, Ints
 from bridge.model.expressions import Scope
 
 
+class Gathered(NamedTuple):
+    """A term of random effects: for each row, the place of its effect and what multiplies it."""
+
+    places: Ints
+    values: Floats
+    loading: int | None = None
+    """The place of a parameter that multiplies them all."""
+
+    def at(self, points: Floats) -> Floats:
+        own = points[..., self.places] * self.values
+        return own if self.loading is None else own * points[..., self.loading, None]
+
+
+class Predictor(NamedTuple):
+    matrix: Floats
+    places: list[int]
+    """Of the parameters that it multiplies."""
+    effects: list[Gathered]
+
+    def at(self, point: Floats) -> Floats:
+        return sum((own.at(point) for own in self.effects), self.matrix @ point[self.places])
+
+
 class Calling(NamedTuple):
-    designs: list[tuple[Floats, list[int]]]
-    """For each predictor, a matrix and the places of the parameters that it multiplies."""
+    designs: list[Predictor]
     scalars: list[str]
     places: list[int]
     """Of the scalars."""

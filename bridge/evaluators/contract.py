@@ -5,8 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from bridge import limits
-from bridge.arrays import Floats
-from bridge.evaluators.calling import Calling
+from bridge.evaluators.calling import Calling, Gathered, Predictor
 from bridge.graph.nodes import columns_of
 from bridge.model.declarations import Declarations, extra_parameters
 from bridge.model.parameters import Parameter
@@ -23,8 +22,8 @@ class Contract:
         uses = [use for name in self.equations for use in parameters.uses.get(name, ())]
         is_whole = parameters.effect_count <= limits.PLAIN_EFFECTS
         is_whole &= all(use.effects.members[0].coefficient for use in uses)
-        self.left_out = [] if is_whole else [j for x in uses for j in parameters.places(x.effects)]
-        """The random effects that a host is not told of. It can check a translation without."""
+        self.lists_effects = is_whole
+        """Whether Stata's vector of coefficients holds the random effects. Its predictors do."""
         self.coefficients = [
             p
             for p in parameters.declared
@@ -46,15 +45,20 @@ class Contract:
         places = [parameters.positions[parameter] for parameter in self.scalars]
         return Calling(designs, names, places, self.has_outcomes, scope)
 
-    def _design(self, equation: str) -> tuple[Floats, list[int]]:
+    def _design(self, equation: str) -> Predictor:
         parameters = self.declared.parameters
         matrix, places = parameters.forms[equation].matrix, parameters.form_positions(equation)
-        columns = columns_of(matrix) if matrix else np.zeros((0, self.rows))
-        for use in () if self.left_out else parameters.uses.get(equation, ()):
-            is_own = use.effects.codes == np.arange(len(use.effects.members))[:, None]
-            columns = np.vstack([columns, is_own * use.values.value])
-            places += parameters.places(use.effects).tolist()
-        return columns.T, places
+        effects = [
+            Gathered(
+                parameters.places(effects)[np.maximum(effects.codes, 0)],
+                values.value * (1.0 if isinstance(loading, Parameter) else loading),
+                parameters.positions[loading] if isinstance(loading, Parameter) else None,
+            )
+            for effects, _, values, loading in parameters.uses.get(equation, ())
+        ]
+        return Predictor(
+            columns_of(matrix).T if matrix else np.zeros((self.rows, 0)), places, effects
+        )
 
     def _stubs(self, equation: str) -> list[str]:
         """`MH_y2x` starts the names for the second equation; a lone one also has `MH_x`."""

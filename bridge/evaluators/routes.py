@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from bridge import limits
 from bridge.arrays import Bools, Floats
 from bridge.errors import BridgeError
 from bridge.evaluators.callbacks import Callbacks
@@ -125,13 +124,8 @@ class Routes:
 
     def _called(self, strict: bool = True) -> Model:
         assert self._live is not None
-        if self._contract.left_out:
-            raise BridgeError(
-                f"Evaluator {self.program.name} must be called back, as {self.obstacle}. That is "
-                f"supported for up to {limits.PLAIN_EFFECTS} random effects, written as i.g or "
-                "reffects(g)."
-            )
-        callback = Callback(self._live.strict if strict else self._live.literal, self.program.batch)
+        evaluate = self._live.strict if strict else self._live.literal
+        callback = Callback(evaluate, self.program.batch, self._live.by_row)
         model = evaluated_model(self._statement, self._declared, [constant(0)] * 2, callback)
         return replace(model, rows_at=self.program.by_row if self.program.outlives_fit else None)
 
@@ -179,7 +173,7 @@ class Routes:
         self._live.begin()
         self.program.is_surveying = True
         methods = setup(self.model)
-        self._live.watch(methods.survey.first, methods.target.transform)
+        self._live.watch(methods.survey.first, methods.points_of)
         nearby = self._neighbourhood(methods)
         self.program.spread(nearby[:_CHECKED_DRAWS], self._live.supervisor.executor)
         if self._live.leaves_out_rows(nearby):
@@ -261,7 +255,6 @@ class Routes:
     def _compare(self, translation: Translation, values: Floats, has_floats: bool) -> None:
         assert self._live is not None
         values = self._allowed(values)
-        values[:, self._contract.left_out] = 0
         ours, theirs = self._at(translation.literal, values), self._live.for_comparison(values)
         ours, theirs = (np.where(np.isfinite(x), x, np.nan) for x in (ours, theirs))
         # Far below the mode, 1 - normal(x) and its like magnify the last digit of either side.

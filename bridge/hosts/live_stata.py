@@ -21,6 +21,7 @@ from bridge.evaluators.stata.translate import StataProgram
 from bridge.formats.dataset import Column, Dataset
 from bridge.formats.draws.registry import read_chains
 from bridge.formats.dta import read_dta
+from bridge.formats.dta_bytes import write_columns
 from bridge.graph.ops import LARGEST
 from bridge.hosts.protocol import Channel, Fields
 from bridge.model.sample import Sample
@@ -28,7 +29,7 @@ from bridge.model.variables import label_of
 from bridge.report.result import Table
 from bridge.syntax.model import Formula, Qualifiers
 
-_LONGEST_NAME = 32
+_LONGEST_NAME, _MOST_CELLS = 32, 2_000_000
 DAYS_KEPT = 7
 
 
@@ -182,6 +183,21 @@ class _LiveProgram(StataProgram):
     def __init__(self, contract: Contract, stata: LiveStata) -> None:
         super().__init__(contract, stata)
         self._stata, self._members = stata, [*contract.coefficients, *contract.scalars]
+        designs = [] if contract.lists_effects else contract.calling.designs
+        self._effects = {j: own.effects for j, own in enumerate(designs, 1) if own.effects}
+        if self._effects:
+            rows = contract.declared.parameters.variables.data.row_count * len(self._effects)
+            self.batch = max(1, min(self.batch // len(self._effects), _MOST_CELLS // rows))
+
+    def _write_effects(self, values: Floats) -> None:
+        """What the random effects add to each predictor, as a variable for each point."""
+        scope = self.contract.declared.sample.scope
+        parts = np.zeros((len(self._effects), len(values), scope.variables.data.row_count))
+        for part, terms in zip(parts, self._effects.values(), strict=True):
+            part[:, scope.rows] = sum(term.at(values) for term in terms)
+        names = [f"__bridge{j}_{k + 1}" for j in self._effects for k in range(len(values))]
+        columns = list(parts.reshape(len(names), -1))
+        write_columns(self._stata.channel.folder / "effects.dta", names, [columns])
 
     def evaluate(self, values: Floats) -> Evaluated:
         found = self._ask(values, self._style_at(values)).T
@@ -241,6 +257,9 @@ class _LiveProgram(StataProgram):
         weight = request["weight"] if contract.declared.sample.weight else ""
         yield "program", contract.statement.program
         yield "style", style
+        if self._effects:
+            self._write_effects(values)
+            yield "effects", " ".join(map(str, self._effects))
         yield "errors", "shown" if shows_errors else "hidden"
         for name, text in (
             contract.macros | {"MH_touse": request["touse"], "MH_w": weight}

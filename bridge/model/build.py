@@ -35,6 +35,8 @@ class Callback(NamedTuple):
     """From values[point, parameter] to what they add to the log [likelihood or prior, point]."""
     batch: int
     """Points to a round trip: few enough for progress to show, where a host is slow."""
+    by_row: Callable[[Floats], Floats | None]
+    """What the evaluator returns as [point, row], unless it fails or cannot say."""
 
 
 @dataclass(frozen=True)

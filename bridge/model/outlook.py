@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from bridge import limits
 from bridge.arrays import Floats, Ints
 from bridge.errors import BridgeError, Code, listed
 from bridge.graph import nodes, structure
@@ -114,14 +113,14 @@ class Outlook(ABC):
             values *= scope.column(atom).value
         return values
 
-    def _fixed(self, equation: str, scope: Scope) -> tuple[list[Floats], list[int]]:
+    def fixed(self, equation: str, scope: Scope) -> tuple[list[Floats], list[int]]:
         own = [row for row in self._recipe["coefficients"] if row[0] == equation]
         return [self._column(x, scope) for *_, x in own], [self._place(x) for _, x, _ in own]
 
     def _uses(self, forms: list[str]) -> list[tuple[Recipe, list[Any]]]:
         return [(x, use) for x in self._recipe["effects"] for use in x["uses"] if use[0] in forms]
 
-    def _effects(self, equation: str, scope: Scope) -> Iterator[tuple[Ints, Floats, str | float]]:
+    def effects(self, equation: str, scope: Scope) -> Iterator[tuple[Ints, Floats, str | float]]:
         """For each term: the place of each row's effect, its multiplier, and the loading."""
         for effects, (_, slopes, loading) in self._uses([equation]):
             _, names, codes = members_in(effects, self.variables, scope.rows)
@@ -130,30 +129,13 @@ class Outlook(ABC):
             places = np.array([self._places[name] if name else -1 for name in names])[codes]
             yield np.maximum(places, 0), self._column(slopes, scope) * (places >= 0), loading
 
-    def design(self, equation: str, scope: Scope) -> tuple[list[Floats], list[int]]:
-        """The columns of a linear form, and the places of their coefficients among the draws."""
-        columns, places = self._fixed(equation, scope)
-        for own, values, loading in self._effects(equation, scope):
-            used = np.unique(own).tolist()
-            remedy = " Give the simulator as an expression."
-            limits.refuse_past(limits.PLAIN_EFFECTS, len(used), "random effects", remedy)
-            if isinstance(loading, str):
-                raise BridgeError(
-                    f"A function cannot be given a predictor with {{{loading}}}.{remedy}"
-                )
-            columns, places = (
-                [*columns, *((own == j) * values * loading for j in used)],
-                places + used,
-            )
-        return columns, places
-
     def _form(self, equation: str, scope: Scope) -> Node:
-        (columns, places), value = self._fixed(equation, scope), constant(0)
+        (columns, places), value = self.fixed(equation, scope), constant(0)
         if places:
             across = Axis("coefficients", len(places))
             chosen = structure.gather(self.point, nodes.index(places, across))
             value = structure.matvec(nodes.matrix(columns, scope.axis, across), chosen)
-        for own, values, loading in self._effects(equation, scope):
+        for own, values, loading in self.effects(equation, scope):
             term = structure.gather(self.point, nodes.index(own, scope.axis)) * data(
                 values, scope.axis
             )

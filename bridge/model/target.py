@@ -11,7 +11,7 @@ from bridge.arrays import Floats
 from bridge.graph.derivatives import NoDerivativeError, gradient
 from bridge.graph.evaluate import evaluate, operation_count
 from bridge.graph.llvm.kernels import BatchKernel, PointKernel
-from bridge.graph.nodes import Graph, Node
+from bridge.graph.nodes import Graph, Node, constant
 from bridge.graph.ops import LARGEST
 from bridge.model.build import Model
 from bridge.model.transforms import Effects, Transform
@@ -117,6 +117,15 @@ class Target:
             return None
         return PointKernel(Graph(self.graph.point, (*self.graph.outputs, slope)))
 
+    @cached_property
+    def has_gradient(self) -> bool:
+        """It is known without compiling."""
+        try:
+            gradient(sum(self.graph.outputs, constant(0)), self.graph.point)
+        except NoDerivativeError:
+            return False
+        return not self.costly
+
     def slopes(self, points: Floats) -> Floats | None:
         """The gradient at each point, if there is one."""
         if (kernel := self.gradient_kernel) is None:
@@ -155,7 +164,7 @@ class CallbackTarget(Target):
     def __init__(self, model: Model, transform: Transform | None = None) -> None:
         super().__init__(model, transform)
         assert model.callback is not None
-        (self._callback, self.batch), self._lock = model.callback, threading.Lock()
+        (self._callback, self.batch, _), self._lock = model.callback, threading.Lock()
         self.cost, self.noisy = _OPERATIONS_IN_A_CALLBACK, True
 
     @cached_property
@@ -174,8 +183,12 @@ class CallbackTarget(Target):
 
     def densities(self, points: Floats, compiled: bool = True) -> Densities:
         parts = np.array(self.batch_kernel(points))
-        self._add_to(parts, self.transform.constrain(points))
+        self._add_to(parts, self._constrained(points))
         return Densities(*parts)
+
+    @cached_property
+    def _constrained(self) -> Callable[[Floats], Floats]:
+        return self.transform.constrainer(self.batch)
 
     def bound(self, values: Floats) -> tuple[Callable[[], None], Floats]:
         own, out = super().bound(values)
@@ -191,5 +204,8 @@ class CallbackTarget(Target):
 
 
 def target_of(model: Model, effects: Sequence[Effects] = ()) -> Target:
-    transform = Transform(model.parameters.point, model.supports, effects)
+    return target_on(model, Transform(model.parameters.point, model.supports, effects))
+
+
+def target_on(model: Model, transform: Transform) -> Target:
     return (CallbackTarget if model.callback else Target)(model, transform)

@@ -19,7 +19,8 @@ from bridge.graph.nodes import Graph, constant
 from bridge.graph.ops import LOG_ROOT_2PI
 from bridge.model.build import Model
 from bridge.model.standardised import Column, Expansion, Hierarchy, Standardised
-from bridge.model.target import Densities, Target
+from bridge.model.target import Densities, Target, target_on
+from bridge.sampling.differences import Differences
 from bridge.sampling.optimise import Mode, find_mode, probe
 from bridge.sampling.streams import Purpose, stream
 
@@ -28,7 +29,7 @@ _STEP_LENGTHS = np.array([1, 0.5, 0.2, 0.05, 0.01, 0.001, 0])
 _SETTLED, _EXACT, _NEGLIGIBLE = 0.3, 0.01, 1e-7
 _LEAST_COST_TO_COMPILE_SLOPES = 10**6
 _COST_OF_A_LONG_SEARCH = 2 * 10**6
-_CELLS_AT_ONCE = 1 << 21
+_CELLS_AT_ONCE, _DIFFERENCE = 1 << 21, 0.02
 
 
 class Collapsed(Target):
@@ -51,7 +52,8 @@ class Collapsed(Target):
             for own in (whole.improper_priors, whole.endless, whole.bounded)
         )
         self.log_concave, self.noisy, self.cost = False, whole.noisy, 2 * whole.cost
-        self._counts = whole._counts
+        self._counts, self.costly, self.batch = whole._counts, whole.costly, whole.batch
+        self.cost = whole.cost if self.costly else self.cost
 
     def with_noise(self, rng: np.random.Generator) -> "Collapsed":
         return Collapsed(self.whole, self.core, self._signs, rng)
@@ -108,15 +110,18 @@ class Collapse:
 
 
 class _Expander:
-    def __init__(self, hierarchy: Hierarchy, plain: Target, start: Floats) -> None:
+    def __init__(self, model: Model, hierarchy: Hierarchy, plain: Target, start: Floats) -> None:
         self._hierarchy, self._plain, free = hierarchy, plain, hierarchy.base.free
-        rest = sum(plain.graph.outputs, constant(0))
+        rest = sum(plain.graph.outputs[not plain.has_gradient :], constant(0))
+        self._differences = (
+            None if plain.has_gradient else Differences(model, hierarchy, plain, start)
+        )
         for column, mean in hierarchy.means.items():
             pull = hierarchy.prior_pull(column, lambda x: x.of(free) - hierarchy.means[x])
             rest += structure.total((column.of(free) - mean) * pull, column.axis) / 2
         graph = Graph(free, (gradient(rest, free) * hierarchy.noise,))
         self._slopes: Callable[[Floats], Floats] = lambda points: evaluate(graph, points)[0]
-        if plain.cost > _LEAST_COST_TO_COMPILE_SLOPES:
+        if plain.has_gradient and plain.cost > _LEAST_COST_TO_COMPILE_SLOPES:
             kernel = PointKernel(graph)
             self._slopes = lambda points: np.array(list(map(kernel, points)))
         self._regressors = Graph(free, (hierarchy.regressors(free), hierarchy.noise))
@@ -143,6 +148,9 @@ class _Expander:
         hierarchy, count = self._hierarchy, len(self._nudges)
         for _ in range(6):
             slopes = self._slopes(points := self._around(point))
+            if self._differences:
+                noise = evaluate(self._regressors, points)[1][:, None]
+                slopes += noise * self._differences(points, _DIFFERENCE * self.steps)
             if np.isfinite(slopes[:, hierarchy.is_effect]).all():
                 break
             self.steps /= 10
@@ -198,7 +206,7 @@ class _Expander:
 
 def collapse(model: Model, plain: Target, start: Floats, seed: int) -> Collapse:
     hierarchy, rng = Hierarchy(model, plain.transform), stream(seed, Purpose.SEARCH, 0, 2)
-    expand, core, point = _Expander(hierarchy, plain, start), hierarchy.core, start
+    expand, core, point = _Expander(model, hierarchy, plain, start), hierarchy.core, start
     signs, height = rng.choice([-1.0, 1.0], len(start)), -math.inf
     signs[core] = 0
 
@@ -217,7 +225,7 @@ def collapse(model: Model, plain: Target, start: Floats, seed: int) -> Collapse:
             heights = heights if np.isfinite(heights).any() else plain.log_density(trials)
             # The bound is rough, so a long step that is nearly as good is better.
             point = trials[np.argmax(heights >= np.max(heights) - 0.1 * np.sum(signs**2) ** 0.5)]
-        whole = Target(model, transform)
+        whole = target_on(model, transform)
         collapsed = Collapsed(whole, core, signs)
         mode = find_mode(collapsed, values)
         plain.count(whole.evaluations)

@@ -13,6 +13,7 @@ from bridge.sampling.attempt import INTERRUPTED, Attempt, Course
 from bridge.sampling.blocks import ParameterBlock
 from bridge.sampling.driver import merit, sample
 from bridge.sampling.methods import Methods
+from bridge.sampling.multilevel import MultilevelMethods
 from bridge.sampling.nuts import Nuts
 from bridge.sampling.optimise import Mode
 from bridge.sampling.proposal import Proposal
@@ -101,6 +102,9 @@ def _taken_up(
 def _sampler_of(methods: Methods, blocks: list[ParameterBlock], saved: Resumable) -> Sampler[Any]:
     if saved.method == "rwmh":
         return methods.walk(blocks, saved.starts[0])
+    if saved.method == "refresh":
+        assert isinstance(methods, MultilevelMethods) and saved.proposal
+        return methods.refresher(saved.proposal)
     if saved.method.startswith("nuts"):
         return Nuts(methods.target, 0)
     return methods.independent(saved.method, saved.proposal)

@@ -69,14 +69,8 @@ def _ladder(methods: Methods, blocks: list[ParameterBlock]) -> Iterator[Attempt]
         attempt = methods.independence()
         if not attempt.faults:
             yield attempt
-    if target.costly:
-        # A random walk costs a round trip at every step, so it comes last.
-        yield methods.mixture(None)
-        yield methods.random_walk(blocks, from_mode=True)
-        return
     if target.gradient_kernel is None:
-        yield (witness := methods.random_walk(blocks, from_mode=True))
-        yield methods.mixture(witness)
+        yield from methods.without_gradient(blocks)
         return
     yield (witness := methods.nuts(USUAL_ACCEPTANCE))
     if (

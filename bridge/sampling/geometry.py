@@ -7,7 +7,7 @@ import numpy as np
 from bridge import limits
 from bridge.arrays import Floats
 from bridge.graph.derivatives import NoDerivativeError, gradient
-from bridge.graph.nodes import Node, constant
+from bridge.graph.nodes import Node
 from bridge.model.build import Model
 from bridge.model.standardised import Hierarchy
 from bridge.model.target import Target, target_of
@@ -44,17 +44,15 @@ def _obstacle(model: Model, target: Target, settings: Simulation) -> str:
     """Why random effects must be sampled like any other parameter, if they must."""
     if settings.method == "rwmh":
         return "method(rwmh)"
-    if model.callback:
-        return "an evaluator that is called back"
     if target.transform.discrete:
         return "models with discrete parameters"
     is_all = model.parameters.effect_count == target.dimension
     if is_all and not Hierarchy(model, target.transform).core.size:
         return "models with no other parameter"
     try:
-        gradient(sum(target.graph.outputs, constant(0)), target.graph.point)
+        gradient(model.log_prior, model.parameters.point)
     except NoDerivativeError:
-        return "models with a function that has no gradient"
+        return "priors with a function that has no gradient"
     return ""
 
 

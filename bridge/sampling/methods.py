@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -287,6 +287,15 @@ class Methods:
         sampler = self.walk(blocks, (starts := np.array([values for values, _ in given]))[0])
         course = self._begun("rwmh", sampler, lambda c: sampler.start(*given[c - 1], c), starts)
         return self.completed(course)
+
+    def without_gradient(self, blocks: list[ParameterBlock]) -> Iterator[Attempt]:
+        if self.target.costly:
+            # A random walk costs a round trip at every step, so it comes last.
+            yield self.mixture(None)
+            yield self.random_walk(blocks, from_mode=True)
+        else:
+            yield (witness := self.random_walk(blocks, from_mode=True))
+            yield self.mixture(witness)
 
     def drifting(self, blocks: list[ParameterBlock]) -> Attempt:
         """A run that shows the user what an improper posterior does."""

@@ -1,12 +1,14 @@
 """The samplers for a model with random effects. Modes and proposals concern only its core."""
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bridge.arrays import Floats
 from bridge.model.target import Target
+from bridge.report.progress import Progress
 from bridge.sampling.attempt import Attempt
 from bridge.sampling.blocks import ParameterBlock
 from bridge.sampling.collapse import Collapse, Collapsed
@@ -14,7 +16,9 @@ from bridge.sampling.independence import Reach, Source
 from bridge.sampling.methods import Methods
 from bridge.sampling.metric import Frame
 from bridge.sampling.nuts import USUAL_ACCEPTANCE
+from bridge.sampling.pilot import run_pilot
 from bridge.sampling.proposal import Draws, Proposal, Site
+from bridge.sampling.refresh import Refresh
 from bridge.sampling.runs import Supervisor
 from bridge.sampling.starts import Starts
 from bridge.sampling.streams import Purpose, stream
@@ -101,4 +105,27 @@ class MultilevelMethods(Methods):
         return self._from_proposal("independence", Proposal((site,), np.ones(1), 7))
 
     def witness(self, blocks: list[ParameterBlock]) -> Attempt:
-        return self.nuts(USUAL_ACCEPTANCE)
+        return self.nuts(USUAL_ACCEPTANCE) if self.target.has_gradient else self._refreshed()
+
+    def without_gradient(self, blocks: list[ParameterBlock]) -> Iterator[Attempt]:
+        yield self._refreshed()
+
+    def refresher(self, proposal: Proposal) -> Refresh:
+        return Refresh(self.target, self._hierarchy.core, proposal, self.seed, self.settings.burnin)
+
+    def _refreshed(self) -> Attempt:
+        """Unless the pilot's weights were healthy, the core's proposal is fitted to the bound."""
+        pilot = self.pilot if self.suits_proposals else None
+        if pilot is None or pilot.complaint:
+            pilot = run_pilot(self._core, self.survey.modes, 0, self.seed, Progress())
+        sampler = self.refresher(pilot.proposal)
+        points = [self._nuts_start(chain + 1)[0] for chain in range(self.settings.chains)]
+        starts = self.target.transform.constrain(np.array(points))
+        course = self._begun(
+            "refresh",
+            sampler,
+            lambda chain: sampler.start(points[chain - 1]),
+            starts,
+            pilot.proposal,
+        )
+        return self.completed(course)

@@ -138,6 +138,14 @@ arguments_for <- function(job, question) {
   c(job$arguments, as.list(data)[columns], stats::setNames(list(data)[seq_along(place)], place))
 }
 
+predictor_at <- function(design, point) {
+  value <- drop(design$matrix %*% point[design$places])
+  for (term in design$effects) {
+    value <- value + point[term$places] * term$values * prod(point[term$loading])
+  }
+  value
+}
+
 answer_prepare <- function(job, question) {
   arguments <- arguments_for(job, question)
   names <- if (is.null(job$names)) question$names else job$names
@@ -152,7 +160,7 @@ answer_prepare <- function(job, question) {
   keywords <- keywords_for(job, question)
   job$call <- if (question$by_predictors) {
     function(point) {
-      predictors <- lapply(question$designs, function(x) drop(x$matrix %*% point[x$places]))
+      predictors <- lapply(question$designs, predictor_at, point)
       bound(c(predictors, stats::setNames(as.list(point[question$places]), keywords)))
     }
   } else {

@@ -105,7 +105,7 @@ class BoundFunction:
     def at(self, point: Floats) -> Any:
         vector = point[self._places].view(_Named)
         vector.names = self._names
-        return self.call(vector, [matrix @ point[own] for matrix, own in self._designs])
+        return self.call(vector, [design.at(point) for design in self._designs])
 
     def by_row(self, points: Floats, seed: int) -> Floats:
         with _own_random_numbers(seed):
@@ -224,7 +224,11 @@ class PythonProgram(Program):
             raise BridgeError(_described(error, self._file)) from None
 
     def by_row(self, values: Floats) -> Floats:
-        return self._bound.by_row(values, 0) * (-1 if self.contract.statement.negate else 1)
+        try:
+            return self._bound.by_row(values, 0) * (-1 if self.contract.statement.negate else 1)
+        except Exception as error:
+            cause = _described(error, self._file)
+            raise BridgeError(f"Evaluator {self.name} failed: {cause}") from error
 
     def evaluate(self, values: Floats) -> Evaluated:
         self.evaluations, self.round_trips = self.evaluations + len(values), self.round_trips + 1

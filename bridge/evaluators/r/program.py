@@ -8,7 +8,7 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.errors import BridgeError
-from bridge.evaluators.calling import Calling
+from bridge.evaluators.calling import Calling, Predictor
 from bridge.evaluators.contract import Contract
 from bridge.evaluators.programs import (
     Evaluated,
@@ -30,10 +30,22 @@ from bridge.graph.nodes import Node
 from bridge.sampling.remote import Shipment
 
 
+def _design_for_r(design: Predictor) -> dict[str, Any]:
+    effects = [
+        {
+            "places": places + 1,
+            "values": values,
+            "loading": None if loading is None else loading + 1,
+        }
+        for places, values, loading in design.effects
+    ]
+    return {"matrix": design.matrix, "places": np.array(design.places) + 1, "effects": effects}
+
+
 def setup_of(calling: Calling, negate: bool) -> dict[str, Any]:
     return {
         "by_predictors": calling.by_predictors,
-        "designs": [{"matrix": x, "places": np.array(own) + 1} for x, own in calling.designs],
+        "designs": list(map(_design_for_r, calling.designs)),
         "places": np.array(calling.places) + 1,
         "names": calling.scalars,
         "rows": calling.scope.rows + 1,
