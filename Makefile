@@ -42,7 +42,7 @@ r:
 
 # In ABI mode rpy2 needs no R to be built, and then works with any.
 $(BIN)/.installed: pyproject.toml uv.lock | $(UV)
-	RPY2_CFFI_MODE=ABI $(UV) sync --frozen --extra r --extra netcdf --python $(PYTHON)
+	RPY2_CFFI_MODE=ABI $(UV) sync --frozen --all-extras --python $(PYTHON)
 	$(BIN)/python -m compileall -q bridge
 	touch $@
 

@@ -1,5 +1,7 @@
 """mcmcbridge: a fast Bayesian MCMC engine that speaks the language of Stata's bayesmh."""
 
+from bridge.api.bart import bayesbart
+from bridge.api.factor import bayesfactor
 from bridge.api.fit import (
     ConvergenceWarning,
     bayes,
@@ -9,6 +11,7 @@ from bridge.api.fit import (
     read_chains,
     write_chains,
 )
+from bridge.api.mark import bayesmark
 from bridge.api.results import Chains, Fit, LossWarning
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
@@ -23,6 +26,9 @@ __all__ = [
     "Result",
     "Session",
     "bayes",
+    "bayesbart",
+    "bayesfactor",
+    "bayesmark",
     "bayesmh",
     "compare",
     "do",

@@ -188,6 +188,9 @@ def test_a_small_fit_does_not_wait_for_heavy_libraries(wages):
         "docs/do-files.md",
         "docs/functions.md",
         "docs/postestimation.md",
+        "docs/capture-recapture.md",
+        "docs/bayes-factors.md",
+        "docs/bart.md",
     ],
 )
 def test_the_examples_in_the_manual_run(page):

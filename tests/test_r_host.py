@@ -354,7 +354,16 @@ def test_what_we_serialise_is_what_r_would_have_made():
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/r.md", "docs/functions.md", "docs/postestimation.md"]
+    "page",
+    [
+        "README.md",
+        "docs/r.md",
+        "docs/functions.md",
+        "docs/postestimation.md",
+        "docs/capture-recapture.md",
+        "docs/bayes-factors.md",
+        "docs/bart.md",
+    ],
 )
 def test_the_examples_in_the_manual_run(library, page):
     blocks = re.findall(r"```r\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

@@ -10,6 +10,7 @@ from conftest import ROOT
 from standin import Stata
 
 from bridge.cli import main
+from bridge.commands import analyses
 from bridge.commands.estimators.call import ESTIMATORS
 from bridge.report.smcl import escaped
 from bridge.syntax import prefix, scan
@@ -74,6 +75,9 @@ def test_the_help_names_every_option_and_its_examples_run(stata_data):
     main(["install", "stata", "--dir", "ado"])
     stata = Stata(Path("ado").absolute(), Path.cwd(), 14)
     stata.natives["sysuse"] = lambda stata, name: stata.execute(f'use "{stata_data / name}.dta"')
+    # The self-contained methods run the examples of their own pages.
+    own = [path for path in WRAPPER.glob("*.sthlp") if path.stem[7:] not in analyses.COMMANDS]
+    pages = "".join(path.read_text() for path in sorted(own))
     lines = re.findall(r"\{phang[23]\}\{cmd:(?:\. )?(.*)\}\{p_end\}", pages)
     shown = stata.type("\n".join(lines).replace(escaped("{"), "{").replace(escaped("}"), "}"))
     assert shown.count("Median") == 7 and "mylogit was translated" in shown

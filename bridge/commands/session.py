@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bridge.commands import (
+    analyses,
     bayesgraph,
     bayesmh,
     chain_files,
@@ -40,6 +41,7 @@ COMMANDS: dict[str, Callable[[State, str], Result]] = {
     "chains": chain_files.run,
     "graph": bayesgraph.graph,
     **postestimation.COMMANDS,
+    **analyses.COMMANDS,
 }
 _PREFIXES = ["bridge", "QUIetly", "Noisily"]
 UNSUPPORTED = (

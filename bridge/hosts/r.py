@@ -160,6 +160,17 @@ def _command(host: _LiveR, given: Request) -> Any:
     return result_for_r(result, state.estimates if result.is_fit else None, {})
 
 
+def _analysis(host: _LiveR, given: Request) -> Any:
+    state = (session := Session()).state
+    state.host = host
+    state.data = from_r_frame(given["data"]) if given["data"] else _session().state.data
+    options = as_options(plain(given["options"]) or {})
+    result = session.run(f"{plain(given['command'])} {plain(given['main'])}, {options}")
+    fitted = state.estimates if result.is_fit else None
+    chains = chains_for_r(state.loaded, True, {}) if state.loaded and not fitted else None
+    return {"result": result_for_r(result, fitted, {}), "chains": chains}
+
+
 def _do(host: _LiveR, given: Request) -> Any:
     found: list[dict[str, Any]] = []
 
@@ -281,6 +292,7 @@ _ACTIONS: dict[str, Callable[[_LiveR, Request], Any]] = {
     "fit": _fit,
     "bayes": _bayes,
     "command": _command,
+    "analysis": _analysis,
     "do": _do,
     "afterwards": _afterwards,
     "outcomes": _outcomes,

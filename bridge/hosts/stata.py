@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from bridge.chains.chains import Chains
-from bridge.commands import postestimation, session
+from bridge.commands import analyses, postestimation, session
 from bridge.commands.ereturn import Returned, r_matrices, returned
 from bridge.commands.estimates import holds_fit
 from bridge.commands.state import State
@@ -46,7 +46,7 @@ def run_command(channel: Channel, request: dict[str, str]) -> None:
     state.host = LiveStata(channel, request)
     state.data_file = Path(request["filename"]) if request["filename"] else None
     main = scan.partition(line, ",")[0].removeprefix("bridge").replace(":", " : ", 1).split()
-    is_afterwards = bool(main) and main[0] in postestimation.COMMANDS
+    is_afterwards = bool(main) and main[0] in (*postestimation.COMMANDS, *analyses.COMMANDS)
     is_ours = not main or is_afterwards or main[0] in ("bayesmh", "bayes", "chains")
     if not is_ours and scan.spelt(main[0], [*session.COMMANDS, "ESTimates"]):
         raise BridgeError(f"{main[0]} is Stata's own command: type it without bridge.")
@@ -66,6 +66,9 @@ def run_command(channel: Channel, request: dict[str, str]) -> None:
         _post_loaded(channel, request, state, result)
     elif state.posted is not earlier:
         _post(channel, request, state)
+    elif state.loaded and main[:1] and main[0] in analyses.COMMANDS:
+        _post_loaded(channel, request, state, result)
+        _return_all(channel, request, result)
     elif table := result.raw_tables.get("variables"):
         write_columns(channel.folder / "new.dta", table.columns, [list(table.values.T)])
         channel.send("variables", [])

@@ -1,0 +1,5 @@
+"""bayesbart, from Python."""
+
+
+def bayesbart() -> None:
+    raise NotImplementedError

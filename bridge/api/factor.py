@@ -1,0 +1,5 @@
+"""bayesfactor, from Python."""
+
+
+def bayesfactor() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""bayesmark, from Python."""
+
+
+def bayesmark() -> None:
+    raise NotImplementedError

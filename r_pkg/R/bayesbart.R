@@ -1,0 +1,1 @@
+bayesbart <- function() NULL

@@ -1,0 +1,1 @@
+bayesfactor <- function() NULL

@@ -1,0 +1,1 @@
+bayesmark <- function() NULL
