@@ -22,7 +22,7 @@ from bridge.errors import listed
 from bridge.evaluators.routes import Routes
 from bridge.formats.dataset import Dataset
 from bridge.formats.draws.registry import Destination
-from bridge.model.build import Model, build_model
+from bridge.model.build import AnalysisStatement, Model, build_model
 from bridge.model.observations import signature_of
 from bridge.model.priors.influence import influential_defaults
 from bridge.model.recipe import recipe_of
@@ -51,6 +51,10 @@ def run(state: State, text: str) -> Result:
 
 def run_prefix(state: State, text: str) -> Result:
     return _run(state, parse_prefix(text))
+
+
+def run_lowered(state: State, command: Bayesmh) -> Result:
+    return _run(state, command)
 
 
 def _run(state: State, command: Bayesmh | Prefixed | Reporting) -> Result:
@@ -93,6 +97,8 @@ def _data_for(state: State, command: Bayesmh | Prefixed) -> tuple[Qualifiers, Da
         qualifiers = command.qualifiers
     else:
         statement, words, qualifiers = command.model, command.text, command.model.qualifiers
+    if isinstance(statement, AnalysisStatement) and (own := statement.own_data()):
+        return qualifiers, own
     is_evaluated = isinstance(statement, EvaluatorStatement)
     given = state.host.data_for(qualifiers, None if is_evaluated else words)
     qualifiers, data = given or (qualifiers, state.data)
@@ -142,7 +148,8 @@ class Estimation:
         about: dict[str, Any] = {"aliases": parameters.variables.aliases}
         if hidden := [own.label for own in parameters.hidden]:
             about["effects"] = hidden
-        return Chains(self.model.names, draws, likelihood, posterior, layout, about)
+        sampled = Chains(self.model.names, draws, likelihood, posterior, layout, about)
+        return self.model.with_derived(sampled)
 
     def dry_run(self) -> Result:
         model, command = self.model, self.command
@@ -205,10 +212,11 @@ class Estimation:
         scalars |= {"dic": float(own["dic"].mean()), "lml_lm": float(own["lmetropolis"].mean())}
         scalars |= {"evaluations": evaluations} | (routes.work if routes else {})
         main = without_effects(chains)
+        starts = model.extended(attempt.starts)[:, np.isin(whole.names, main.names)]
         by_chain = Table(
             [str(chain + 1) for chain in range(settings.chains)],
             ["arate", *main.names],
-            np.column_stack([run.acceptance, attempt.starts[:, np.isin(model.names, main.names)]]),
+            np.column_stack([run.acceptance, starts]),
         )
         estimates = Estimates(
             chains,

@@ -78,12 +78,14 @@ def _evaluator(model: Model, statement: EvaluatorStatement) -> Statement:
 def model_summary(model: Model, command: Bayesmh, has_expressions: bool = True) -> str:
     declared, statement = model.declared, command.model
     likelihood = [_likelihood(model, part, command, has_expressions) for part in declared.parts]
+    if model.analysis:
+        likelihood = [Statement(*line) for line in model.analysis.likelihood]
     if isinstance(statement, EvaluatorStatement):
         likelihood.insert(0, _evaluator(model, statement))
         if statement.gives_posterior:
             return layout.model_summary({"Posterior": likelihood})
     sections: dict[str, list[Statement]] = {"Likelihood": likelihood, "Prior": [], "Hyperprior": []}
-    for prior in model.priors:
+    for prior in model.analysis.priors if model.analysis else model.priors:
         texts, groups = prior.shown, dict[tuple[bool, str, str], list[Parameter]]()
         if len(set(texts.values())) > _MOST_PRIORS_LISTED:
             texts = dict.fromkeys(texts, str(prior.written))
@@ -141,7 +143,7 @@ def levels(model: Model) -> tuple[str, str]:
             f"{counts.min():,.0f}, avg {counts.mean():,.1f}, max {counts.max():,.0f}"
         )
     if not lines:
-        return "", ""
+        return "", model.analysis.data_summary if model.analysis else ""
     return layout.listing("Multilevel structure", lines), layout.listing(
         "Groups", [*sizes.values()]
     )
@@ -204,6 +206,8 @@ def macros(model: Model, command: Bayesmh, layout_names: list[str]) -> dict[str,
             "extravars": contract.macros["MH_extravars"],
             "passthruopts": statement.passthru,
         }
+    elif model.analysis:
+        stored, priors = stored | model.analysis.macros, model.analysis.priors
     else:
         stored["likelihood"] = model.declared.parts[0].law.family.name
     for number, part in enumerate(model.declared.parts if len(model.declared.parts) > 1 else (), 1):

@@ -28,6 +28,8 @@ class Display:
     """What melabel calls the variance components."""
     ratio: str = ""
     """The option of that kind that the fit was given."""
+    percentiles: list[float] = field(default_factory=list)
+    """If there are any, the table has them and the mode."""
 
     @classmethod
     def of(cls, model: Model, command: Bayesmh) -> "Display":
@@ -44,6 +46,7 @@ class Display:
             dict(command.wrapped.ratios) if command.wrapped else {},
             dict(command.wrapped.variances) if command.wrapped else {},
             command.reporting.ratio,
+            list(model.analysis.percentiles) if model.analysis else [],
         )
 
     def heading(self, reporting: Reporting) -> str:

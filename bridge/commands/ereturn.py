@@ -41,6 +41,10 @@ def returned(estimates: Estimates, result: Result) -> Returned:
     matrices = {
         name: Table([name], names, spread([summary.column(name)])) for name in _BY_PARAMETER
     }
+    if more := list(summary.columns[len(summaries.COLUMNS) :]):
+        matrices["mode"] = Table(["mode"], names, spread([summary.column("mode")]))
+        rows = [name.replace(".", "_") for name in more[1:]]
+        matrices["percentiles"] = Table(rows, names, spread(list(map(summary.column, more[1:]))))
     matrices["cri"] = Table(["lower", "upper"], names, spread([lower, upper]))
     matrices["Cov"] = Table(names, names, covariance)
     chain_names = [f"chain{chain}" for chain in estimates.by_chain.rows]

@@ -18,7 +18,7 @@ from bridge.formats.draws.registry import read_chains
 from bridge.model.build import Model
 from bridge.post.criteria import harmonic_mean
 from bridge.post.selection import without_effects
-from bridge.post.summary import summarise
+from bridge.post.summary import percentile_grids, summarise, with_percentiles
 from bridge.report import estimates as layout
 from bridge.report.numbers import general, significant
 from bridge.report.result import Result, Table, json_number
@@ -127,12 +127,17 @@ class Estimates:
         own = harmonic_mean(self.chains) if name == "hmean" else self.criteria[name]
         return float(own[np.array(numbers) - 1 if numbers else slice(None)].mean())
 
+    def _summary(self, chains: Chains, diagnostics: Diagnostics, reporting: Reporting) -> Table:
+        levels = self.display.percentiles
+        table = summarise(chains, diagnostics, reporting)
+        return with_percentiles(table, chains, levels, has_mode=bool(levels))
+
     def result(self, reporting: Reporting, notes: list[str]) -> Result:
-        table = summarise(self.main, self.diagnostics, reporting)
+        table = self._summary(self.main, self.diagnostics, reporting)
         tables, shown = {"summary": table}, self.display.shown(self.chains, reporting)
         if shown.names != self.main.names or self.display.heading(reporting):
             tables = {
-                "summary": summarise(shown, diagnose(shown.draws), reporting),
+                "summary": self._summary(shown, diagnose(shown.draws), reporting),
                 "parameters": table,
             }
         remarks = [*self.remarks, *self.display.remarks(shown, reporting)]
@@ -168,7 +173,7 @@ class Estimates:
             reporting.table and self._table(tables["summary"], shown, reporting, remarks),
         ]
         return Result(
-            self.macros.get("prefix", "bayesmh"),
+            self.macros.get("prefix", self.macros["cmd"]),
             "\n\n".join(part for part in parts if part),
             [*notes, *filter(None, [self.route]), *self.verdict, *remarks],
             scalars,
@@ -187,6 +192,7 @@ class Estimates:
         rows, order = ([other.get(x, x) for x in own] for own in (table.rows, shown.layout))
         renamed = Table(rows, table.columns, table.values)
         text = layout.summary_table(renamed, order, self.level_labels, *given)
+        text = "\n\n".join([text, *percentile_grids(renamed, self.level_labels)])
         return "\n".join(filter(None, [text, layout.paragraphs("Note", remarks)]))
 
     def _initial_summary(self) -> str:

@@ -64,6 +64,10 @@ class Forecast:
         number: int | None = None,
     ) -> None:
         self.fit, self._functions = state.fit(), state.simulators
+        if self.fit.macros["cmd"] == "bayesmark":
+            raise BridgeError(
+                "Predictions and predictive checks are not supported after bayesmark."
+            )
         self.points = self.fit.chains.draws.reshape(-1, len(self.fit.chains.names))
         texts = [options.text(name) for name in ("simulate", "expected")]
         self._own = [Formula.parse(text) if text else None for text in texts]

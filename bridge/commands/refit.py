@@ -19,6 +19,10 @@ from bridge.syntax.prefix import Prefixed, parse_prefix
 
 def command_of(fit: Estimates) -> Bayesmh | Prefixed:
     name, text = scan.first_word(fit.macros["cmdline"])
+    if name == "bayesmark":
+        from bridge.analyses.mark.command import parse_bayesmark
+
+        return parse_bayesmark(text)
     command = parse_prefix(text) if name == "bayes" else parse_bayesmh(text)
     assert isinstance(command, Bayesmh | Prefixed)
     return command

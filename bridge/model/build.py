@@ -2,8 +2,9 @@
 
 import hashlib
 import operator
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 from bridge.arrays import Floats, Ints
 from bridge.chains.chains import Chains
 from bridge.errors import BridgeError, listed
+from bridge.formats.dataset import Dataset
 from bridge.graph import structure
 from bridge.graph.nodes import Axis, Node, constant, data, index
 from bridge.model.contributions import Contribution, contribution
@@ -35,6 +37,24 @@ class Callback(NamedTuple):
     """From values[point, parameter] to what they add to the log [likelihood or prior, point]."""
     batch: int
     """Points to a round trip: few enough for progress to show, where a host is slow."""
+
+
+class Analysis(NamedTuple):
+    """What a method that writes its own likelihood, such as capture-recapture, adds to a model."""
+
+    macros: dict[str, str]
+    data_summary: str
+    likelihood: list[tuple[str, str]]
+    """Subjects and their densities, for the model summary."""
+    priors: list[Prior]
+    """As that shows them."""
+    by_row: Callable[[], Node]
+    """The log likelihood of each row, which may take much more room than their total."""
+    derived: list[str]
+    derive: Callable[[Floats], Floats]
+    """From values[..., parameter] to those of the quantities that are reported beside them."""
+    percentiles: Sequence[float] = ()
+    """The table shows them, and the mode."""
 
 
 @dataclass(frozen=True)
@@ -74,17 +94,22 @@ class Model:
     """What multiplies each row's log likelihood, apart from frequencies."""
     rows: Ints | None = None
     """Those of the sample that have a log likelihood. A group's is at its first row."""
+    analysis: Analysis | None = None
 
     @property
     def is_discrete(self) -> bool | None:
-        return None if self.evaluator else self.contributions[0].likelihood.is_discrete
+        return (
+            None
+            if self.evaluator or self.analysis
+            else self.contributions[0].likelihood.is_discrete
+        )
 
     @property
     def noise_variance(self) -> Node:
         """What divides the log likelihood's slope and curvature, if it is normal; otherwise 1."""
         if (
             self.evaluator
-            or len(self.contributions) > 1
+            or len(self.contributions) != 1
             or not self.contributions[0].likelihood.gaussian
         ):
             return constant(1)
@@ -115,13 +140,38 @@ class Model:
         """The draws of all chains, as [draw, parameter]."""
         if lacking := [f"{{{name}}}" for name in self.names if name not in chains.names]:
             raise BridgeError(f"The draws of {listed(lacking)} are needed, but were excluded.")
-        return chains.draws.reshape(-1, len(self.names))
+        return chains.draws[:, :, : len(self.names)].reshape(-1, len(self.names))
+
+    def extended(self, values: Floats) -> Floats:
+        """values[..., parameter], followed by any derived quantities."""
+        if self.analysis is None:
+            return values
+        return np.concatenate([values, self.analysis.derive(values)], axis=-1)
+
+    def with_derived(self, chains: Chains) -> Chains:
+        derived = self.analysis.derived if self.analysis else []
+        names, layout = [*chains.names, *derived], [*chains.layout, *derived]
+        return replace(chains, names=names, layout=layout, draws=self.extended(chains.draws))
+
+
+@dataclass(frozen=True)
+class AnalysisStatement(ModelStatement, ABC):
+    """It has no submodels, and builds its model itself."""
+
+    @abstractmethod
+    def own_data(self) -> Dataset | None:
+        """Those that it reads in place of the data in memory."""
+
+    @abstractmethod
+    def build(self, variables: Variables) -> Model: ...
 
 
 def build_model(
     statement: ModelStatement, variables: Variables, asked: DefaultPriors | None = None
 ) -> Model:
     """With `asked`, as under the bayes prefix, what has no prior gets a default one."""
+    if isinstance(statement, AnalysisStatement):
+        return statement.build(variables)
     is_chosen = asked and (asked.is_weak or asked.sd or asked.minnesota or statement.priors)
     declared = declare(statement, variables, bool(is_chosen) if asked else None)
     parts = [contribution(part, declared) for part in declared.parts]

@@ -149,9 +149,9 @@ def build_design(
         still = np.count_nonzero(columns - columns[:, :1] * constant, axis=1) == 0
         dependent = np.flatnonzero(still[: len(wanted) - constant]).tolist()
     elif groups is None:
-        dependent = _dependent_columns(columns, constant)
+        dependent = dependent_columns(columns, constant)
     else:
-        dependent = _dependent_columns(_within_groups(columns, groups), False)
+        dependent = dependent_columns(_within_groups(columns, groups), False)
     empty = [wanted[j].name for j in dependent if not columns[j].any()]
     collinear = [wanted[j].name for j in dependent if columns[j].any()]
     notes = [f"{listed(empty)} omitted: zero in every observation."] if empty else []
@@ -168,6 +168,12 @@ def build_design(
         [replace(wanted[j], status="omitted").name for j in dependent if not columns[j].any()],
         not is_wide,
     )
+
+
+def coefficients_of(terms: Sequence[Term], scope: Scope) -> list[Coefficient]:
+    """Those that the terms have beside a constant, before any is omitted for collinearity."""
+    terms = list(map(_without_repeated_factors, terms))
+    return _coefficients(terms, _factors(terms, scope))
 
 
 def _text_among_numbers(terms: Sequence[Term], scope: Scope) -> list[str]:
@@ -274,7 +280,7 @@ def _is_spanned(parts: tuple[Part, ...], present: set[TermKey]) -> bool:
     )
 
 
-def _dependent_columns(columns: Floats, constant: bool) -> list[int]:
+def dependent_columns(columns: Floats, constant: bool) -> list[int]:
     """Of each collinear set the last column goes, and never the constant."""
     order = np.roll(np.arange(len(columns)), int(constant))
     factor = triangular_factor([columns[j] for j in order])

@@ -66,7 +66,7 @@ def _of_part(model: Model, part: Part) -> dict[str, Any]:
 def recipe_of(model: Model, qualifiers: Qualifiers, constants: dict[str, Any]) -> Recipe | None:
     """A function that brings its own data has none. `constants` are the host's, as they were."""
     declared, parameters = model.declared, model.parameters
-    if not declared.outcomes:
+    if not declared.outcomes or model.analysis:
         return None
     variables = parameters.variables
     coefficients = [

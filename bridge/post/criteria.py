@@ -12,12 +12,17 @@ from bridge.model.target import Target
 _LEAST_COMPLEXITY = -0.5
 
 
+def _sampled(chains: Chains, target: Target) -> Floats:
+    """Without the derived quantities that may follow the parameters."""
+    return chains.draws[:, :, : target.dimension]
+
+
 def deviance_information(chains: Chains, target: Target) -> Floats:
     """The mean deviance plus pD, its excess over the deviance at the mean (Spiegelhalter et al.
     2002). It is missing if pD is negative, as when the mean lies off a ridge or between modes.
     """
     mean = -2 * chains.log_likelihood.mean(axis=1)
-    complexity = mean + 2 * target.log_likelihood(chains.draws.mean(axis=1))
+    complexity = mean + 2 * target.log_likelihood(_sampled(chains, target).mean(axis=1))
     return np.where(complexity.mean() > _LEAST_COMPLEXITY, mean + complexity, np.nan)
 
 
@@ -26,7 +31,8 @@ def laplace_metropolis(chains: Chains, target: Target) -> Floats:
     if len(chains.names) > limits.PLAIN_EFFECTS and not target.transform.is_plain:
         return np.full(len(chains.draws), np.nan)
     spare = [own[-1] for own in target.transform.simplices]
-    free = np.delete(chains.draws, spare, axis=2) if spare else chains.draws
+    free = _sampled(chains, target)
+    free = np.delete(free, spare, axis=2) if spare else free
     _, count, size = free.shape
     if count <= size:
         return np.full(len(free), np.nan)

@@ -86,7 +86,7 @@ def called_at_draws(rows_at: Callable[[Floats], Floats], points: Floats) -> Floa
 
 def _candidates(model: Model) -> Iterator[Node]:
     if not model.evaluator:
-        yield model.row_log_likelihood
+        yield model.analysis.by_row() if model.analysis else model.row_log_likelihood
         return
     others = by_rows(model.contributions, model.declared, every_row=True)[1]
     whole = [

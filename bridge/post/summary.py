@@ -1,6 +1,7 @@
 """The table of posterior summaries."""
 
 import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from bridge.chains import diagnostics as diagnostic
 from bridge.chains.chains import Chains
 from bridge.chains.diagnostics import Diagnostics
 from bridge.errors import BridgeError
+from bridge.post.density import mode
+from bridge.report.posterior import Shown, grid
 from bridge.report.result import Table
 from bridge.syntax.reporting import Reporting
 
@@ -37,6 +40,28 @@ def summarise(chains: Chains, diagnostics: Diagnostics, reporting: Reporting) ->
     ]
     checks = [diagnostics.ess_bulk, diagnostics.ess_tail, diagnostics.rhat]
     return Table(chains.names, COLUMNS, np.column_stack([np.array(rows), *checks]))
+
+
+def with_percentiles(
+    table: Table, chains: Chains, levels: Sequence[float], has_mode: bool
+) -> Table:
+    if not (names := ["mode"] * has_mode + [f"p{level:g}" for level in levels]):
+        return table
+    rows = [
+        [
+            *([mode(x) if np.isfinite(x).all() else math.nan] if has_mode else []),
+            *diagnostic.sorted_quantiles(in_order(x), [level / 100 for level in levels]),
+        ]
+        for x in chains.draws.transpose(2, 0, 1)
+    ]
+    return Table(table.rows, [*table.columns, *names], np.column_stack([table.values, rows]))
+
+
+def percentile_grids(table: Table, labels: Mapping[str, str]) -> list[str]:
+    """The columns that `with_percentiles` has added, five at a time."""
+    more = list(table.columns[len(COLUMNS) :])
+    shown = [(x, Shown("Mode" if x == "mode" else f"{x[1:]}%")) for x in more]
+    return [grid(table, dict(shown[start:][:5]), labels) for start in range(0, len(more), 5)]
 
 
 def _summary(x: Floats, ess: float, reporting: Reporting) -> list[float]:

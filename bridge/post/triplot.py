@@ -25,6 +25,8 @@ def triplot(model: Model, chains: Chains, name: str) -> Panel | None:
     With several parameters, the likelihood is that with the others integrated out. It is the
     posterior over the prior, and so is known only where there are draws.
     """
+    if model.analysis and name in model.analysis.derived:
+        return None
     if name not in model.names:
         raise BridgeError(f"{name} is not a parameter, so it has no prior.")
     place = model.names.index(name)

@@ -62,7 +62,7 @@ class Result:
     @property
     def is_fit(self) -> bool:
         """Whether it shows a fit, at first or on replay."""
-        return self.command in ("bayesmh", "bayes") and bool(self.raw_tables)
+        return self.command in ("bayesmh", "bayes", "bayesmark") and bool(self.raw_tables)
 
     @property
     def is_empty(self) -> bool:

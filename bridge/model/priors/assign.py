@@ -37,9 +37,15 @@ Defaults = Callable[[list[Parameter]], list[Prior]]
 
 
 def build_priors(
-    statements: Sequence[PriorStatement], declared: Declarations, defaults: Defaults | None = None
+    statements: Sequence[PriorStatement],
+    declared: Declarations,
+    defaults: Defaults | None = None,
+    settled: Sequence[Parameter] = (),
 ) -> tuple[list[Prior], list[str]]:
-    """The priors, and notes for the user. `defaults` serve the likelihood's other parameters."""
+    """The priors, and notes for the user. `defaults` serve the likelihood's other parameters.
+
+    The caller sees to those that are `settled`.
+    """
     parameters = declared.parameters
     priors, unused, owner = list[Prior](), [], dict[Parameter, PriorStatement]()
     for statement in statements:
@@ -56,7 +62,7 @@ def build_priors(
         else:
             named = braced(found) or " ".join(map(str, statement.subjects))
             unused.append(f"The prior for {named} is not used: it is a base or omitted.")
-    covered = {parameter for prior in priors for parameter in prior.subjects}
+    covered = {*settled, *(parameter for prior in priors for parameter in prior.subjects)}
     lacking = [parameter for parameter in parameters.positions if parameter not in covered]
     notes = _check_loose_parameters(priors, lacking, declared)
     if defaults:

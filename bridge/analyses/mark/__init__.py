@@ -1,0 +1,1 @@
+"""Capture-recapture and known-fate models, with the Bayesian defaults of Program MARK."""

@@ -1,0 +1,101 @@
+"""Encounter histories: which kind of study they show, and what each says about each interval."""
+
+import zlib
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bridge import limits
+from bridge.analyses.mark.inp import Where
+from bridge.arrays import Bools, Floats, Ints
+from bridge.errors import BridgeError
+
+CJS, KNOWN_FATE = "cjs", "knownfate"
+MOST_OCCASIONS = 400
+_ENOUGH_TO_TELL = 5
+
+
+@dataclass(frozen=True)
+class Histories:
+    """Arrays are [history, interval]. Interval t ends with occasion t + 1."""
+
+    survived: Bools
+    ended: Bools
+    """Whether the animal was seen at the end of the interval, or for known fates died in it."""
+    skipped: Bools
+    """Whether nobody looked for it then, although it had been marked."""
+    last: Ints
+    """The interval that starts with its last capture."""
+    keys: Floats
+    """The same for equal histories of one kind, whatever data they come from."""
+
+    @property
+    def intervals(self) -> int:
+        return int(self.survived.shape[1])
+
+
+def parse_histories(words: Sequence[str], kind: str, where: Where, is_forced: bool) -> Histories:
+    def refuse(faulty: Bools, fault: str) -> None:
+        for place in np.flatnonzero(faulty)[:1]:
+            raise BridgeError(f"{where(place)}: history {words[place][:70]} {fault}")
+
+    sizes = Counter(map(len, words))
+    size = sizes.most_common(1)[0][0]
+    limits.refuse_past(MOST_OCCASIONS, max(sizes) // (1 + (kind == KNOWN_FATE)), "occasions")
+    letters = np.array(words, str).view(np.uint32).reshape(len(words), -1)
+    is_digit = (letters >= ord("0")) & (letters <= ord("9"))
+    is_letter = ((letters | 32) >= ord("a")) & ((letters | 32) <= ord("z"))
+    refuse(is_letter.any(axis=1), "has letters for states. Multistate data are not supported.")
+    refuse(
+        (is_digit & (letters > ord("1"))).any(axis=1),
+        "has digits above 1, as do multistate occupancy data and the counts of young with marked "
+        "adults. Such data are not supported.",
+    )
+    ones, dots = letters == ord("1"), letters == ord(".")
+    refuse(~(is_digit | dots | (letters == 0)).all(axis=1), "may hold only 0, 1 and dots.")
+    for odd in sizes.keys() - {size}:
+        is_odd = np.array([len(word) == odd for word in words])
+        refuse(is_odd, f"has a length of {odd}, where others have {size}.")
+    keys = np.array([zlib.crc32(f"{kind}{word}".encode()) for word in words], float)
+    if kind == KNOWN_FATE:
+        return _known_fates(ones, keys, refuse)
+    refuse(np.array([size < 2]), "has one occasion. Survival needs two or more.")
+    refuse(~ones.any(axis=1), "has no capture, which cannot be in a study of marked animals.")
+    if not is_forced and _are_live_dead_pairs(ones):
+        raise BridgeError(
+            f"{where(0)}: these are live-dead pairs (LDLD...), since no animal is marked on an "
+            "even occasion or seen again after one. cjs does not support them; for known fates "
+            "use knownfate. If they are live captures after all, add force."
+        )
+    first, last = ones.argmax(axis=1), size - 1 - ones[:, ::-1].argmax(axis=1)
+    is_marked = np.arange(size - 1) >= first[:, None]
+    survived = is_marked & (np.arange(size - 1) < last[:, None])
+    return Histories(survived, ones[:, 1:] & is_marked, dots[:, 1:] & is_marked, last, keys)
+
+
+def _after_death(ones: Bools) -> Bools:
+    """Whether each history, read in pairs, has an encounter after a death."""
+    dead = ones[:, 1::2]
+    return np.asarray(((dead.cumsum(axis=1) - dead > 0) & (ones[:, ::2] | dead)).any(axis=1))
+
+
+def _are_live_dead_pairs(ones: Bools) -> bool:
+    if ones.shape[1] % 2 or (ones.argmax(axis=1) % 2).any() or _after_death(ones).any():
+        return False
+    return bool((ones[:, ::2].sum(axis=1) > 2).sum() >= _ENOUGH_TO_TELL and ones[:, 1::2].any())
+
+
+def _known_fates(ones: Bools, keys: Floats, refuse: Callable[[Bools, str], None]) -> Histories:
+    hint = "For live captures use cjs."
+    refuse(np.array([ones.shape[1] % 2]), f"is not in pairs, as known fates are. {hint}")
+    refuse(_after_death(ones), f"goes on after a death, which known fates cannot. {hint}")
+    followed, died = ones[:, ::2], ones[:, 1::2]
+    refuse(
+        (died & ~followed).any(axis=1),
+        "has the pair 01, a dead recovery. Known fates are 10, 11 and 00: recoveries, and joint "
+        "live and dead encounters, are not supported.",
+    )
+    last = np.full(len(ones), died.shape[1])
+    return Histories(followed & ~died, died, np.zeros_like(died), last, keys)
