@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from bridge.analyses.mark import options as own
 from bridge.analyses.mark.animals import Animals
-from bridge.analyses.mark.histories import CJS, KNOWN_FATE
+from bridge.analyses.mark.histories import CJS, KNOWN_FATE, refuse_other_symbols
 from bridge.analyses.mark.inp import InputFile
 from bridge.analyses.mark.model import capture_model
 from bridge.errors import BridgeError
@@ -34,6 +34,7 @@ class MarkStatement(AnalysisStatement):
         study = self.study
         if not (study and self.file):
             return None
+        refuse_other_symbols(self.file.histories, self.file.where)
         return self.file.dataset(len(study.groups) or None, study.covariates)
 
     def build(self, variables: Variables) -> Model:
@@ -69,7 +70,7 @@ def parse_bayesmark(text: str) -> Bayesmh:
 def _with_schedule(text: str, statement: MarkStatement, options: Options) -> Bayesmh:
     """MARK's random walk moves one parameter at a time, and is tuned before its burn-in."""
     tuning, burn_in = options.integer("tuning", 0), options.integer("burnin", 0)
-    if (options.text("method") or "").lower() != "rwmh":
+    if not (statement.study and statement.study.walks):
         if tuning is not None:
             raise BridgeError("tuning() needs method(rwmh).")
         return command_with(text, statement, options)

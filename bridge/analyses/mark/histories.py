@@ -1,9 +1,10 @@
 """Encounter histories: which kind of study they show, and what each says about each interval."""
 
+import re
 import zlib
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,12 @@ from bridge.errors import BridgeError
 CJS, KNOWN_FATE = "cjs", "knownfate"
 MOST_OCCASIONS = 400
 _ENOUGH_TO_TELL = 5
+_OTHER_SYMBOLS = {
+    "[A-Za-z]": "has letters for states. Multistate data are not supported.",
+    "[2-9]": "has digits above 1, as do multistate occupancy data and the counts of young with "
+    "marked adults. Such data are not supported.",
+    "[^01.]": "may hold only 0, 1 and dots.",
+}
 
 
 @dataclass(frozen=True)
@@ -36,32 +43,32 @@ class Histories:
         return int(self.survived.shape[1])
 
 
-def parse_histories(words: Sequence[str], kind: str, where: Where, is_forced: bool) -> Histories:
-    def refuse(faulty: Bools, fault: str) -> None:
-        for place in np.flatnonzero(faulty)[:1]:
-            raise BridgeError(f"{where(place)}: history {words[place][:70]} {fault}")
+def _refuse(words: Sequence[str], where: Where, faulty: Bools, fault: str) -> None:
+    for place in np.flatnonzero(faulty)[:1]:
+        raise BridgeError(f"{where(place)}: history {words[place][:70]} {fault}")
 
-    sizes = Counter(map(len, words))
-    size = sizes.most_common(1)[0][0]
-    limits.refuse_past(MOST_OCCASIONS, max(sizes) // (1 + (kind == KNOWN_FATE)), "occasions")
-    letters = np.array(words, str).view(np.uint32).reshape(len(words), -1)
-    is_digit = (letters >= ord("0")) & (letters <= ord("9"))
-    is_letter = ((letters | 32) >= ord("a")) & ((letters | 32) <= ord("z"))
-    refuse(is_letter.any(axis=1), "has letters for states. Multistate data are not supported.")
-    refuse(
-        (is_digit & (letters > ord("1"))).any(axis=1),
-        "has digits above 1, as do multistate occupancy data and the counts of young with marked "
-        "adults. Such data are not supported.",
-    )
+
+def refuse_other_symbols(words: Sequence[str], where: Where) -> None:
+    text = "".join(words)
+    for pattern, fault in _OTHER_SYMBOLS.items():
+        if re.search(pattern, text):
+            _refuse(words, where, np.array([bool(re.search(pattern, x)) for x in words]), fault)
+
+
+def parse_histories(words: Sequence[str], kind: str, where: Where, is_forced: bool) -> Histories:
+    """`words` are distinct. Whatever shows another type of data is refused."""
+    refuse_other_symbols(words, where)
+    refuse, sizes = partial(_refuse, words, where), np.array(list(map(len, words)))
+    limits.refuse_past(MOST_OCCASIONS, sizes.max() // (1 + (kind == KNOWN_FATE)), "occasions")
+    size = int(np.bincount(sizes).argmax())
+    for odd in sizes[sizes != size][:1]:
+        refuse(sizes == odd, f"has a length of {odd}, where others have {size}.")
+    refuse(np.array([size < 2]), "is too short: survival needs two occasions or more.")
+    letters = np.frombuffer("".join(words).encode(), np.uint8).reshape(len(words), size)
     ones, dots = letters == ord("1"), letters == ord(".")
-    refuse(~(is_digit | dots | (letters == 0)).all(axis=1), "may hold only 0, 1 and dots.")
-    for odd in sizes.keys() - {size}:
-        is_odd = np.array([len(word) == odd for word in words])
-        refuse(is_odd, f"has a length of {odd}, where others have {size}.")
     keys = np.array([zlib.crc32(f"{kind}{word}".encode()) for word in words], float)
     if kind == KNOWN_FATE:
         return _known_fates(ones, keys, refuse)
-    refuse(np.array([size < 2]), "has one occasion. Survival needs two or more.")
     refuse(~ones.any(axis=1), "has no capture, which cannot be in a study of marked animals.")
     if not is_forced and _are_live_dead_pairs(ones):
         raise BridgeError(

@@ -1,13 +1,14 @@
 """Hyperdistributions: sets of betas that are normal, with an unknown mean and spread.
 
-A multivariate one is written as a run of normals, each given the earlier ones. The engine then
-samples each beta in units of its conditional standard deviation, which takes the funnel away.
+A multivariate one is written as a run of normals, each given the earlier ones, so that its cost
+follows the number of correlations that are not zero.
 """
 
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,22 +16,26 @@ import numpy as np
 from bridge import limits
 from bridge.analyses.mark.animals import Animals
 from bridge.analyses.mark.forms import Columns, LinearForm, product
+from bridge.analyses.mark.funnel import Residual
 from bridge.analyses.mark.options import TIME, Hyper, Study
+from bridge.arrays import Floats
 from bridge.errors import BridgeError, counted
 from bridge.graph import structure
 from bridge.graph.evaluate import evaluate
-from bridge.graph.nodes import Axis, Graph, Node, constant, data
+from bridge.graph.nodes import Graph, Node, constant, data
 from bridge.graph.ops import log, power, square
 from bridge.model import naming
+from bridge.model.constraints import Correlation
 from bridge.model.covariances import Factor, check_covariance, dot
 from bridge.model.distributions import INVERSE_GAMMA, NORMAL
 from bridge.model.matrices import matrix_in
 from bridge.model.parameters import Parameter, Parameters, braced
 from bridge.model.priors import Prior, axis_for, independent, positions_read, values_of
+from bridge.model.supports import Support
 from bridge.syntax.model import Density, Formula, parse_density
 
 MEAN_PRIOR, CORRELATION_PRIOR = "normal(0,sd=100)", "uniform(-1,1)"
-_TRIALS = 400_000
+_TRIALS_AT_ONCE, _ROUNDS, _MARGIN = 10_000, 40, 1e-4
 _ROOT_INVERSE_GAMMA = replace(
     INVERSE_GAMMA,
     formula=lambda x, shape, rate: (
@@ -43,11 +48,23 @@ _ROOT_INVERSE_GAMMA = replace(
 
 
 class _Layer(NamedTuple):
-    """Betas that are independent of one another, with their means and standard deviation."""
+    """Betas that are independent of one another."""
 
     betas: list[Parameter]
-    mean: Node
+    means: list[Parameter]
+    design: Floats
+    """[mean, beta]."""
     sigma: Node
+
+
+class _Normal(NamedTuple):
+    """Layers of one size. Each row, times their standard scores, is normal with its variance."""
+
+    layers: list[_Layer]
+    rows: list[dict[int, Node]]
+    """By earlier layer. A layer's own score is added."""
+    variances: list[Node]
+    written: Density
 
 
 class _Set:
@@ -98,13 +115,9 @@ class _Set:
                 raise BridgeError(f"In hyper(), {owner} needs {name}, and {{{beta}}} has none.")
         return found
 
-    def layer(self, places: Sequence[int], axis: Axis | None) -> _Layer:
-        scalar, mean = self._parameters.scalar, constant(0)
-        for mu, column in zip(self.means, self._design[:, list(places)], strict=True):
-            is_even = (column == column[0]).all()
-            if column.any():
-                mean += scalar(mu) * (constant(column[0]) if is_even else data(column, axis))
-        return _Layer([self.betas[place] for place in places], mean, scalar(self.sigma))
+    def layer(self, places: Sequence[int]) -> _Layer:
+        betas, sigma = [self.betas[place] for place in places], self._parameters.scalar(self.sigma)
+        return _Layer(betas, self.means, self._design[:, list(places)], sigma)
 
     def by_time(self) -> dict[float, list[int]]:
         found: dict[float, list[int]] = {}
@@ -155,24 +168,25 @@ class Hyperdistributions:
             given = [constant(shape), constant(rate)]
             yield independent(written, [own.sigma], _ROOT_INVERSE_GAMMA, given, self._parameters)
 
-    def priors(self, others: Sequence[Prior]) -> list[list[Prior]]:
-        """A list for each joint distribution. `others` include those of the correlations."""
-        if not self._matrix:
-            families = ([self._sets[name] for name in names] for names in self._families)
-            return [
-                self._autoregressive(own[0]) if own[0].rho else self._paired(own, others)
-                for own in families
-            ]
-        sets, scope = list(self._sets.values()), self._scope
-        limits.refuse_past(limits.MATRIX_ROWS, len(self.betas), "betas for corrmatrix()")
-        cells = matrix_in(scope, self._matrix)
-        check_covariance(cells, len(self.betas), "corrmatrix()")
-        if not all(row[i].is_known and row[i].value == 1 for i, row in enumerate(cells)):
-            raise BridgeError("corrmatrix() needs 1 on its diagonal.")
-        layers = [own.layer([place], None) for own in sets for place in range(len(own.betas))]
-        return [self._joint(layers, cells, None, _written(sets, "corrmatrix"), others)]
+    @cached_property
+    def _normals(self) -> list[_Normal]:
+        if self._matrix:
+            return [self._with_matrix()]
+        families = ([self._sets[name] for name in names] for names in self._families)
+        return [self._autoregressive(x[0]) if x[0].rho else self._paired(x) for x in families]
 
-    def _paired(self, sets: list[_Set], others: Sequence[Prior]) -> list[Prior]:
+    def _with_matrix(self) -> _Normal:
+        sets, point = list(self._sets.values()), self._parameters.point
+        limits.refuse_past(limits.MATRIX_ROWS, len(self.betas), "betas for corrmatrix()")
+        cells = [list(row) for row in matrix_in(self._scope, self._matrix)]
+        check_covariance(cells, len(self.betas), "corrmatrix()")
+        diagonal = Graph(point, tuple(row[i] for i, row in enumerate(cells)))
+        if not np.allclose(evaluate(diagonal, np.full((1, len(self._parameters.names)), 0.3)), 1):
+            raise BridgeError("corrmatrix() needs 1 on its diagonal.")
+        layers = [own.layer([place]) for own in sets for place in range(len(own.betas))]
+        return _correlated(layers, cells, _written(sets, "corrmatrix"))
+
+    def _paired(self, sets: list[_Set]) -> _Normal:
         size, scalar = len(sets[0].betas), self._parameters.scalar
         for own in (own for own in sets if len(own.betas) != size):
             raise BridgeError(
@@ -183,72 +197,106 @@ class Hyperdistributions:
         for (i, x), (j, y) in itertools.combinations(enumerate(sets), 2):
             rhos.append(self._rhos[x.hyper.label, y.hyper.label])
             cells[i][j] = cells[j][i] = scalar(rhos[-1])
-        axis = axis_for(size)
-        layers = [own.layer(range(size), axis) for own in sets]
-        return self._joint(layers, cells, axis, _written(sets, braced(rhos)), others)
+        layers = [own.layer(range(size)) for own in sets]
+        return _correlated(layers, cells, _written(sets, braced(rhos)))
 
-    def _autoregressive(self, own: _Set) -> list[Prior]:
+    def _autoregressive(self, own: _Set) -> _Normal:
         assert own.rho
         places, rho = own.by_time(), self._parameters.scalar(own.rho)
-        axis, written = (
-            axis_for(len(own.betas) // len(places)),
+        shares = [power(rho, constant(b - a)) for a, b in itertools.pairwise(places)]
+        return _Normal(
+            list(map(own.layer, places.values())),
+            [{}, *({before: -share} for before, share in enumerate(shares))],
+            [constant(1), *(1 - square(share) for share in shares)],
             _written([own], f"ar1({{{own.rho}}})"),
         )
-        layers = {time: own.layer(chosen, axis) for time, chosen in places.items()}
-        found = [self._given(layers[min(layers)], constant(0), constant(1), axis, written)]
-        for before, time in itertools.pairwise(layers):
-            share = power(rho, constant(time - before))
-            shift = share * self._standardised(layers[before], axis)
-            found.append(self._given(layers[time], shift, 1 - square(share), axis, written))
+
+    def priors(self, others: Sequence[Prior]) -> list[list[Prior]]:
+        """A list for each joint distribution. `others` include those of the correlations."""
+        found = []
+        for normal in self._normals:
+            first, *rest = self._conditionals(normal)
+            mass = math.log(self._definite_draws(normal, others)[0])
+            found.append([replace(first, log_density=first.log_density - mass), *rest])
         return found
 
-    def _joint(
-        self,
-        layers: list[_Layer],
-        cells: list[list[Node]],
-        axis: Axis | None,
-        written: Density,
-        others: Sequence[Prior],
-    ) -> list[Prior]:
-        factor, scores = Factor.of(cells), [self._standardised(own, axis) for own in layers]
-        shifts = (-dot(row[:-1], scores) if len(row) > 1 else constant(0) for row in factor.inverse)
-        first, *rest = (
-            self._given(layer, shift, pivot, axis, written)
-            for layer, shift, pivot in zip(layers, shifts, factor.pivots, strict=True)
-        )
-        mass = self._log_definite_mass(factor.pivots, others)
-        return [replace(first, log_density=first.log_density - mass), *rest]
+    def _conditionals(self, normal: _Normal) -> Iterator[Prior]:
+        parameters, axis = self._parameters, axis_for(len(normal.layers[0].betas))
+        scores: list[Node] = []
+        for layer, row, left in zip(normal.layers, normal.rows, normal.variances, strict=True):
+            columns = (constant(x[0]) if np.ptp(x) == 0 else data(x, axis) for x in layer.design)
+            mean = dot(list(map(parameters.scalar, layer.means)), list(columns))
+            scores.append((values_of(parameters, layer.betas, axis) - mean) / layer.sigma)
+            if row:
+                mean -= layer.sigma * dot(list(row.values()), [scores[k] for k in row])
+            variance = square(layer.sigma) * left
+            variance = structure.broadcast(variance, axis) if mean.axis and axis else variance
+            yield independent(normal.written, layer.betas, NORMAL, [mean, variance], parameters)
 
-    def _standardised(self, layer: _Layer, axis: Axis | None) -> Node:
-        return (values_of(self._parameters, layer.betas, axis) - layer.mean) / layer.sigma
+    def residuals(self) -> Iterator[Residual]:
+        positions = self._parameters.positions
 
-    def _given(
-        self, layer: _Layer, shift: Node, left: Node, axis: Axis | None, written: Density
-    ) -> Prior:
-        """In units of sigma, the earlier layers `shift` the mean and have `left` some variance."""
-        mean = layer.mean if shift.equals(0) else layer.mean + layer.sigma * shift
-        variance = square(layer.sigma) * left
-        variance = structure.broadcast(variance, axis) if mean.axis and axis else variance
-        return independent(written, layer.betas, NORMAL, [mean, variance], self._parameters)
+        def mean_of(layer: _Layer, place: int) -> dict[int, float]:
+            pairs = zip(layer.means, layer.design[:, place].tolist(), strict=True)
+            return {positions[mu]: x for mu, x in pairs if x}
 
-    def _log_definite_mass(self, pivots: list[Node], others: Sequence[Prior]) -> float:
-        """The prior's chance of a positive definite matrix, which a marginal likelihood needs."""
-        if not (read := positions_read(pivots)):
-            return 0.0
-        own = [prior for prior in others if read.intersection(prior.positions)]
-        if not all(prior.distribution and prior.draw and prior.is_fixed for prior in own):
+        for layers, rows, variances, _ in self._normals:
+            for number, place in itertools.product(range(len(layers)), range(len(layers[0].betas))):
+                terms: dict[int, Node] = {}
+                for k, weight in (rows[number] | {number: constant(1)}).items():
+                    terms[positions[layers[k].betas[place]]] = share = weight / layers[k].sigma
+                    for j, x in mean_of(layers[k], place).items():
+                        terms[j] = terms.get(j, constant(0)) - share * x
+                own = layers[number]
+                yield Residual(
+                    positions[own.betas[place]], terms, variances[number], mean_of(own, place)
+                )
+
+    def _definite_draws(self, normal: _Normal, others: Sequence[Prior]) -> tuple[float, Floats]:
+        """The prior's chance of a positive definite matrix, which a marginal likelihood needs;
+        and the draws of the correlations that give one, as [draw, correlation]."""
+        if not (read := sorted(positions_read(normal.variances))):
+            return 1.0, np.empty((0, 0))
+        own = {j: prior for prior in others for j in prior.positions if j in read}
+        if not all(x.distribution and x.draw and x.is_fixed for x in own.values()):
             raise BridgeError("A correlation needs a proper prior with no parameters of its own.")
-        rng, shares = np.random.default_rng(0), []
-        points = np.zeros((_TRIALS // 100, len(self._parameters.names)))
-        while len(shares) < 100 and shares != [1]:
-            for prior, place in ((x, place) for x in own for place in x.positions):
+        graph = Graph(self._parameters.point, tuple(normal.variances))
+        rng, kept = np.random.default_rng(0), list[Floats]()
+        points = np.zeros((_TRIALS_AT_ONCE, len(self._parameters.names)))
+        while len(kept) < _ROUNDS and [len(x) for x in kept] != [len(points)]:
+            for j, prior in own.items():
                 assert prior.draw
-                points[:, place] = prior.draw(rng, len(points), *(x.value for x in prior.arguments))
-            values = evaluate(Graph(self._parameters.point, tuple(pivots)), points)
-            shares.append(float(np.all(np.greater(values, 0), axis=0).mean()))
-        if not any(shares):
+                points[:, j] = prior.draw(rng, len(points), *(x.value for x in prior.arguments))
+            kept.append(points[:, read][np.greater(evaluate(graph, points), 0).all(axis=0)])
+        if not len(draws := np.concatenate(kept)):
             raise BridgeError("The prior almost never makes the correlations positive definite.")
-        return math.log(np.mean(shares))
+        return len(draws) / (len(kept) * len(points)), draws
+
+    def narrowed(self, supports: list[Support], others: Sequence[Prior]) -> list[Support]:
+        """So that correlations with the default prior are proposed only where they can be."""
+        found = list(supports)
+        usual = {j for x in others if str(x.written) == CORRELATION_PRIOR for j in x.positions}
+        for normal in self._normals:
+            read = sorted(positions_read(normal.variances))
+            if not usual.issuperset(read):
+                continue
+            if len(read) > 1 and not self._matrix:
+                whole = Correlation(read, len(normal.layers))
+                for j in read:
+                    found[j] = found[j]._replace(constraint=whole)
+            elif len(read) == 1 and self._matrix:
+                share, draws = self._definite_draws(normal, others)
+                ends = np.clip([draws.min() - _MARGIN, draws.max() + _MARGIN], -1, 1)
+                found[read[0]] = (
+                    Support(constant(ends[0]), constant(ends[1])) if share < 1 else found[read[0]]
+                )
+        return found
+
+
+def _correlated(layers: list[_Layer], cells: list[list[Node]], written: Density) -> _Normal:
+    factor = Factor.of(cells)
+    rows = [{k: x for k, x in enumerate(row[:-1]) if not x.equals(0)} for row in factor.inverse]
+    return _Normal(layers, rows, factor.pivots, written)
 
 
 def _written(sets: Sequence[_Set], correlations: str) -> Density:

@@ -9,6 +9,7 @@ import numpy as np
 
 from bridge.analyses.mark.animals import OUTCOME, Animals
 from bridge.analyses.mark.forms import Columns, LinearForm
+from bridge.analyses.mark.funnel import without_funnel
 from bridge.analyses.mark.histories import CJS
 from bridge.analyses.mark.hyper import Hyperdistributions
 from bridge.analyses.mark.likelihood import Likelihood
@@ -68,7 +69,7 @@ def capture_model(study: Study, animals: Animals, statements: Sequence[PriorStat
 
     notes += [note for form in forms for note in form.design.notes] + hypers.notes + prior_notes
     is_concave = study.kind != CJS and bool((animals.intervals == 1).all())
-    return Model(
+    model = Model(
         declared=declared,
         title="Cormack-Jolly-Seber model" if study.kind == CJS else "known-fate model",
         contributions=[],
@@ -91,6 +92,10 @@ def capture_model(study: Study, animals: Animals, statements: Sequence[PriorStat
             study.percentiles,
         ),
     )
+    if not hypers.betas or study.walks:
+        return model
+    model = replace(model, supports=hypers.narrowed(model.supports, priors))
+    return without_funnel(model, list(hypers.residuals()))
 
 
 def _moments(animals: Animals) -> dict[str, tuple[float, float]]:

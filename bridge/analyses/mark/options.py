@@ -59,6 +59,8 @@ class Study:
     correlated: list[list[str]]
     correlations: str
     percentiles: list[float]
+    walks: bool
+    """Whether MARK's random walk is asked for, which moves the parameters as they stand."""
 
 
 def parse_study(kind: str, path: Path | None, history: str, options: Options) -> Study:
@@ -110,6 +112,7 @@ def parse_study(kind: str, path: Path | None, history: str, options: Options) ->
         correlated,
         options.text("corrmatrix") or "",
         list(dict.fromkeys(levels)),
+        (options.text("method") or "").lower() == "rwmh",
     )
 
 
