@@ -100,7 +100,7 @@ def _known_fates(ones: Bools, keys: Floats, refuse: Callable[[Bools, str], None]
     refuse(_after_death(ones), f"goes on after a death, which known fates cannot. {hint}")
     followed, died = ones[:, ::2], ones[:, 1::2]
     refuse(
-        (died & ~followed).any(axis=1),
+        np.asarray((died & ~followed).any(axis=1)),
         "has the pair 01, a dead recovery. Known fates are 10, 11 and 00: recoveries, and joint "
         "live and dead encounters, are not supported.",
     )

@@ -36,7 +36,7 @@ class Likelihood:
     def total(self) -> Node:
         animals, skipped = self._animals, self._animals.histories.skipped
         gaps = np.unique(skipped, axis=0, return_inverse=True)[1] if skipped.any() else None
-        shared = np.zeros(len(animals.codes)) if gaps is None else gaps[animals.codes]
+        shared = np.zeros(len(animals.codes)) if gaps is None else gaps[animals.codes].astype(float)
         pools = distinct_rows([shared, *self._columns.values()])[1]
         # Where animals differ anyway, pools with one last capture need one logarithm for it.
         finer = distinct_rows([pools, self._last])[1]
@@ -46,19 +46,30 @@ class Likelihood:
         axis = Axis("pools", len(first)) if len(first) > 1 else None
 
         def tally(counts: Bools) -> Floats:
-            return np.bincount(pools, counts * animals.frequencies, len(first))
+            return np.asarray(np.bincount(pools, counts * animals.frequencies, len(first)), float)
 
-        value = self._of_pools(first, axis, tally, is_finer)
+        value = self._of_pools(first, axis, tally, is_finer, lambda x: softplus(-x))
         return structure.total(value, axis) if axis else value
 
     def by_row(self) -> Node:
+        """For NumPy, in which a logarithm costs far less than softplus."""
         axis = self._animals.sample.scope.axis
-        return self._of_pools(np.arange(axis.size), axis, lambda x: x.astype(float), True)
+        return self._of_pools(
+            np.arange(axis.size), axis, lambda x: x.astype(float), True, lambda x: -log(expit(x))
+        )
 
     def _of_pools(
-        self, first: Ints, axis: Axis | None, tally: Callable[[Bools], Floats], share_last: bool
+        self,
+        first: Ints,
+        axis: Axis | None,
+        tally: Callable[[Bools], Floats],
+        share_last: bool,
+        surprise: Callable[[Node], Node],
     ) -> Node:
-        """`first` has a row of each pool, and `tally` counts the animals of each that are so."""
+        """`first` has a row of each pool, and `tally` counts the animals of each that are so.
+
+        `surprise` is minus the log of a probability, from its logit.
+        """
         histories, codes = self._animals.histories, self._animals.codes
         weights: dict[Node, Floats] = {}
 
@@ -81,16 +92,16 @@ class Likelihood:
         for t, length in reversed(list(enumerate(self._animals.intervals.tolist()))):
             survived, ended = histories.survived[codes, t], histories.ended[codes, t]
             logit = survival(t)
-            log_survival = softplus(-logit) * -length
-            add(softplus(-logit), tally(survived) * -length)
+            log_survival = surprise(logit) * -length
+            add(surprise(logit), tally(survived) * -length)
             if not detection and length == 1:
-                add(softplus(-logit), -tally(ended))
+                add(surprise(logit), -tally(ended))
                 add(logit, -tally(ended))
             elif not detection:
                 add(log(-expm1(log_survival)), tally(ended))
             else:
                 is_sought, caught = ~histories.skipped[codes, t], detection[0](t)
-                add(softplus(-caught), -tally(survived & is_sought))
+                add(surprise(caught), -tally(survived & is_sought))
                 add(caught, -tally(survived & is_sought & ~ended))
                 chance = expit(caught) * known(is_sought[first])
                 alive = expit(logit) if length == 1 else exp(log_survival)
