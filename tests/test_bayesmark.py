@@ -114,6 +114,19 @@ def test_correlated_hyperdistributions_converge_and_an_idle_correlation_keeps_it
     assert "No history bears on {phi:2.group#1.time}" in " ".join(result.notes)
 
 
+def test_a_prior_is_cut_to_what_its_parameter_can_be():
+    """Half of a normal is the half-normal, and a wider uniform is the default."""
+    model = f"{BIRDS} phi(time) hyper(phi, ar1 mean(c.time)) prior({{mu_phi:time}}, normal(0,1))"
+    own = model_of(f"{model} prior({{sigma_phi}}, normal(0,1)) prior({{rho_phi}}, uniform(-3,3))")
+    assert Target(own).ranges[-2:].tolist() == [[0, np.inf], [-1, 1]]
+    model = f"{BIRDS} phi(time) hyper(phi) mcmcsize(2000)"
+    whole, half = (
+        fitted(f"{model} prior({{sigma_phi}}, {x})")[1].scalars
+        for x in ("normal(0,.04)", "halfnormal(.04)")
+    )
+    assert whole["lml"] == pytest.approx(half["lml"], abs=4 * (whole["lml_se"] + half["lml_se"]))
+
+
 def test_the_black_duck_figures_hold(mark_data):
     ducks = f'knownfate using "{mark_data}/blckduck.inp", covariates(age weight wing condition)'
     session, result, table = fitted(ducks)
@@ -434,14 +447,16 @@ def test_in_stata_the_help_runs_and_the_sample_is_marked(new_stata):
     stata = new_stata()
     shown = stata.type(lines.replace(escaped("{"), "{").replace(escaped("}"), "}"))
     assert "sigma_phi" in shown and "loss" in shown and "log(BF)" in shown
-    assert int(stata.type("count if e(sample)\ndisplay r(N)")) == 0
+    assert not stata.sample.any()
     assert "[90% cred. interval]" in stata.type("bridge bayesmark, clevel(90)")
-    assert float(stata.type("display _b[phi_1]")) == pytest.approx(0.571, abs=0.005)
+    place = stata.e["b"].columns.index("phi_1")
+    assert stata.e["b"].values[0, place] == pytest.approx(0.571, abs=0.005)
+    assert stata.e["percentiles"].values[4, place] == stata.e["median"].values[0, place]
 
     data = birds().assign(x=[np.nan, *range(31)])
     data.to_stata("birds.dta", write_index=False)
     stata.type('use "birds.dta", clear')
     stata.type("bridge bayesmark cjs ch if _n < 31, frequencies(male female) p(x) mcmcsize(500)")
-    assert int(stata.type("count if e(sample)\ndisplay r(N)")) == 29
-    assert int(stata.type("display e(N)")) == data[["male", "female"]][1:30].to_numpy().sum()
+    assert np.flatnonzero(stata.sample).tolist() == list(range(1, 30))
+    assert stata.e["N"] == data[["male", "female"]][1:30].to_numpy().sum()
     assert "elpd_loo" in stata.type("bridge bayesstats loo")

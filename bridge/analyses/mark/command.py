@@ -58,12 +58,8 @@ def parse_bayesmark(text: str) -> Bayesmh:
     if qualifiers.weight and (name or "frequencies" in options):
         raise BridgeError("A weight is not allowed where the histories have their frequencies.")
     study = own.parse_study(kind, file_name(name) if name else None, history, options)
-    priors = tuple(
-        replace(prior, subjects=tuple(map(own.as_factors, prior.subjects)))
-        for prior in parse_priors(options)
-    )
     file = InputFile(study.path) if study.path else None
-    statement = MarkStatement((), qualifiers, (), priors, study=study, file=file)
+    statement = MarkStatement((), qualifiers, (), parse_priors(options), study=study, file=file)
     return _with_schedule(f"bayesmark {text}", statement, options)
 
 

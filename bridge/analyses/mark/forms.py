@@ -27,10 +27,13 @@ from bridge.model.design import (
     distinct_rows,
 )
 from bridge.model.expressions import Scope
+from bridge.model.parameters import Parameters, words_of
 from bridge.model.variables import Variables
+from bridge.syntax.references import Reference
 from bridge.syntax.varlist import Term
 
 Columns = Mapping[str, Floats]
+_BARE = re.compile(rf"(?<![\w.])({TIME}|{GROUP})\b")
 
 
 def product(parts: Sequence[Part], columns: Columns, size: int) -> Floats:
@@ -143,6 +146,17 @@ class LinearForm:
         inside = (",".join(head + tail) for head, tail in itertools.product(heads, tails))
         names = [f"{self.name}[{text}]" if text else self.name for text in inside]
         return Reals(names, design.reshape(len(self.betas), -1))
+
+
+def as_meant(subject: Reference, parameters: Parameters) -> Reference:
+    """`{phi:time}` means `{phi:i.time}`, as time does in phi(), unless time is a trend there."""
+    if subject.equation not in parameters.forms or not subject.members:
+        return subject
+    words = (
+        word if parameters.matching(subject.equation, word) else _BARE.sub(r"i.\1", word)
+        for word in words_of(subject)
+    )
+    return replace(subject, members=" ".join(words))
 
 
 def _words(name: str, levels: Floats, labels: Mapping[int, str]) -> list[str]:

@@ -15,7 +15,7 @@ import numpy as np
 
 from bridge import limits
 from bridge.analyses.mark.animals import Animals
-from bridge.analyses.mark.forms import Columns, LinearForm, product
+from bridge.analyses.mark.forms import Columns, LinearForm, as_meant, product
 from bridge.analyses.mark.funnel import Residual
 from bridge.analyses.mark.options import TIME, Hyper, Study
 from bridge.arrays import Floats
@@ -27,7 +27,7 @@ from bridge.graph.ops import log, power, square
 from bridge.model import naming
 from bridge.model.constraints import Correlation
 from bridge.model.covariances import Factor, check_covariance, dot
-from bridge.model.distributions import INVERSE_GAMMA, NORMAL
+from bridge.model.distributions import INVERSE_GAMMA, NORMAL, require
 from bridge.model.matrices import matrix_in
 from bridge.model.parameters import Parameter, Parameters, braced
 from bridge.model.priors import Prior, axis_for, independent, positions_read, values_of
@@ -72,7 +72,8 @@ class _Set:
         self, hyper: Hyper, parameters: Parameters, animals: Animals, times: Mapping[str, Columns]
     ) -> None:
         self.hyper, self._parameters, label = hyper, parameters, hyper.label
-        found = (p for own in hyper.subjects for p in parameters.find(own, "is in hyper()"))
+        subjects = (as_meant(own, parameters) for own in hyper.subjects)
+        found = (p for own in subjects for p in parameters.find(own, "is in hyper()"))
         self.betas = [p for p in dict.fromkeys(found) if p.is_sampled]
         if len(self.betas) < 2 or not all(p.equation in times for p in self.betas):
             raise BridgeError(
@@ -156,10 +157,17 @@ class Hyperdistributions:
             for pair in itertools.combinations(names, 2)
         }
         named = naming.declare_used(parameters, Formula(self._matrix).references, set())
-        rhos = [*self._rhos.values(), *(own.rho for own in sets if own.rho), *named]
+        self._bounded = [*self._rhos.values(), *(own.rho for own in sets if own.rho)]
         self.defaults = {mu: MEAN_PRIOR for own in sets for mu in own.means}
-        self.defaults |= dict.fromkeys(rhos, CORRELATION_PRIOR)
+        self.defaults |= dict.fromkeys([*self._bounded, *named], CORRELATION_PRIOR)
         self.parameters = {*self.defaults, *(own.sigma for own in sets)}
+
+    def requirements(self) -> Node:
+        """Whatever their priors, a sigma is positive and a rho is a correlation."""
+        scalar = self._parameters.scalar
+        tests = [scalar(own.sigma) > 0 for own in self._sets.values()]
+        tests += [(scalar(rho) > -1) & (scalar(rho) < 1) for rho in self._bounded]
+        return sum(map(require, tests), constant(0))
 
     def sigma_priors(self, lacking: Sequence[Parameter]) -> Iterator[Prior]:
         for own in (own for own in self._sets.values() if own.sigma in lacking):
@@ -254,23 +262,32 @@ class Hyperdistributions:
 
     def _definite_draws(self, normal: _Normal, others: Sequence[Prior]) -> tuple[float, Floats]:
         """The prior's chance of a positive definite matrix, which a marginal likelihood needs;
-        and the draws of the correlations that give one, as [draw, correlation]."""
-        if not (read := sorted(positions_read(normal.variances))):
+        and the draws of the correlations that give one, as [draw, correlation].
+
+        The engine allows for the `requirements` itself, so the chance is given those.
+        """
+        read = sorted(positions_read(normal.variances))
+        if len(read) <= (not self._matrix):
             return 1.0, np.empty((0, 0))
         own = {j: prior for prior in others for j in prior.positions if j in read}
         if not all(x.distribution and x.draw and x.is_fixed for x in own.values()):
             raise BridgeError("A correlation needs a proper prior with no parameters of its own.")
         graph = Graph(self._parameters.point, tuple(normal.variances))
-        rng, kept = np.random.default_rng(0), list[Floats]()
+        rng, kept, tried = np.random.default_rng(0), list[Floats](), 0
         points = np.zeros((_TRIALS_AT_ONCE, len(self._parameters.names)))
-        while len(kept) < _ROUNDS and [len(x) for x in kept] != [len(points)]:
+        while len(kept) < _ROUNDS and [len(x) for x in kept] != [tried]:
             for j, prior in own.items():
                 assert prior.draw
                 points[:, j] = prior.draw(rng, len(points), *(x.value for x in prior.arguments))
+            tried += (
+                int((np.abs(points[:, read]) < 1).all(axis=1).sum())
+                if self._bounded
+                else len(points)
+            )
             kept.append(points[:, read][np.greater(evaluate(graph, points), 0).all(axis=0)])
         if not len(draws := np.concatenate(kept)):
             raise BridgeError("The prior almost never makes the correlations positive definite.")
-        return len(draws) / (len(kept) * len(points)), draws
+        return len(draws) / tried, draws
 
     def narrowed(self, supports: list[Support], others: Sequence[Prior]) -> list[Support]:
         """So that correlations with the default prior are proposed only where they can be."""

@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 
 from bridge.analyses.mark.animals import OUTCOME, Animals
-from bridge.analyses.mark.forms import Columns, LinearForm
+from bridge.analyses.mark.forms import Columns, LinearForm, as_meant
 from bridge.analyses.mark.funnel import without_funnel
 from bridge.analyses.mark.histories import CJS
 from bridge.analyses.mark.hyper import Hyperdistributions
@@ -46,6 +46,10 @@ def capture_model(study: Study, animals: Animals, statements: Sequence[PriorStat
         parameters.declare_form(form.name, form.design)
     betas = set(parameters.declared)
     hypers = Hyperdistributions(study, parameters, animals, times)
+    statements = [
+        replace(x, subjects=tuple(as_meant(own, parameters) for own in x.subjects))
+        for x in statements
+    ]
     _check_priors(statements, parameters, hypers)
     naming.declare_matrices(parameters, statements, {})
     in_priors = naming.declare_priors(parameters, statements, set()) | hypers.parameters
@@ -76,8 +80,10 @@ def capture_model(study: Study, animals: Animals, statements: Sequence[PriorStat
         row_log_likelihood=total,
         log_likelihood=total,
         priors=priors,
-        log_prior=reduce(operator.add, [prior.log_density for prior in priors]),
-        supports=find_supports([], priors, parameters.point),
+        log_prior=reduce(
+            operator.add, [prior.log_density for prior in priors], hypers.requirements()
+        ),
+        supports=find_supports([hypers.requirements()], priors, parameters.point),
         notes=[*sample.notes, *animals.notes, *notes, *_unidentified(animals, forms, columns)],
         is_concave=is_concave,
         log_concave=is_concave and all(prior.is_log_concave for prior in priors),

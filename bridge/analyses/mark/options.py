@@ -1,7 +1,7 @@
 """What a bayesmark command says about its data and its model."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from bridge import limits
@@ -163,18 +163,12 @@ def _form(text: str, owner: str) -> Form:
     return Form(terms, options.flag("constant") if [*options] else None)
 
 
-def as_factors(subject: Reference) -> Reference:
-    """`{phi:time}` means `{phi:i.time}`, as time does in phi()."""
-    members = re.sub(rf"(?<![\w.])({TIME}|{GROUP})\b", r"i.\1", subject.members)
-    return replace(subject, members=members) if subject.equation else subject
-
-
 def _hyper(text: str) -> Hyper:
     main, rest = scan.partition(text, ",")
     options = Options(rest, "hyper()", ["mean", "ar1", "gamma"])
     labelled = re.fullmatch(rf"({NAME}) ?: ?(\{{.*)", main)
     subjects = [
-        Reference(own.members, "") if own.is_single and not own.equation else as_factors(own)
+        Reference(own.members, "") if own.is_single and not own.equation else own
         for own in parse_references(labelled[2] if labelled else main)
     ]
     gamma = decimal_list(options.text("gamma") or _USUAL_GAMMA, "gamma()", 1e-12, 1e12)
