@@ -3,7 +3,6 @@
 from bridge.api.bart import bayesbart
 from bridge.api.factor import bayesfactor
 from bridge.api.fit import (
-    ConvergenceWarning,
     bayes,
     bayesmh,
     compare,
@@ -12,16 +11,18 @@ from bridge.api.fit import (
     write_chains,
 )
 from bridge.api.mark import bayesmark
-from bridge.api.results import Chains, Fit, LossWarning
+from bridge.api.results import Chains, ConvergenceWarning, Fit, InterruptWarning, LossWarning
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
-from bridge.report.result import Result
+from bridge.report.result import Interrupted, Result
 
 __all__ = [
     "BridgeError",
     "Chains",
     "ConvergenceWarning",
     "Fit",
+    "InterruptWarning",
+    "Interrupted",
     "LossWarning",
     "Result",
     "Session",

@@ -42,7 +42,7 @@
 {p2colreset}{...}
 
 {pstd}
-The simulation and reporting options of {help bridge:bridge bayesmh} are allowed too.{p_end}
+The simulation and reporting options of {help bridge:bridge bayesmh} are allowed too, apart from {opt over()}.{p_end}
 
 
 {title:Description}

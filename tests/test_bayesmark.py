@@ -375,6 +375,7 @@ def test_every_form_of_the_data_gives_the_same_draws():
         ("110 1;", "cjs, phi(tme)", "Did you mean time"),
         ("110 1;", "cjs, phi(g*t)", "group#time"),
         ("110 1 .5;", "cjs, phi(time#x1)", "Write c.x1"),
+        ("110 1;", "cjs, over(x)", r"over\(\) is not supported"),
         ("110 1;", "cjs, tuning(5)", r"needs method\(rwmh\)"),
         ("110 1;", "cjs, hyper(phi)", "two betas or more"),
         ("110 1;", "cjs, prior({phi}, flat)", "real parameter"),
@@ -430,6 +431,16 @@ def test_a_fit_has_marks_summaries_and_the_shared_postestimation(capsys):
         session.run("bayesstats ic all .")
 
 
+@pytest.mark.parametrize("model", ["phi(time) hyper(phi)", "method(rwmh) tuning(500)"])
+def test_a_saved_fit_is_continued_as_one_longer_run(model):
+    command, later = f"bayesmark {BIRDS} {model} rseed(1)", bridge.Session()
+    (whole := bridge.Session()).run(f"{command} mcmcsize(3000) checkpoint(point)")
+    bridge.Session().run(f"{command} mcmcsize(2000) saving(first)")
+    later.run("chains use first.dta")
+    later.run("bayesmark, extend(1000)")
+    assert np.array_equal(later.state.draws().draws, whole.state.draws().draws)
+
+
 def test_the_example_prefers_the_flood():
     Path("fixtures").symlink_to(ROOT / "fixtures")
     results = bridge.do(ROOT / "examples" / "dipper.do")
@@ -452,6 +463,9 @@ def test_in_stata_the_help_runs_and_the_sample_is_marked(new_stata):
     place = stata.e["b"].columns.index("phi_1")
     assert stata.e["b"].values[0, place] == pytest.approx(0.571, abs=0.005)
     assert stata.e["percentiles"].values[4, place] == stata.e["median"].values[0, place]
+
+    stata.type("bridge bayesmark, extend(500)")
+    assert stata.e["mcmcsize"] == 10500
 
     data = birds().assign(x=[np.nan, *range(31)])
     data.to_stata("birds.dta", write_index=False)

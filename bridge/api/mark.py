@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any
 
-from bridge.api.fit import _fitted
-from bridge.api.results import FileName, Fit
+from bridge.api.results import FileName, Fit, fitted, index_of
 from bridge.commands.keywords import as_options, check_names, quoted
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
@@ -27,6 +27,7 @@ def bayesmark(
     timevar: Mapping[str, Sequence[float]] | None = None,
     hyper: str | Sequence[str] = (),
     correlate: str | Sequence[str] = (),
+    executor: Executor | None = None,
     **options: Any,
 ) -> Fit:
     """Fit a "cjs" or "knownfate" model, with the Bayesian defaults of Program MARK.
@@ -55,6 +56,6 @@ def bayesmark(
     written = [as_options({name: text}) for name, texts in repeated.items() for text in texts]
     source = history if using is None else f"{history} using {quoted(os.fspath(using))}"
     command = f"bayesmark {model} {source}, {' '.join([*written, as_options(options)])}"
-    fit = _fitted(Session(data), command, data, {})
+    fit = fitted(Session(data, executor), command, index_of(data), {})
     fit._interval |= {"mode": True, "percentiles": fit.metadata["display"]["percentiles"]}
     return fit

@@ -63,7 +63,7 @@ class Animals:
         self.used = [OUTCOME, *(Atom(name) for name in names if name in (*covariates, GROUP))]
         # A live Stata takes these rows out of e(sample), and knows nothing of a file's.
         asked = () if file else select_sample(variables, qualifiers, []).scope.rows
-        surplus = np.setdiff1d(asked, records).astype(int).tolist()
+        surplus = np.setdiff1d(asked, records).astype(np.int64)
         self.sample = Sample(scope, self.frequencies, chosen.dropped, chosen.notes, [], surplus)
         self.intervals = np.array(study.intervals or [1.0] * self.histories.intervals)
         if len(self.intervals) != self.histories.intervals:

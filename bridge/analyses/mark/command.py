@@ -48,6 +48,8 @@ def parse_bayesmark(text: str) -> Bayesmh:
     word, main = scan.first_word(main)
     kind = scan.spelling_of(word, [CJS, KNOWN_FATE], "a data type that bayesmark supports")
     options = Options(rest, "bayesmark", OPTIONS)
+    if "over" in options:
+        raise BridgeError("over() is not supported with bayesmark. Use groups(), and phi(group).")
     before, name = scan.partition(main, r"(?:^|\s)using(?:\s|$)")
     name, after = scan.partition(name or "", r"\s(?=i[fn]\s|\[)")
     history, qualifiers = split_qualifiers(f"{before} {after or ''}".strip())

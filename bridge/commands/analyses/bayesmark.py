@@ -1,27 +1,21 @@
-"""bayesmark: fit a capture-recapture or known-fate model, or show the last fit again."""
+"""bayesmark: fit a capture-recapture or known-fate model, continue it, or show it again."""
 
 from dataclasses import replace
 
-from bridge.analyses.mark.command import MarkStatement, parse_bayesmark
+from bridge.analyses.mark.command import parse_bayesmark
 from bridge.commands import bayesmh
 from bridge.commands.state import State
 from bridge.report.result import Result
 from bridge.syntax import scan
-from bridge.syntax.model import Formula, Qualifiers
+from bridge.syntax.bayesmh import parse_bayesmh
+from bridge.syntax.reporting import Reporting
 
 
 def run(state: State, text: str) -> Result:
-    if not scan.partition(text, ",")[0]:
-        return _replay(state, text)
-    command = parse_bayesmark(text)
-    if isinstance(command.model, MarkStatement) and command.model.file:
-        # A live Stata posts a sample with every fit. None of its own rows is in this one.
-        state.host.data_for(Qualifiers(Formula("0")), "")
-    return bayesmh.run_lowered(state, command)
-
-
-def _replay(state: State, text: str) -> Result:
-    """A host's own results are read into a copy, so that they are not posted anew."""
-    own = replace(state, posted=state.posted or Result("bayesmark"))
-    own.fit()
-    return bayesmh.run(own, text)
+    if scan.partition(text, ",")[0]:
+        return bayesmh.run_lowered(state, parse_bayesmark(text))
+    if isinstance(parse_bayesmh(text), Reporting):
+        # A host's own results are read into a copy, so that they are not posted anew.
+        state = replace(state, posted=state.posted or Result("bayesmark"))
+        state.fit()
+    return bayesmh.run(state, text)
