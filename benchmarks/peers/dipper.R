@@ -1,6 +1,5 @@
 # The dipper models in JAGS. Usage: Rscript dipper.R MODEL FORM
 # FORM is marray, a multinomial for each release, or states, with a latent state for each bird.
-suppressMessages(library(rjags))
 argv <- commandArgs(trailingOnly = TRUE)
 records <- read.table(
   text = sub(";", "", readLines("../../fixtures/dipper.inp")[-(1:2)]),
@@ -43,14 +42,14 @@ code <- paste(
 )
 inits <- lapply(1:4, function(i) list(.RNG.name = "base::Mersenne-Twister", .RNG.seed = i))
 data$level <- level
-model <- jags.model(textConnection(code), data, inits, n.chains = 4, n.adapt = 0, quiet = TRUE)
+model <- rjags::jags.model(textConnection(code), data, inits, 4, n.adapt = 0, quiet = TRUE)
 draws <- if (argv[2] == "marray") 10000 else 2000
 
 start <- proc.time()[["elapsed"]]
-invisible(adapt(model, 500, end.adaptation = TRUE, progress.bar = "none"))
+invisible(rjags::adapt(model, 500, end.adaptation = TRUE, progress.bar = "none"))
 update(model, 500, progress.bar = "none")
 watched <- c("b", "a", if (argv[1] == "funnel") c("mu", "sigma"))
-chains <- jags.samples(model, watched, draws, progress.bar = "none")
+chains <- rjags::jags.samples(model, watched, draws, progress.bar = "none")
 seconds <- proc.time()[["elapsed"]] - start
 each <- function(f) unlist(lapply(chains[watched], function(x) apply(unclass(x), 1, f)))
 figures <- list(
