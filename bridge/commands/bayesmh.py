@@ -27,6 +27,10 @@ def run_prefix(state: State, text: str) -> Result:
     return _run(state, parse_prefix(text))
 
 
+def run_lowered(state: State, command: Bayesmh) -> Result:
+    return _run(state, command)
+
+
 def _run(state: State, command: Bayesmh | Prefixed | Extension | Reporting) -> Result:
     if isinstance(command, Reporting):
         if command.saving:

@@ -23,7 +23,7 @@ from bridge.commands.supervision import claimed, deadline_of, notes_on
 from bridge.errors import BridgeError, listed
 from bridge.evaluators.routes import Routes
 from bridge.formats.dataset import Dataset
-from bridge.model.build import Model, build_model
+from bridge.model.build import AnalysisStatement, Model, build_model
 from bridge.model.observations import signature_of
 from bridge.model.priors.influence import influential_defaults
 from bridge.model.recipe import recipe_of
@@ -45,7 +45,7 @@ from bridge.sampling.saved import as_text, from_text
 from bridge.sampling.streams import Purpose, stream
 from bridge.syntax.bayesmh import Bayesmh
 from bridge.syntax.evaluator import EvaluatorStatement
-from bridge.syntax.model import Qualifiers
+from bridge.syntax.model import Formula, Qualifiers
 from bridge.syntax.prefix import Prefixed
 
 STATE = "sampler_state"
@@ -66,6 +66,10 @@ def _data_for(state: State, command: Bayesmh | Prefixed) -> tuple[Qualifiers, Da
         statement, qualifiers = None, command.qualifiers
     else:
         statement, qualifiers = command.model, command.model.qualifiers
+    if isinstance(statement, AnalysisStatement) and (own := statement.own_data()):
+        # A live Stata posts a sample with every fit. None of its own rows is in this one.
+        state.host.data_for(Qualifiers(Formula("0")), "")
+        return qualifiers, own
     is_evaluated = isinstance(statement, EvaluatorStatement)
     given = state.host.data_for(qualifiers, None if is_evaluated else words_of(command))
     qualifiers, data = given or (qualifiers, state.data)
@@ -141,7 +145,8 @@ class Estimation:
         about: dict[str, Any] = {"aliases": parameters.variables.aliases}
         if hidden := [own.label for own in parameters.hidden]:
             about["effects"] = hidden
-        return Chains(self.model.names, draws, likelihood, posterior, layout, about)
+        sampled = Chains(self.model.names, draws, likelihood, posterior, layout, about)
+        return self.model.with_derived(sampled)
 
     def dry_run(self) -> Result:
         model, command = self.model, self.command
@@ -183,14 +188,15 @@ class Estimation:
             saved, soundings = from_text(chains.metadata[STATE])
         except (ValueError, TypeError):
             raise BridgeError("The sampler's state that this fit holds is damaged.") from None
-        if chains.names != self.model.names or not soundings.hold_for(self.model, self.routes):
+        if chains.names != self._kept.names or not soundings.hold_for(self.model, self.routes):
             raise BridgeError(
                 "The fit cannot be continued: its evaluator, or something else that its command "
                 "reads, has changed since it was made."
             )
         if self.routes and soundings.by_callback:
             self.routes.keep_calling_back(chains.metadata["shown"]["route"])
-        return saved, Run(chains.draws, chains.log_likelihood, chains.log_posterior, np.empty(0))
+        draws = chains.draws[:, :, : len(self.model.names)]
+        return saved, Run(draws, chains.log_likelihood, chains.log_posterior, np.empty(0))
 
     def _sampled(self, supervisor: Supervisor) -> tuple[Methods, Attempt]:
         settings, checkpoint = self.command.simulation, supervisor.checkpoint
@@ -254,12 +260,12 @@ class Estimation:
         scalars |= {"dic": float(own["dic"].mean()), "lml_lm": float(own["lmetropolis"].mean())}
         scalars |= {"evaluations": evaluations} | (routes.work if routes else {})
         macros = describe.macros(model, command, chains.layout) | {"method": attempt.method}
-        starts = attempt.course.starts
+        starts = model.extended(attempt.course.starts)
         main = without_effects(chains)
         by_chain = Table(
             [str(chain + 1) for chain in range(settings.chains)],
             ["arate", *main.names],
-            np.column_stack([run.acceptance, starts[:, np.isin(model.names, main.names)]]),
+            np.column_stack([run.acceptance, starts[:, np.isin(whole.names, main.names)]]),
         )
         estimates = Estimates(
             chains,
