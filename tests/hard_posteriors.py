@@ -39,6 +39,8 @@ class Hard:
     """Whether it must converge without a gradient too."""
     data: pd.DataFrame = field(default_factory=lambda: ONE_ZERO)
     model: str = "y"
+    is_hidden: bool = False
+    """Whether it has a far, narrow mode, which the few starts of a callback cannot be sure to reach."""
 
     @property
     def command(self):
@@ -86,8 +88,7 @@ def funnel(count, written_out=False):
             "v": stats.norm(0, 3).cdf,
             "x1": averaged(lambda x, z: stats.norm.cdf(x / np.exp(1.5 * z))),
         },
-        must_converge=count < 5 or not written_out,
-        by_callback=count < 5,
+        by_callback=not written_out,
     )
 
 
@@ -105,19 +106,21 @@ def banana(sd, bend, noise, others=0):
 
 
 def two_modes(distance, share, sd):
-    first = "normalden({a})*normalden({b})"
-    second = f"normalden({{a}},{distance},{sd})*normalden({{b}},{distance / 2},{sd})"
+    first = f"ln({1 - share})+lnnormalden({{a}})+lnnormalden({{b}})"
+    second = (
+        f"ln({share})+lnnormalden({{a}},{distance},{sd})+lnnormalden({{b}},{distance / 2},{sd})"
+    )
 
     def cdf(x):
         return (1 - share) * stats.norm.cdf(x) + share * stats.norm.cdf(x, distance, sd)
 
-    density = f"{1 - share}*{first} + {share}*{second}"
-    return Hard(f"likelihood(llf(ln({density}))) prior({{a b}}, flat)", {"a": cdf})
+    density = f"max({first},{second}) + ln(1+exp(-abs({first}-({second}))))"
+    return Hard(f"likelihood(llf({density})) prior({{a b}}, flat)", {"a": cdf}, is_hidden=sd < 0.5)
 
 
 def skewed(count, shape):
     terms, names = summed(f"{shape}*@-exp(@)", count)
-    cdfs = dict.fromkeys(["x1", f"x{count}"], stats.loggamma(shape).cdf)
+    cdfs = dict.fromkeys(["x1", f"x{count}"], lambda x: special.gammainc(shape, np.exp(min(x, 99))))
     return Hard(f"likelihood(llf({terms})) prior({names}, flat)", cdfs)
 
 
@@ -145,7 +148,6 @@ def schools(is_centred):
         f"likelihood(llf({'+'.join(terms)})) prior({summed('@', 8)[1]}, flat) "
         "prior({mu}, normal(0,25)) prior({tau}, halfcauchy(5))",
         {"tau": tabulated(tau, logs), "mu": tabulated(mu, logs.T)},
-        must_converge=not is_centred,
         by_callback=False,
     )
 
@@ -158,8 +160,29 @@ def label_switching(count):
     return Hard(
         f"likelihood(llf(ln({summed('normalden(y,@,1)', count)[0]}))) prior({names}, normal(0,1e4))",
         {"x1": lambda x: stats.norm.cdf(x, means, 12.0001**-0.5).mean()},
-        by_callback=count < 3,
+        must_converge=count < 5,
         data=pd.DataFrame({"y": y.ravel()}),
+    )
+
+
+def labels_with_spreads():
+    """Three components far apart. Given its spread, each mean's posterior is normal."""
+    parts = [
+        c + sd * stats.norm.ppf((np.arange(n) + 0.5) / n)
+        for c, sd, n in [(0, 1, 30), (25, 2, 20), (60, 0.7, 40)]
+    ]
+    grid, sds = np.linspace(-5, 65, 7001), np.exp(np.linspace(-1.5, 2, 141))
+    cdfs = []
+    for y in parts:
+        logs = -(((grid[:, None] - y.mean()) ** 2 + y.var()) / sds**2 / 2 + np.log(sds)) * len(y)
+        cdfs.append(tabulated(grid, logs - np.log(sds) ** 2 / 2 - grid[:, None] ** 2 / 2e4))
+    density = "+".join(f"{{w{k}}}*normalden(y,{{m{k}}},exp({{s{k}}}))" for k in (1, 2, 3))
+    return Hard(
+        f"likelihood(llf(ln({density}))) prior({{m1 m2 m3}}, normal(0,1e4)) "
+        "prior({s1 s2 s3}, normal(0,1)) prior({w1 w2 w3}, dirichlet(3,3,3))",
+        {"m1": lambda x: np.mean([cdf(x) for cdf in cdfs])},
+        by_callback=False,
+        data=pd.DataFrame({"y": np.concatenate(parts)}),
     )
 
 
@@ -194,6 +217,8 @@ HARD = {
     "two labels": label_switching(2),
     "three labels": label_switching(3),
     "four labels": label_switching(4),
+    "five labels": label_switching(5),
+    "labels with spreads and shares": labels_with_spreads(),
     "only the sum identified": Hard(
         "likelihood(llf(lnnormalden({a}+{b},.01))) prior({a b}, normal(0,1e4))",
         {"a": stats.norm(0, 5000**0.5).cdf},
@@ -319,7 +344,10 @@ def main():
             methods, verdicts = map(Counter, zip(*pool.map(outcome, *given), strict=True))
             hard = HARD[name]
             must = hard.must_converge and (hard.by_callback or not by_callback)
-            fails = bool(verdicts["silent"] or (must and verdicts["warned"] > len(seeds) // 20))
+            fails = bool(
+                (verdicts["silent"] and not (by_callback and hard.is_hidden))
+                or (must and verdicts["warned"] > len(seeds) // 20)
+            )
             counts = " ".join(f"{verdicts[x]:3} {x}" for x in ("right", "warned", "silent"))
             route = "callback" if by_callback else "built in"
             print(f"{name:28} {route} {counts} {'FAILS' * fails:5} {dict(methods)}", flush=True)

@@ -267,8 +267,7 @@ def test_a_failed_extension_leaves_the_results_and_groups_are_posted_as_one(stat
     stata.type("bridge bayes, over(a) mcmcsize(500) rseed(1): logit sick x if a < 3")
     assert stata.e["N"] == stata.column("e(sample)").sum() == (survey.a < 3).sum()
     assert stata.e["b"].columns[2] == "a2_sick:x"
-    stata.type("bridge bayes, extend(100)
-quietly replace x = x + 1")
+    stata.type("bridge bayes, extend(100)\nquietly replace x = x + 1")
     assert "in memory differ" in " ".join(failure(stata, "bridge bayes, extend(100)")[1].split())
     assert stata.e["mcmcsize"] == 600
 

@@ -56,6 +56,4 @@ def bayesmark(
     written = [as_options({name: text}) for name, texts in repeated.items() for text in texts]
     source = history if using is None else f"{history} using {quoted(os.fspath(using))}"
     command = f"bayesmark {model} {source}, {' '.join([*written, as_options(options)])}"
-    fit = fitted(Session(data, executor), command, index_of(data), {})
-    fit._interval |= {"mode": True, "percentiles": fit.metadata["display"]["percentiles"]}
-    return fit
+    return fitted(Session(data, executor), command, index_of(data), {})

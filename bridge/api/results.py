@@ -207,6 +207,8 @@ class Fit(Chains):
         self.scalars, self.macros, self.notes = result.scalars, result.macros, result.notes
         self.converged = bool(result.scalars["converged"])
         self._interval = {"clevel": self.scalars["clevel"], "hpd": bool(self.scalars["hpd"])}
+        if percentiles := estimates.display.percentiles:
+            self._interval |= {"mode": True, "percentiles": percentiles}
         self._batch = {"batch": self.scalars["batch"]}
 
     def _session(self) -> Session:

@@ -20,18 +20,14 @@ from bridge.syntax.simulation import Extension
 
 
 def run(state: State, text: str) -> Result:
-    return _run(state, parse_bayesmh(text))
+    return run_parsed(state, parse_bayesmh(text))
 
 
 def run_prefix(state: State, text: str) -> Result:
-    return _run(state, parse_prefix(text))
+    return run_parsed(state, parse_prefix(text))
 
 
-def run_lowered(state: State, command: Bayesmh) -> Result:
-    return _run(state, command)
-
-
-def _run(state: State, command: Bayesmh | Prefixed | Extension | Reporting) -> Result:
+def run_parsed(state: State, command: Bayesmh | Prefixed | Extension | Reporting) -> Result:
     if isinstance(command, Reporting):
         if command.saving:
             check_saving(command.saving, state.data_file)

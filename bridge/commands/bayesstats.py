@@ -7,18 +7,22 @@ import numpy as np
 
 from bridge.chains import classical
 from bridge.chains.chains import Chains
-from bridge.chains.diagnostics import diagnose, sorted_quantiles
+from bridge.chains.diagnostics import diagnose
 from bridge.commands.request import SHARED_OPTIONS, Part, Request
 from bridge.commands.state import State
 from bridge.errors import BridgeError
-from bridge.post.density import mode
-from bridge.post.summary import SUMMARY_OPTIONS, in_order, summarise
+from bridge.post.summary import (
+    SUMMARY_OPTIONS,
+    percentile_grids,
+    summarise,
+    with_percentiles,
+)
 from bridge.report.estimates import summary_table
 from bridge.report.numbers import general, significant
 from bridge.report.posterior import Shown, grid
 from bridge.report.result import Result, Table
 from bridge.sampling.verdict import doubtful_means
-from bridge.syntax.options import Options, decimal_list
+from bridge.syntax.options import decimal_list
 from bridge.syntax.reporting import Reporting, parse_reporting
 
 ALL_SUMMARY_OPTIONS = [*SUMMARY_OPTIONS, "mode", "PERCentiles", "SEPCHAINS", *SHARED_OPTIONS]
@@ -39,39 +43,21 @@ def settings_of(reporting: Reporting) -> dict[str, float]:
     }
 
 
-def _with_more(table: Table, chains: Chains, options: Options) -> Table:
-    """With the mode and percentiles, if they are asked for."""
-    levels = decimal_list(options.text("percentiles"), "percentiles()", 0, 100)
-    names = ["mode"] * options.flag("mode") + [f"p{level:g}" for level in levels]
-    if not names:
-        return table
-    rows = [
-        [
-            *([mode(x) if np.isfinite(x).all() else math.nan] if "mode" in names else []),
-            *sorted_quantiles(in_order(x), [level / 100 for level in levels]),
-        ]
-        for x in chains.draws.transpose(2, 0, 1)
-    ]
-    return Table(table.rows, [*table.columns, *names], np.column_stack([table.values, rows]))
-
-
 def summary(state: State, text: str) -> Result:
     request = Request(state, "bayesstats summary", text, ALL_SUMMARY_OPTIONS)
     reporting, chosen = parse_reporting(request.options), request.chosen()
     remarks = request.gaps(chosen)
+    levels = decimal_list(request.options.text("percentiles"), "percentiles()", 0, 100)
 
     def find(chains: Chains) -> Part:
         diagnostics = diagnose(chains.draws)
         remarks.extend(x for x in doubtful_means(diagnostics, chains.names) if x not in remarks)
         usual = summarise(chains, diagnostics, reporting)
-        table = _with_more(usual, chains, request.options)
+        table = with_percentiles(usual, chains, levels, request.options.flag("mode"))
         texts = [
             summary_table(table, chains.layout, request.labels, reporting.level, reporting.hpd)
         ]
-        more = list(table.columns[len(usual.columns) :])
-        for start in range(0, len(more), 5):
-            shown = {x: Shown("Mode" if x == "mode" else f"{x[1:]}%") for x in more[start:][:5]}
-            texts.append(grid(table, shown, request.labels))
+        texts += percentile_grids(table, request.labels)
         scalars = {"clevel": reporting.level, "hpd": int(reporting.hpd), **settings_of(reporting)}
         return Part(table, "\n\n".join(texts), scalars=scalars)
 

@@ -8,7 +8,7 @@ integrated out. Whatever the approximation, the posterior is unchanged.
 """
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,17 +17,15 @@ import numpy as np
 from bridge.arrays import Bools, Floats, Ints
 from bridge.graph import nodes, structure
 from bridge.graph.evaluate import evaluate
-from bridge.graph.llvm.kernels import BatchKernel, PointKernel
-from bridge.graph.nodes import Axis, Graph, Node, constant, data, substitute
+from bridge.graph.nodes import Axis, Graph, Node, constant, data
 from bridge.graph.ops import log, select, sqrt, square
 from bridge.model.build import Model
 from bridge.model.covariances import Factor, dot
 from bridge.model.distributions import LOGNORMAL
 from bridge.model.priors import Moments, Prior
-from bridge.model.transforms import Transform
+from bridge.model.transforms import Layered, Transform
 
 _MOST_IN_THE_CORE, _MOST_COUPLINGS = 100, 5_000_000
-_FEWEST_FOR_A_BATCH = 32
 _KNEE, _MEAN_BEND, _MOST_SKEW = 4.0, 4.1202, 0.6
 """z + a (sqrt(z^2 + knee^2) - mean bend) has mean 0, and for a small `a` a skewness of .69 a."""
 
@@ -188,13 +186,10 @@ Settle = Callable[[Column, Node, Node, Node], Node]
 """From a set, its conditional means and precisions, and its skew, to its values."""
 
 
-class Standardised(Transform):
-    is_plain = False
-
+class Standardised(Layered):
     def __init__(self, hierarchy: Hierarchy, expansion: Expansion) -> None:
-        base, self.hierarchy, self._expansion = hierarchy.base, hierarchy, expansion
-        self.free, self.discrete = base.free, base.discrete
-        self.constraints, self.simplices = base.constraints, base.simplices
+        super().__init__(hierarchy.base)
+        self.hierarchy, self._expansion = hierarchy, expansion
         self._ratio = (
             constant(1) if hierarchy.noise.is_known else data(expansion.noise) / hierarchy.noise
         )
@@ -212,15 +207,8 @@ class Standardised(Transform):
             jacobians.append(structure.total(log(slope), column.axis))
             return mean + step
 
-        self._plain = self._settled(settle)
-        self.values, self.log_jacobian = self._from_plain([base.values, base.log_jacobian])
-        self.log_jacobian += sum(jacobians, constant(0))
-
-    def _from_plain(self, values: Sequence[Node]) -> list[Node]:
-        return substitute(values, {self.free: self._plain})
-
-    def apply(self, densities: Sequence[Node]) -> list[Node]:
-        return self._from_plain(self.hierarchy.base.apply(densities))
+        plain = self._settled(settle)
+        self._lay(plain, sum(jacobians, constant(0)))
 
     def _settled(self, settle: Settle) -> Node:
         """The point of the plain transform, a nest at a time."""
@@ -312,16 +300,3 @@ class Standardised(Transform):
 
     def from_plain(self, points: Floats) -> Floats:
         return evaluate(self._inverse, points)[0]
-
-    @cached_property
-    def _kernel(self) -> BatchKernel:
-        return BatchKernel(self._graph)
-
-    def constrainer(self, batch: int) -> Callable[[Floats], Floats]:
-        if batch >= _FEWEST_FOR_A_BATCH:
-            return self._kernel
-        kernel = PointKernel(self._graph)
-        return lambda points: np.array(list(map(kernel, points)))
-
-    def unconstrain(self, values: Floats, rng: np.random.Generator | None = None) -> Floats:
-        return self.from_plain(self.hierarchy.base.unconstrain(values, rng))

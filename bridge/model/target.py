@@ -1,5 +1,6 @@
 """All that a sampler sees of a model: its log density on the unconstrained scale."""
 
+import copy
 import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -65,16 +66,28 @@ class Target:
         known = np.array([[end.value if end.is_known else np.nan for end in own] for own in ends])
         self.ranges = np.where(np.isnan(known), [-np.inf, np.inf], known)
         """[parameter; least, greatest], as far as those are fixed."""
-        self.transform = transform or Transform(natural, model.supports)
-        discrete = self.transform.discrete
+        transform = transform or Transform(natural, model.supports)
+        discrete = transform.discrete
         self.ranges[discrete] = np.floor(self.ranges[discrete] * [-1, 1]) * [-1, 1]
         self.natural_graph = Graph(natural, (model.log_likelihood, model.log_prior))
-        parts = self.transform.apply(self.natural_graph.outputs)
+        self._counts: list[int] = []
+        self._use(transform)
+
+    def on(self, transform: Transform) -> "Target":
+        """The same posterior on another scale, where nothing is proved of it."""
+        other = copy.copy(self)
+        for name in ("batch_kernel", "point_kernel", "gradient_kernel", "has_gradient"):
+            vars(other).pop(name, None)
+        other.log_concave, other.gaussian = False, None
+        other._use(transform)
+        return other
+
+    def _use(self, transform: Transform) -> None:
+        self.transform, parts = transform, transform.apply(self.natural_graph.outputs)
         self.graph = Graph(self.transform.free, (*parts, self.transform.log_jacobian))
         self.cost = operation_count(self.graph) + 30 * self.dimension
         self.noisy = any(node.op == "to_float" for node in self.graph.order)
         """Whether rounding makes the density too rough for differences over short steps."""
-        self._counts: list[int] = []
 
     @property
     def evaluations(self) -> int:

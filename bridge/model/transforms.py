@@ -10,11 +10,14 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.graph import nodes, structure
 from bridge.graph.evaluate import evaluate
+from bridge.graph.llvm.kernels import BatchKernel, PointKernel
 from bridge.graph.nodes import Axis, Graph, Node, constant, substitute
 from bridge.graph.ops import exp, expit, floor, log, log1p, softplus, sqrt
 from bridge.model.constraints import Simplex
 from bridge.model.priors import positions_read
 from bridge.model.supports import Support
+
+_FEWEST_FOR_A_BATCH = 32
 
 _UNBOUNDED = Support(constant(-math.inf), constant(math.inf))
 
@@ -218,3 +221,39 @@ class Transform:
                 root = np.sqrt(1 / variance + group.information)
                 points[:, group.positions] = (values[:, group.positions] - location) * root
         return points
+
+
+class Layered(Transform):
+    """A second transform, whose free values give those of a plain one."""
+
+    is_plain = False
+
+    def __init__(self, base: Transform) -> None:
+        self._base, self.free, self.discrete = base, base.free, base.discrete
+        self.constraints, self.simplices = base.constraints, base.simplices
+
+    def _lay(self, plain: Node, log_jacobian: Node) -> None:
+        self._plain, base = plain, self._base
+        self.values, self.log_jacobian = substitute(
+            [base.values, base.log_jacobian], {self.free: plain}
+        )
+        self.log_jacobian += log_jacobian
+
+    def from_plain(self, points: Floats) -> Floats:
+        raise NotImplementedError
+
+    def apply(self, densities: Sequence[Node]) -> list[Node]:
+        return substitute(self._base.apply(densities), {self.free: self._plain})
+
+    @cached_property
+    def _kernel(self) -> BatchKernel:
+        return BatchKernel(self._graph)
+
+    def constrainer(self, batch: int) -> Callable[[Floats], Floats]:
+        if batch >= _FEWEST_FOR_A_BATCH:
+            return self._kernel
+        kernel = PointKernel(self._graph)
+        return lambda points: np.array(list(map(kernel, points)))
+
+    def unconstrain(self, values: Floats, rng: np.random.Generator | None = None) -> Floats:
+        return self.from_plain(self._base.unconstrain(values, rng))

@@ -11,6 +11,7 @@ from bridge.arrays import Floats
 from bridge.errors import BridgeError, counted
 from bridge.sampling.attempt import INTERRUPTED, Attempt, Course
 from bridge.sampling.blocks import ParameterBlock
+from bridge.sampling.conditioning import Conditioning
 from bridge.sampling.driver import merit, sample
 from bridge.sampling.methods import Methods
 from bridge.sampling.multilevel import MultilevelMethods
@@ -39,13 +40,14 @@ class Resumable:
     """Empty, unless there are several."""
     out_of_reach: float | None
     improper: str
+    conditioning: Conditioning | None
 
     @classmethod
     def of(cls, methods: Methods, attempt: Attempt) -> "Resumable":
         method, runner, starts, proposal = attempt.course
         modes = [] if method == "conjugate" else methods.survey.modes
         findings = modes * (len(modes) > 1), attempt.out_of_reach, attempt.improper
-        return cls(method, runner.snapshot(), starts, proposal, *findings)
+        return cls(method, runner.snapshot(), starts, proposal, *findings, methods.conditioning)
 
 
 Earlier = tuple[Resumable, Run]
@@ -87,10 +89,12 @@ def _taken_up(
     methods: Methods, blocks: list[ParameterBlock], saved: Resumable, run: Run
 ) -> Attempt:
     try:
+        if saved.conditioning:
+            methods.condition(saved.conditioning)
         sampler = _sampler_of(methods, blocks, saved)
         runner = methods.runner(f"more {saved.method}", sampler)
         runner.take_up(saved.snapshot, run, methods.size)
-    except (ValueError, AttributeError, AssertionError):
+    except (ValueError, LookupError, AttributeError, AssertionError):
         raise BridgeError("The sampler's state that this fit holds is damaged.") from None
     if saved.method != "conjugate":
         methods.survey.modes = saved.modes or [methods.survey.first]

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from bridge.errors import BridgeError, listed
 from bridge.model.gaussian import GaussianLinear
 from bridge.sampling.attempt import Attempt
 from bridge.sampling.blocks import ParameterBlock
+from bridge.sampling.conditioning import conditioning_for
 from bridge.sampling.methods import Methods
 from bridge.sampling.nuts import CAREFUL_ACCEPTANCE, USUAL_ACCEPTANCE
 
 _LEAST_DIRECT_ACCEPTANCE = 0.7
-_MOST_PARAMETERS_FOR_A_MIXTURE = 20
+_MOST_PARAMETERS_FOR_A_MIXTURE, _FEWEST_DRAWS_TO_JUDGE = 20, 500
 
 
 def sample(methods: Methods, blocks: list[ParameterBlock]) -> Attempt:
@@ -51,7 +54,29 @@ def sample(methods: Methods, blocks: list[ParameterBlock]) -> Attempt:
             return methods.random_walk(blocks, methods.settings.initials.from_mode)
         case "nuts":
             return _best(_nuts(methods), methods.least_efficiency)
-    return _best(_ladder(methods, blocks), methods.least_efficiency)
+    if methods.survey.has_too_many_modes and methods.suits_proposals:
+        return methods.independence()
+    attempt = _best(_ladder(methods, blocks), methods.least_efficiency)
+    return _conditioned(methods, blocks, attempt) if attempt.problems else attempt
+
+
+def _conditioned(methods: Methods, blocks: list[ParameterBlock], failed: Attempt) -> Attempt:
+    """The ladder again, on a scale that the draws of NUTS suggest."""
+    witness = next((own for own in methods.attempts if own.method == "nuts"), None)
+    if not (
+        witness and witness.size >= _FEWEST_DRAWS_TO_JUDGE and methods.target.transform.is_plain
+    ):
+        return failed
+    if (how := conditioning_for(methods.target, witness.run.draws[0])) is None:
+        return failed
+    move_back = methods.condition(how)
+    is_sound = methods.target.has_gradient and np.isfinite(methods.survey.first.height)
+    if is_sound and not methods.survey.unbounded_parameters:
+        attempt = _best(_ladder(methods, blocks), methods.least_efficiency)
+        if not attempt.problems:
+            return attempt
+    move_back()
+    return failed
 
 
 def _nuts(methods: Methods) -> Iterator[Attempt]:
@@ -88,7 +113,9 @@ def _best(attempts: Iterator[Attempt], least_efficiency: float) -> Attempt:
     for attempt in attempts:
         total = attempt.run.log_likelihood.size
         # A run too short for any sampler to pass says nothing against this one.
-        too_short = total < 500 and attempt.effective_draws >= 0.1 * total * (total >= 50)
+        too_short = total < _FEWEST_DRAWS_TO_JUDGE and attempt.effective_draws >= 0.1 * total * (
+            total >= 50
+        )
         efficient = not attempt.problems and attempt.effective_draws >= least_efficiency * total
         # NUTS enters very heavy tails too seldom for its own error estimates to be trusted.
         efficient &= not (attempt.method == "nuts" and attempt.has_heavy_tails)

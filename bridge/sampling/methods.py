@@ -4,6 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +17,7 @@ from bridge.report.progress import Progress
 from bridge.sampling import mixture, verdict
 from bridge.sampling.attempt import Attempt, Course
 from bridge.sampling.blocks import ParameterBlock
+from bridge.sampling.conditioning import Conditioned, Conditioning
 from bridge.sampling.conjugate import ConjugateSource, MatrixNormalSource
 from bridge.sampling.discrete import DiscreteSurvey
 from bridge.sampling.independence import Independence, Reach, Source
@@ -73,10 +75,27 @@ class Methods:
         """The draws that a run is to have."""
         self.attempts: list[Attempt] = []
         self.under_way: Course | None = None
+        self.conditioning: Conditioning | None = None
         self.improper = ""
         """Why there is no posterior to converge to, once that is known."""
         self.finished = math.nan
         """When the last run's draws were complete, by `time.perf_counter`."""
+
+    def condition(self, how: Conditioning) -> Callable[[], None]:
+        """Move to another scale. The call that is returned moves back."""
+        before, transform = dict(vars(self)), Conditioned(self.target, how)
+        points, others = map(transform.from_plain, (self.starts.points, self.starts.others))
+        points[~np.isfinite(points)] = 0
+        self.starts = replace(self.starts, points=points, others=others, spikes=[])
+        self.target, self.conditioning, self.attempts = self.target.on(transform), how, []
+        self.survey = Survey(self.target, self.starts, self.seed)
+        vars(self).pop("pilot", None)
+
+        def move_back() -> None:
+            vars(self).pop("pilot", None)
+            vars(self).update(before, finished=self.finished)
+
+        return move_back
 
     def values_at(self, points: Floats) -> Floats:
         """The natural values of all parameters, at points of the survey."""
@@ -162,6 +181,8 @@ class Methods:
         runner, names = course.runner, self.target.names
         sampler, run = runner.sampler, runner.result()
         faults = self._local_faults(run) if sampler.is_local else []
+        if course.method != "conjugate" and self.survey.has_too_many_modes:
+            faults = verdict.too_many_modes(self.survey.modes)
         return Attempt(
             course,
             run,

@@ -28,7 +28,7 @@ def grow_proposal(target: Target, modes: list[Mode], seed: int, progress: Progre
     d = target.dimension
     sites = (*(Site(mode.point, mode.frame) for mode in modes), Site(np.zeros(d), np.eye(d)))
     proposal = Proposal(sites, np.full(len(sites), 1 / len(sites)), df=7)
-    batches: list[Batch] = []
+    batches, most = list[Batch](), max(_MOST_SITES, 2 * len(modes))
     size = _COSTLY_ROUND_SIZE if target.costly else _ROUND_SIZE
     progress.begin("Burn-in", _ROUNDS * size)
     for number in range(_ROUNDS):
@@ -46,7 +46,7 @@ def grow_proposal(target: Target, modes: list[Mode], seed: int, progress: Progre
         weights = _tempered(Weights(pooled.logs[useful], pooled.control[useful]))
         if 1 <= number < _ROUNDS - 3:
             worst = batches[-1].draws.points[batches[-1].weights.logs.argmax()]
-            proposal = _with_site(proposal, _site_at(worst, points, weights, proposal, rng))
+            proposal = _with_site(proposal, _site_at(worst, points, weights, proposal, rng), most)
         for _ in range(2):
             proposal = proposal.refit(points, weights, None, _LEAST_SHARE)
     return proposal
@@ -103,8 +103,8 @@ def _site_at(
     return Site(centre, nearest.frame @ np.linalg.cholesky(scatter + ridge))
 
 
-def _with_site(proposal: Proposal, site: Site) -> Proposal:
-    kept = np.argsort(-proposal.shares, kind="stable")[: _MOST_SITES - 1]
+def _with_site(proposal: Proposal, site: Site, most: int) -> Proposal:
+    kept = np.argsort(-proposal.shares, kind="stable")[: most - 1]
     shares = np.append(
         (1 - _NEW_SHARE) * proposal.shares[kept] / proposal.shares[kept].sum(), _NEW_SHARE
     )

@@ -16,6 +16,39 @@ _OPERATIONS_TO_SPARE = 10**7
 _MOST_POLISHED = 24
 NEGLIGIBLE_LOG_MASS = -14.0
 _ALONG_RAY = np.array([1 / 30, 1 / 5, 1.0])
+_ALONG_SCAN = 3 * 1.5 ** np.arange(14)
+_FEWEST_RAYS, _MOST_RAYS = 12, 1000
+_MOST_MODES, _MOST_EXCHANGED, _SAME_MODE = 30, 20, 1.0
+
+
+def _distances(points: Floats, modes: list[Mode]) -> Floats:
+    """[mode, point], in each mode's standard deviations."""
+    whitened = ((points - x.point) @ np.linalg.pinv(x.frame, rcond=0).T for x in modes)
+    return np.array([np.linalg.norm(own, axis=1) for own in whitened])
+
+
+def _exchanged(point: Floats) -> Floats:
+    """With each pair of parameters exchanged, as when the labels of a mixture switch."""
+    first, second = np.triu_indices(min(len(point), _MOST_EXCHANGED), 1)
+    points, rows = np.tile(point, (len(first), 1)), np.arange(len(first))
+    points[rows, first], points[rows, second] = point[second], point[first]
+    return points
+
+
+def _likenesses(modes: list[Mode], rng: np.random.Generator) -> Floats:
+    """Where a symmetry would put further modes.
+
+    Whatever exchanges and changes of sign turn the first mode into another are applied to them all.
+    Modes are also crossed with one another, for parts of a model that have several each.
+    """
+    points = np.array([mode.point for mode in modes])
+    count, d = points.shape
+    found = [_exchanged(own) for own in points[rng.permutation(count)[:3]]]
+    for other in points[1:]:
+        sources = np.abs(np.abs(other[:, None]) - np.abs(points[0])).argmin(axis=1)
+        found.append(points[:, sources] * np.sign(other * points[0, sources]))
+    crossed = points[rng.integers(count, size=(4 * count, d)), np.arange(d)]
+    return np.unique(np.vstack([*found, crossed]), axis=0)
 
 
 class Survey:
@@ -38,21 +71,39 @@ class Survey:
         around = mode.point + np.concatenate([directions, -directions]) @ mode.frame.T
         # A sign that is not identified gives a mirror image of the mode.
         mirrored = mode.point * np.vstack([-np.ones(d), 1 - 2 * np.eye(d)[: 2 * count]])
+        hinted = [self._rises(), self._highest(_exchanged(mode.point), 2)]
         if not self.target.costly:
             return self._climbs(
-                np.vstack([around, mirrored, self.starts.points, self.starts.others])
+                np.vstack([around, mirrored, *hinted, self.starts.points, self.starts.others])
             )
         # Every start is looked at, but only the highest of each kind are worth a climb.
-        kinds = (around, mirrored, self.starts.others)
-        usable = [points[np.isfinite(points).all(axis=1)] for points in kinds]
-        best = [p[np.argsort(-self.target.log_density(p), kind="stable")[:2]] for p in usable]
-        farthest = around[[1, count + 1]]
-        return self._climbs(np.vstack([*best, farthest, self.starts.points[1:]]))
+        best = [self._highest(points, 2) for points in (around, mirrored, self.starts.others)]
+        return self._climbs(np.vstack([*best, *hinted, self.starts.points[1:]]))
+
+    def _highest(self, points: Floats, count: int) -> Floats:
+        points = points[np.isfinite(points).all(axis=1)]
+        return points[np.argsort(-self.target.log_density(points), kind="stable")[:count]]
+
+    def _rises(self) -> Floats:
+        """The highest places where the density rises again, along rays from the first mode."""
+        mode, d, rng = self.first, self.target.dimension, stream(self._seed, Purpose.SEARCH, 0, 3)
+        count = _OPERATIONS_TO_SPARE // (self.target.cost * len(_ALONG_SCAN))
+        count = min(max(count, _FEWEST_RAYS), _MOST_RAYS)
+        # Whole sets of perpendicular rays leave no wide gap between them.
+        sets = np.linalg.qr(rng.standard_normal((-(-count // d), d, min(d, count))))[0]
+        rays = sets.transpose(0, 2, 1).reshape(-1, d)[:count] @ mode.frame.T
+        rays = np.vstack([rays, -rays]) * rng.uniform(1, 1.5, (2 * count, 1))
+        points = mode.point + rays[:, None] * _ALONG_SCAN[:, None]
+        heights = self.target.log_density(points)
+        rises = heights[:, 1:] > heights[:, :-1] + 0.1
+        order = np.argsort(-heights[:, 1:][rises], kind="stable")
+        return np.asarray(points[:, 1:][rises][order[: 2 if self.target.costly else 8]])
 
     def _climbs(self, starts: Floats) -> tuple[Floats, Floats]:
         """Where climbs end, and how high, unless they come back to the first mode."""
         target, mode = self.target, self.first
-        starts = np.unique(starts[np.isfinite(starts).all(axis=1)], axis=0)
+        if not len(starts := np.unique(starts[np.isfinite(starts).all(axis=1)], axis=0)):
+            return starts, np.empty(0)
         for _ in range(6):
             outside = ~np.isfinite(target.log_density(starts))
             if not outside.any():
@@ -65,7 +116,7 @@ class Survey:
             return np.asarray(np.linalg.norm((points - mode.point) @ inverse.T, axis=1) < near)
 
         ends, heights = climb(
-            target, starts, mode.frame, 15 if target.costly else 50, give_up=is_home
+            target, starts, mode.frame, 15 if target.costly else 200, give_up=is_home
         )
         away = ~is_home(ends) & np.isfinite(heights)
         return ends[away], heights[away]
@@ -75,7 +126,27 @@ class Survey:
         """Those with any mass to speak of, heaviest first."""
         if self.target.log_concave:
             return [self.first]
-        return self._merged([self.first, *self._at_spikes()], *self._far_ends)
+        return self._completed(self._merged([self.first, *self._at_spikes()], *self._far_ends))
+
+    @property
+    def has_too_many_modes(self) -> bool:
+        return len(self.modes) > _MOST_MODES and not self.target.transform.discrete
+
+    def _completed(self, modes: list[Mode]) -> list[Mode]:
+        """Where there are several, search among their likenesses until no more are found."""
+        for number in range(_MOST_MODES):
+            if not 1 < len(modes) <= _MOST_MODES:
+                break
+            starts = _likenesses(modes, stream(self._seed, Purpose.SEARCH, 0, 4 + number))
+            starts = starts[_distances(starts, modes).min(axis=0) > _SAME_MODE]
+            most = len(modes) + 4 if self.target.costly else 4 * _MOST_MODES
+            before, modes = modes, self._merged(modes, *self._climbs(self._highest(starts, most)))
+            if (
+                _distances(np.array([x.point for x in modes]), before).min(axis=0).max()
+                < _SAME_MODE
+            ):
+                break
+        return modes
 
     def _at_spikes(self) -> list[Mode]:
         """A climb in the frame of a wide mode would step over a narrow one."""
@@ -93,7 +164,7 @@ class Survey:
         """Search from points that a sampler found to be under-proposed, and add to `modes`."""
         before = self.modes
         if not self.target.log_concave:
-            self.modes = self._merged(before, *self._climbs(points))
+            self.modes = self._completed(self._merged(before, *self._climbs(points)))
         return any(self._is_apart(mode.point, mode.height, before) for mode in self.modes)
 
     def _merged(self, known: list[Mode], ends: Floats, heights: Floats) -> list[Mode]:
@@ -116,13 +187,16 @@ class Survey:
         return [m for m in found if not m.log_mass - found[0].log_mass < NEGLIGIBLE_LOG_MASS]
 
     def _is_apart(self, point: Floats, height: float, modes: list[Mode]) -> bool:
-        """Whether the density dips on the way from a point to each of the modes."""
+        """Whether the density dips on the way from a point to each of the nearest modes."""
+        distances = _distances(point[None], modes)[:, 0] if modes else np.empty(0)
+        if (distances < 0.01).any():
+            return False
         near_ends = np.geomspace(1e-4, 0.05, 8)
         along = np.concatenate([near_ends, np.linspace(0.1, 0.9, 16), 1 - near_ends])[:, None]
         return all(
             self.target.log_density(point + along * (mode.point - point)).min()
             < min(height, mode.height) - 0.1
-            for mode in modes
+            for mode in (modes[j] for j in np.argsort(distances, kind="stable")[:3])
         )
 
     @cached_property

@@ -55,6 +55,13 @@ def unvisited_modes(points: Floats, modes: list[Mode]) -> list[str]:
     ]
 
 
+def too_many_modes(modes: list[Mode]) -> list[str]:
+    return [
+        f"the posterior has more modes than the {len(modes)} that were followed. If it is of a "
+        "mixture whose labels can switch, put the components in order"
+    ]
+
+
 def several_modes(modes: list[Mode]) -> list[str]:
     count = (mass_shares(modes) > _MASS_THAT_MATTERS).sum()
     note = f"The posterior has {count} modes. A mean or median may lie between them: see the draws."

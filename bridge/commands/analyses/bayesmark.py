@@ -13,7 +13,7 @@ from bridge.syntax.reporting import Reporting
 
 def run(state: State, text: str) -> Result:
     if scan.partition(text, ",")[0]:
-        return bayesmh.run_lowered(state, parse_bayesmark(text))
+        return bayesmh.run_parsed(state, parse_bayesmark(text))
     if isinstance(parse_bayesmh(text), Reporting):
         # A host's own results are read into a copy, so that they are not posted anew.
         state = replace(state, posted=state.posted or Result("bayesmark"))
