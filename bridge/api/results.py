@@ -150,6 +150,20 @@ class Chains:
         return saved.path
 
 
+def on_rows_of(result: Result, data: Data, index: pd.Index[Any] | None) -> pd.DataFrame:
+    """The new variables of a prediction, with the index of `data`, or failing those the fit's."""
+    table = result.tables["variables"].reset_index(drop=True)
+    given = index if data is None else getattr(data, "index", None)
+    if given is not None and not callable(given) and len(given) == len(table):
+        table.index = given
+    return table.rename(columns=lambda name: name.removeprefix("_new_"))
+
+
+def prediction_line(summary: str) -> str:
+    names = "_new_lower _new_upper" if summary == "cri" else f"_new_{summary}"
+    return f"bayespredict {names}, {summary}"
+
+
 class Fit(Chains):
     """A fitted model. Printing it shows Stata's output."""
 
@@ -200,11 +214,7 @@ class Fit(Chains):
         return session.run(f"{line} {as_options(written)}")
 
     def _new_variables(self, data: Data, line: str, options: Mapping[str, Any]) -> pd.DataFrame:
-        table = self._on(data, line, options).tables["variables"].reset_index(drop=True)
-        given = self._index if data is None else getattr(data, "index", None)
-        if given is not None and not callable(given) and len(given) == len(table):
-            table.index = given
-        return table.rename(columns=lambda name: name.removeprefix("_new_"))
+        return on_rows_of(self._on(data, line, options), data, self._index)
 
     def predict(self, data: Data = None, summary: str = "mean", **options: Any) -> pd.DataFrame:
         """The "mean", "median", "std" or "cri" of each row's simulated outcomes.
@@ -212,8 +222,7 @@ class Fit(Chains):
         After llf() or an evaluator, `simulate=` is an expression, or a function that takes what
         an evaluator would, and `rng` if it asks, and returns an outcome for each row.
         """
-        names = "_new_lower _new_upper" if summary == "cri" else f"_new_{summary}"
-        return self._new_variables(data, f"bayespredict {names}, {summary}", options)
+        return self._new_variables(data, prediction_line(summary), options)
 
     def reps(self, nreps: int, data: Data = None, **options: Any) -> pd.DataFrame:
         """Replicated outcomes, each from a draw chosen at random."""

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from bridge import limits
-from bridge.commands.bayespredict import some_replicates
+from bridge.commands.bayespredict import forecast_of_trees, some_replicates
 from bridge.commands.forecast import OPTIONS, Forecast
 from bridge.commands.refit import model_of
 from bridge.commands.request import Request
@@ -41,6 +41,8 @@ _KINDS = {
     "prior": [*_TOGETHER, "trust"],
     "ppcheck": ["nreps", *OPTIONS],
 }
+_OF_TREES = ["INCLusion", "DEPendence"]
+_PRESENTATION = ["SAVing", "name", "TItle"]
 _HALVES = {"none": (False, False), "first": (True, False), "second": (False, True)}
 _HALVES |= {"both": (True, True)}
 _UNSUPPORTED = ["sleep", "wait", "close", "noclose", "graphopts"]
@@ -51,7 +53,8 @@ def _predictive_check(request: Request, state: State) -> list[Page]:
     words, qualifiers = split_qualifiers(request.main)
     if words or "chains" in request.options or request.skip:
         raise BridgeError("bayesgraph ppcheck takes no parameters, chains() or skip().")
-    forecast = Forecast(state, qualifiers, request.options, as_fitted=True)
+    make = forecast_of_trees if state.has_trees() else Forecast
+    forecast = make(state, qualifiers, request.options, as_fitted=True)
     replicates = some_replicates(forecast, request.options.integer("nreps", 1, 60) or 40)
     observed = forecast.observed
     return [graphs.ppcheck(forecast.name, observed, replicates)]
@@ -150,31 +153,46 @@ def export(pages: Sequence[Page], saving: Saving, pixels: int | None = None) -> 
     return [f"File {own} saved." for own in parts]
 
 
-def run(state: State, text: str) -> Result:
-    word, rest = scan.first_word(text)
-    spelling = scan.spelling_of(word, _KINDS, "a kind of graph")
-    kind, own = spelling.lower(), _KINDS[spelling]
-    spellings = [*own, "SAVing", "name", "TItle", "CHAINSLEGend"]
-    spellings += _APART * (kind not in ("rank", "prior", "ppcheck"))
-    request = Request(state, f"bayesgraph {kind}", rest, spellings, _UNSUPPORTED)
-    name, more = scan.partition(request.options.text("name") or "Graph", ",")
+def _presented(state: State, options: Options, draw: Callable[[], Result]) -> Result:
+    """Names, titles and saves the pages of a result."""
+    name, more = scan.partition(options.text("name") or "Graph", ",")
     Options(more, "name()", ["replace"])
     if not re.fullmatch(NAME, name) or len(name) > 28:
         raise BridgeError(f"name({name}) is not a name for a graph.")
-    for flag in ("byparm", "combine", "chainslegend"):
-        request.options.flag(flag)
-    pages = pages_of(kind, request, state)
-    if title := scan.unquote(request.options.text("title") or ""):
+    result = draw()
+    pages, notes = list(result.pages), list(result.notes)
+    if title := scan.unquote(options.text("title") or ""):
         pages = [
             replace(p, title=f"{title}: {p.title}" if len(pages) > 1 else title) for p in pages
         ]
     state.graph = pages
-    notes = [*request.verdict, *request.notes]
-    if saving := request.options.text("saving"):
+    if saving := options.text("saving"):
         notes += export(pages, parse_saving(saving))
     elif not state.host.shows_graphs:
         notes.append("To see the graph, add saving(FILE.png), or use graph export FILE.png.")
-    return Result(request.command, notes=notes, macros={"name": name}, pages=pages)
+    return replace(result, notes=notes, macros=result.macros | {"name": name}, pages=pages)
+
+
+def run(state: State, text: str) -> Result:
+    word, rest = scan.first_word(text)
+    spelling = scan.spelling_of(word, [*_KINDS, *_OF_TREES], "a kind of graph")
+    kind = spelling.lower()
+    if spelling in _OF_TREES:
+        from bridge.commands.analyses.bart_views import View
+
+        view = View(state, "bayesgraph", kind, rest, _PRESENTATION)
+        return _presented(state, view.options, view.graph)
+    spellings = [*_KINDS[spelling], *_PRESENTATION, "CHAINSLEGend"]
+    spellings += _APART * (kind not in ("rank", "prior", "ppcheck"))
+    request = Request(state, f"bayesgraph {kind}", rest, spellings, _UNSUPPORTED)
+    for flag in ("byparm", "combine", "chainslegend"):
+        request.options.flag(flag)
+
+    def draw() -> Result:
+        pages = pages_of(kind, request, state)
+        return Result(request.command, notes=[*request.verdict, *request.notes], pages=pages)
+
+    return _presented(state, request.options, draw)
 
 
 def graph(state: State, text: str) -> Result:

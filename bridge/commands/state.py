@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from bridge.arrays import Floats
+from bridge.arrays import Floats, Ints
 from bridge.chains.chains import Chains
+from bridge.commands.ereturn import Returned
 from bridge.commands.estimates import Estimates, holds_fit
 from bridge.errors import BridgeError, Code
 from bridge.evaluators.calling import OwnFunction
@@ -20,6 +21,20 @@ from bridge.report.result import Result
 _SEED_RANGE = 2**31
 
 
+@dataclass(frozen=True)
+class Analysis:
+    """What e() holds of draws that have an estimation sample, but no model of bayesmh."""
+
+    chains: Chains
+    returned: Returned
+    sample: tuple[object, Ints]
+    """The `row_order` of the data, and the rows used."""
+
+
+def holds_trees(chains: Chains) -> bool:
+    return "bart" in chains.metadata
+
+
 @dataclass
 class State:
     data: Dataset | None = None
@@ -30,6 +45,7 @@ class State:
     stored: dict[str, tuple[Estimates, Result]] = field(default_factory=dict)
     loaded: Chains | None = None
     """Draws without their fit, which serve while there is no fit."""
+    analysis: Analysis | None = None
     graph: list[Page] = field(default_factory=list)
     statistics: dict[str, Statistic] = field(default_factory=dict)
     """The user's own, for predictive checks."""
@@ -61,6 +77,15 @@ class State:
             )
         return self.estimates, self.posted
 
+    def active_analysis(self) -> Analysis | None:
+        is_active = self.analysis and self.analysis.chains is self.loaded and not self.estimates
+        return self.analysis if is_active else None
+
+    def has_trees(self) -> bool:
+        """Whether the active results are those of bayesbart."""
+        self._recall()
+        return self.estimates is None and self.loaded is not None and holds_trees(self.loaded)
+
     def _recall(self) -> None:
         """A host's own active results are read only by a command that needs them."""
         if not (self.estimates or self.loaded) and (chains := self.host.active_chains()):
@@ -70,6 +95,12 @@ class State:
 
     def _refuse_bare_draws(self) -> None:
         if self.loaded and self.estimates is None:
+            if holds_trees(self.loaded):
+                raise BridgeError(
+                    "This is not available after bayesbart. Type bayesbart to see its results "
+                    "again, and keep them with chains save FILE.",
+                    Code.NO_ESTIMATES,
+                )
             raise BridgeError(
                 "The active results are draws without their model, which this needs. "
                 "bayesstats summary shows them.",

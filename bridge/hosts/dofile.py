@@ -188,7 +188,7 @@ class DoFile(Interpreter):
 
     def _e(self) -> Returned | None:
         if self.state.posted is None:
-            return None
+            return analysis.returned if (analysis := self.state.active_analysis()) else None
         if self._returned is None or self._returned[0] is not self.state.posted:
             self._returned = self.state.posted, returned(*self.state.active())
         return self._returned[1]
@@ -200,11 +200,15 @@ class DoFile(Interpreter):
             return super().outer_value(name)
         if (e := self._e()) is None:
             return constant(math.nan)
-        text = self.state.active()[1].macros.get(name[2:-1]) or e.macros.get(name[2:-1])
+        text = self._posted_macros().get(name[2:-1]) or e.macros.get(name[2:-1])
         return constant(e.scalars.get(name[2:-1], math.nan)) if text is None else text
 
+    def _posted_macros(self) -> dict[str, str]:
+        return self.state.posted.macros if self.state.posted else {}
+
     def _estimation_sample(self) -> Node:
-        fitted = self.state.estimates and self.state.estimates.sample
+        active = self.state.estimates or self.state.active_analysis()
+        fitted = active.sample if active else None
         if fitted and fitted[0] is not self.data.row_order:
             raise BridgeError("e(sample) is not supported once the rows have changed.")
         marks = np.isin(np.arange(self.data.row_count), fitted[1] if fitted else [])
@@ -216,7 +220,7 @@ class DoFile(Interpreter):
         e = self._e()
         return e is not None and name[2:-1] in {
             **e.scalars,
-            **self.state.active()[1].macros,
+            **self._posted_macros(),
             **e.macros,
         }
 
@@ -240,7 +244,8 @@ class DoFile(Interpreter):
         def figure(match: re.Match[str]) -> str:
             if not match[1]:
                 return match[0]
-            self.state.active()
+            if not self.state.active_analysis():
+                self.state.active()
             e, word = self._e(), match[2].strip(" /")
             assert e is not None
             row = e.matrices["mean" if match[1] == "b" else "sd"]

@@ -1,5 +1,6 @@
 """Install the Stata wrapper or the R package, with a note of where the engine is."""
 
+import platform
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,12 @@ from bridge.shipped import shipped_folder
 
 # These are on the ado-path of every release: PERSONAL on Linux, and OLDPLACE elsewhere.
 _USUAL_FOLDERS = {"win32": "C:/ado", "darwin": "~/ado"}
+_EXTRAS = {
+    "bart": ("bayesbart", ["stochtree"]),
+    "dask": ("chains on a Dask cluster", ["distributed"]),
+    "netcdf": ("netCDF files", ["h5netcdf", "h5py"]),
+    "r": ("R evaluators outside R", ["rpy2-rinterface"]),
+}
 _R_INSTALL = """
 given <- commandArgs(TRUE)
 library <- if (length(given) > 1) given[2] else .libPaths()[1]
@@ -32,6 +39,25 @@ def _engine() -> Path:
         if file.name in ("mcmcbridge", "mcmcbridge.exe"):
             return Path(str(file.locate())).resolve()
     raise BridgeError("The mcmcbridge command is not installed. Install the package with pip.")
+
+
+def doctor() -> str:
+    """Where the engine is, and which of its extras are installed."""
+    lines = [
+        f"mcmcbridge {metadata.version('mcmcbridge')} at {_engine()}",
+        f"Python {platform.python_version()} at {sys.executable}",
+    ]
+    try:
+        lines.append(f"R at {rscript()}")
+    except BridgeError as error:
+        lines.append(str(error))
+    for extra, (use, packages) in _EXTRAS.items():
+        try:
+            found = ", ".join(f"{name} {metadata.version(name)}" for name in packages)
+        except metadata.PackageNotFoundError:
+            found = f'not installed; pip install "mcmcbridge[{extra}]"'
+        lines.append(f"Extra {extra}, for {use}: {found}")
+    return "\n".join(lines)
 
 
 def install_stata(folder: Path | None) -> str:

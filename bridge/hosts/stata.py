@@ -14,7 +14,7 @@ from bridge.chains.chains import Chains
 from bridge.commands import analyses, postestimation, session
 from bridge.commands.ereturn import Returned, r_matrices, returned
 from bridge.commands.estimates import holds_fit
-from bridge.commands.state import State
+from bridge.commands.state import Analysis, State
 from bridge.errors import BridgeError, Code
 from bridge.formats import files
 from bridge.formats.draws.registry import Destination
@@ -51,21 +51,30 @@ def run_command(channel: Channel, request: dict[str, str]) -> None:
     if not is_ours and scan.spelt(main[0], [*session.COMMANDS, "ESTimates"]):
         raise BridgeError(f"{main[0]} is Stata's own command: type it without bridge.")
     if main in ([], ["bayesmh"], ["bayes"]) and not re.search(r"eval\w* ?\(|:", scan.outline(line)):
-        _recall(state, request)
+        if state.has_trees():
+            line = f"bayesbart, {scan.partition(line, ',')[1] or ''}"
+        else:
+            _recall(state, request)
     earlier = state.posted
     try:
         with redirect_stderr(HostConsole(channel, escaped)):
             result = own.run(f"bridge {line}")
     except BridgeError:
+        # The fit is done and only saving it failed, so it can still be saved elsewhere.
         if state.posted is not earlier:
-            # The fit is done and only saving it failed, so it can still be saved elsewhere.
             _post(channel, request, state)
+        elif state.analysis:
+            _post_analysis(channel, request, state.analysis)
         raise
     _display(channel, result)
     if result.command == "chains use":
         _post_loaded(channel, request, state, result)
     elif state.posted is not earlier:
         _post(channel, request, state)
+    elif state.analysis:
+        _post_analysis(channel, request, state.analysis)
+    elif result.command.startswith("bayesbart"):
+        _return_all(channel, request, result)
     elif state.loaded and main[:1] and main[0] in analyses.COMMANDS:
         _post_loaded(channel, request, state, result)
         _return_all(channel, request, result)
@@ -75,6 +84,8 @@ def run_command(channel: Channel, request: dict[str, str]) -> None:
     elif result.pages:
         commands = graph_commands(result.pages, result.macros["name"], channel.folder / "graph.dta")
         channel.send("graph", [("command", command) for command in commands])
+        if result.raw_tables:
+            _return_all(channel, request, result)
     elif is_afterwards:
         _return_all(channel, request, result)
     elif result.is_fit:
@@ -135,14 +146,25 @@ def _post_loaded(channel: Channel, request: dict[str, str], state: State, result
 
 def _post(channel: Channel, request: dict[str, str], state: State, has_sample: bool = True) -> None:
     estimates, result = state.active()
-    e = returned(estimates, result)
-    places = (
-        _places(result.macros["filename"]) if has_sample and "filename" in result.macros else {}
-    )
+    _post_returned(channel, request, returned(estimates, result), estimates.chains, has_sample)
+
+
+def _post_analysis(channel: Channel, request: dict[str, str], analysis: Analysis) -> None:
+    _post_returned(channel, request, analysis.returned, analysis.chains, has_sample=True)
+
+
+def _post_returned(
+    channel: Channel, request: dict[str, str], e: Returned, chains: Chains, has_sample: bool
+) -> None:
+    places = _places(e.macros["filename"]) if has_sample and "filename" in e.macros else {}
     if "draws" not in places:
-        places = _places(_keep_draws(channel, estimates.chains)) | places
-    fits = len(estimates.chains.layout) <= float(request["matsize"])
-    matrices = {name: with_legal_names(x) for name, x in e.matrices.items()} if fits else {}
+        places = _places(_keep_draws(channel, chains)) | places
+    fits = len(chains.layout) <= float(request["matsize"])
+    matrices = {
+        name: with_legal_names(x)
+        for name, x in e.matrices.items()
+        if fits and (name != "inclusion" or len(x.rows) <= float(request["matsize"]))
+    }
     if not fits:
         show(
             channel,
@@ -156,7 +178,7 @@ def _post(channel: Channel, request: dict[str, str], state: State, has_sample: b
     fields += _scalar_fields(e.scalars)
     fields += [field for name, table in matrices.items() for field in matrix_fields(name, table)]
     macros = {name: text for name, text in e.macros.items() if name != "cmd"}
-    macros |= places | {"run": estimates.chains.fingerprint, "cmdname": e.macros["cmd"]}
+    macros |= places | {"run": chains.fingerprint, "cmdname": e.macros["cmd"]}
     macros |= {"cmdline": f"bridge {e.macros['cmdline']}", "cmd": "bridge"}
     channel.send("post", [*fields, *_macro_fields(macros)])
     _return_table(channel, request, e)

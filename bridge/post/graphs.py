@@ -40,7 +40,7 @@ def _guide(x: Sequence[float], level: float) -> Layer:
     return Layer("line", np.array(x, float), np.full(2, level), GREY, size=0.6, dashed=True)
 
 
-def _strokes(first: Floats, second: Floats) -> Floats:
+def strokes(first: Floats, second: Floats) -> Floats:
     return np.column_stack([first, second, np.full(len(first), np.nan)]).ravel()
 
 
@@ -71,7 +71,7 @@ def ac(x: Floats, settings: Settings) -> Panel:
     rho = np.where(np.ptp(x, axis=1)[:, None] > 0, sums[:, 1:] / sums[:, :1], 1.0)
     layers = [settings.line(place, lags, own) for place, own in enumerate(rho)]
     if len(x) == 1:
-        layers = [Layer("line", _strokes(lags, lags), _strokes(0 * lags, rho[0]), size=2)]
+        layers = [Layer("line", strokes(lags, lags), strokes(0 * lags, rho[0]), size=2)]
     if settings.bands:
         # Bartlett's (1946) errors, were the correlations to end before each lag.
         squares = rho.mean(axis=0) ** 2
@@ -196,7 +196,7 @@ def interval(draws: Named, settings: Settings) -> list[Page]:
         ascending = [np.sort(x, axis=None) for _, x in own]
         for mass, size in ((settings.level / 100, 1), (0.5, 3)):
             ends = np.array([credible_interval(x, mass, settings.hpd) for x in ascending]).T
-            layers.append(Layer("line", _strokes(*ends), _strokes(places, places), size=size))
+            layers.append(Layer("line", strokes(*ends), strokes(places, places), size=size))
         medians = np.array([np.median(x) for _, x in own])
         layers.append(Layer("points", medians, places, COLOURS[6], size=1.5))
         ticks = {int(place): name for place, (name, _) in zip(places, own, strict=True)}

@@ -1,0 +1,1 @@
+"""Treatment effects by Bayesian additive regression trees. docs/bart.md gives the model."""
