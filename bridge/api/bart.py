@@ -71,7 +71,7 @@ class BartFit(Chains):
         return on_rows_of(result, data, self._index)
 
     def inclusion(self) -> pd.DataFrame:
-        """How often the trees split on each covariate, and how much the propensity rests on it."""
+        """Each covariate's importance, its splits, and how much the propensity rests on it."""
         return self.tables["inclusion"].copy()
 
     def dependence(

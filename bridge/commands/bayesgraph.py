@@ -53,8 +53,9 @@ def _predictive_check(request: Request, state: State) -> list[Page]:
     words, qualifiers = split_qualifiers(request.main)
     if words or "chains" in request.options or request.skip:
         raise BridgeError("bayesgraph ppcheck takes no parameters, chains() or skip().")
-    make = forecast_of_trees if state.has_trees() else Forecast
-    forecast = make(state, qualifiers, request.options, as_fitted=True)
+    given = state, qualifiers, request.options, True
+    has_trees = request.path is not None or state.has_trees()
+    forecast = forecast_of_trees(*given, request.path) if has_trees else Forecast(*given)
     replicates = some_replicates(forecast, request.options.integer("nreps", 1, 60) or 40)
     observed = forecast.observed
     return [graphs.ppcheck(forecast.name, observed, replicates)]

@@ -41,7 +41,7 @@ def forecast_of_trees(
     qualifiers: Qualifiers,
     options: Options,
     as_fitted: bool,
-    path: Path | None = None,
+    path: Path | None,
 ) -> TreeForecast:
     from bridge.commands.analyses.bart_forecast import TreeForecast
 

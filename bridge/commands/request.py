@@ -61,7 +61,7 @@ class Request:
         self.labels: dict[str, str] = whole.metadata.get("shown", {}).get("level_labels", {})
         self.verdict = verdict_on(whole.metadata.get("problems", []))
         self.meanings: dict[str, str] = {}
-        self.is_from_file, self.notes = path is not None, reading.notes
+        self.path, self.is_from_file, self.notes = path, path is not None, reading.notes
 
     def chosen(self) -> Chains:
         specs = parse_specs(self.main)

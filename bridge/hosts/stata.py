@@ -14,7 +14,7 @@ from bridge.chains.chains import Chains
 from bridge.commands import analyses, postestimation, session
 from bridge.commands.ereturn import Returned, r_matrices, returned
 from bridge.commands.estimates import holds_fit
-from bridge.commands.state import Analysis, State
+from bridge.commands.state import Analysis, State, holds_trees
 from bridge.errors import BridgeError, Code
 from bridge.formats import files
 from bridge.formats.draws.registry import Destination
@@ -208,7 +208,7 @@ def _keep_draws(channel: Channel, chains: Chains) -> str:
     _discard_old_draws(folder)
     with files.system_errors("write in", folder):
         handle, name = tempfile.mkstemp(
-            ".dta" if holds_fit(chains) else ".rds", _DRAWS_PREFIX, folder
+            ".dta" if holds_fit(chains) or holds_trees(chains) else ".rds", _DRAWS_PREFIX, folder
         )
         os.close(handle)
     Destination.of(Path(name), None, replace=True).write(chains)

@@ -103,14 +103,7 @@ class CausalForest:
     def described(cls, about: dict[str, Any], shape: tuple[int, int, int]) -> "CausalForest":
         """Raises ValueError unless it has the `shape`: draws, columns and treatments."""
         draws, columns, arms = shape
-        shapes = {"centres": (columns,), "spreads": (columns,)}
-        given = about["propensity"]
-        propensity = Propensity(
-            **{
-                name: np.array(given[name], float).reshape(own)
-                for name, own in (shapes | {"coefficients": (arms, 1 + 2 * columns)}).items()
-            }
-        )
+        propensity = Propensity.described(about["propensity"], columns, arms)
         cuts = [np.array(own, float).ravel() for own in about["cuts"]]
         level, *effects = (Forests.decoded(own, len(cuts), draws) for own in about["forests"])
         if (len(cuts), len(effects)) != (columns + arms - 1, arms - 1):

@@ -17,9 +17,9 @@ from bridge.sampling.streams import Purpose, stream
 _GROWN_FROM_ROOT = 10
 """Sweeps of He and Hahn's (2023) sampler, which start a chain where the posterior has its mass."""
 _SMALLEST_LEAF = 3
-_VARIANCE_DF, _SHARE_BELOW_LEAST_SQUARES = 3, 0.9
-_LINEAR_SCALES = {False: 10.0, True: 2.0}
-"""Of the priors of the linear terms, by whether the outcome is binary."""
+_VARIANCE_DF, _SHARE_BELOW_LEAST_SQUARES = 3, 0.75
+_LINEAR_SD, _PROBIT_SD = 10.0, 2.0
+"""Of the priors of the linear terms: in sds of the outcome, and on the probit scale."""
 
 
 @dataclass(frozen=True)
@@ -150,8 +150,11 @@ class _Problem:
     def __init__(self, y: Floats, x: Floats, owners: Ints, arms: Ints, is_binary: bool) -> None:
         self.is_binary, self.inputs = is_binary, Inputs.of(x, arms)
         self.centre = float(ndtri(y.mean()) if is_binary else y.mean())
-        self.scale = 1.0 if is_binary else float(y.std())
+        within = y - (np.bincount(arms, y) / np.bincount(arms))[arms]
+        self.scale = 1.0 if is_binary else float(max(within.std(), 1e-6 * y.std()))
+        """Within the treatment groups, so that a large effect does not loosen the trees' prior."""
         self.y = 2 * y - 1 if is_binary else (y - self.centre) / self.scale
+        self.linear_precision = (_PROBIT_SD if is_binary else _LINEAR_SD * self.y.std()) ** -2
         self.bins, chances = self.inputs.at(x)
         self.weights = 1 / np.bincount(owners)[owners]
         """A factor is offered for a split as often as any other variable."""
@@ -218,7 +221,7 @@ class _Chain:
     def _with_new_linear(self, residual: Floats) -> Floats:
         problem = self._problem
         partial = residual + self._linear @ problem.terms
-        precisions = problem.squares / self.variance + _LINEAR_SCALES[problem.is_binary] ** -2
+        precisions = problem.squares / self.variance + problem.linear_precision
         means = (problem.terms @ partial) @ problem.axes / self.variance / precisions
         self._linear = problem.axes @ self._rng.normal(means, precisions**-0.5)
         return np.asarray(partial - self._linear @ problem.terms)

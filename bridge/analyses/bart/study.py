@@ -169,6 +169,10 @@ def _factor(atom: Atom, scope: Scope) -> Variable:
 
 def _outcome(atom: Atom, scope: Scope, likelihood: str | None) -> Variable:
     is_words = is_two_words(scope.variables, atom)
+    if scope.variables.column(atom.name).is_text and not is_words:
+        raise BridgeError(
+            f"The outcome {atom.name} holds text. Make it numeric: 0 and 1 if binary."
+        )
     values = np.unique(scope.coded(atom).value if is_words else scope.numbers(atom))
     name, is_binary = label_of(atom), is_words or values.tolist() == [0, 1]
     if len(values) == 1:

@@ -8,25 +8,46 @@ from bridge.analyses.bart.model import CausalForest
 from bridge.analyses.bart.study import Study
 from bridge.arrays import Floats, Ints
 from bridge.report.result import Table
+from bridge.sampling.streams import Purpose, stream
 
 PROPENSITY = "_propensity"
+_SHUFFLED_ROWS = 400
 
 
-def inclusion(forest: CausalForest, study: Study, x: Floats) -> Table:
+def importance(forest: CausalForest, owners: Ints, x: Floats, arms: Ints) -> Floats:
+    """How far predictions move when a variable is shuffled (Breiman 2001), as the sd of its part.
+
+    Splits alone would hide a confounder that acts through the propensity.
+    """
+    rng = stream(0, Purpose.PREDICTION)
+    rows, donors = (np.resize(rng.permutation(len(arms)), _SHUFFLED_ROWS) for _ in range(2))
+    rng.shuffle(donors)
+
+    def predicted(own: Floats) -> Floats:
+        means = [forest.expected(own[:, part]).mean(axis=1) for part in forest.blocks(len(rows))]
+        return np.asarray(np.hstack(means)[arms[rows], np.arange(len(rows))])
+
+    own, others, shuffled = x[:, rows], x[:, donors], owners == np.unique(owners)[:, None]
+    usual = predicted(own)
+    changes = np.array([predicted(np.where(k[:, None], others, own)) - usual for k in shuffled])
+    return np.asarray(np.sqrt((changes**2).mean(axis=1) / 2))
+
+
+def inclusion(forest: CausalForest, study: Study, x: Floats, arms: Ints) -> Table:
     """Chipman, George and McCulloch's (2010) share of the splits, averaged over the draws."""
     count = len(study.covariates)
     owners = np.append(study.owners, np.full(len(forest.effects), count))
     level = forest.level.split_counts(owners)
     effect = np.sum([own.split_counts(owners) for own in forest.effects], axis=0)
-    columns = []
+    columns = [np.append(importance(forest, study.owners, x, arms), np.nan)]
     for splits in (level, effect):
         totals = splits.sum(axis=1, keepdims=True)
         shares = (splits / np.maximum(totals, 1)).sum(axis=0) / max(1, np.count_nonzero(totals))
         columns += [splits.mean(axis=0), shares]
     columns.append(np.append(forest.inputs.propensity.reliance(x, study.owners), np.nan))
     values = np.column_stack(columns)
-    values[count, 2:] = np.nan
-    names = ["splits", "share", "effect_splits", "effect_share", "propensity_sd"]
+    values[count, 3:] = np.nan
+    names = ["importance", "splits", "share", "effect_splits", "effect_share", "propensity_sd"]
     return Table([*(own.name for own in study.covariates), PROPENSITY], names, values)
 
 

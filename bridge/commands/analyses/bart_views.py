@@ -32,13 +32,14 @@ from bridge.syntax.varlist import parse_varlist
 
 _OPTIONS = {"inclusion": [], "dependence": ["EFFect", "NPoints", "NRows", "CLEVel", "hpd"]}
 _POINTS = {"bayesbart": 10, "bayesgraph": 20}
-_ROWS, _USUAL_VARIABLES, _MOST_SETTINGS, _MOST_BARS = 1000, 12, 2000, 30
+_ROWS, _USUAL_VARIABLES, _MOST_SETTINGS, _MOST_BARS = 1000, 12, 2000, 15
 _INCLUSION = {
-    "splits": Shown("Splits", 9, 1),
-    "share": Shown("Share", 8, 3),
-    "effect_splits": Shown("Effect splits", 15, 1),
-    "effect_share": Shown("Effect share", 14, 3),
-    "propensity_sd": Shown("Propensity sd", 15, 3),
+    "importance": Shown("Importance", 12),
+    "splits": Shown("Splits", 8, 1),
+    "share": Shown("Share", 7, 3),
+    "effect_splits": Shown("Eff. splits", 13, 1),
+    "effect_share": Shown("Eff. share", 12, 3),
+    "propensity_sd": Shown("Propensity", 12, 3),
 }
 _FIGURES = {"mean": "Mean", "sd": "Std. dev.", "lower": "Lower", "upper": "Upper"}
 
@@ -73,10 +74,11 @@ class View:
     def table(self) -> Result:
         if self._kind == "inclusion":
             self._remarks.append(
-                "Splits are those of a draw, in the trees for the outcome's level and in those "
-                "for the effect. The prior splits even on noise, so read a share against the "
-                "others. A covariate also acts through _propensity: the last column is the sd of "
-                "its part in the log odds of treatment."
+                "Importance is the sd of a covariate's part in the predictions, by any route. "
+                "Splits are those of a draw, in the trees for the outcome's level and (Eff.) in "
+                "those for the effect; the prior splits even on noise. A confounder may have few, "
+                "and act through _propensity: the last column is the sd of its part in the log "
+                "odds of treatment."
             )
             table, texts = self._fit.inclusion, ["Variable inclusion"]
             texts.append(grid(table, _INCLUSION))
@@ -100,19 +102,20 @@ class View:
         return Result(self._command, text, notes, {"N": self._fit.size}, {}, {self._kind: table})
 
     def _by_use(self) -> Ints:
-        """The covariates, those with the most splits first."""
-        used = self._fit.inclusion.column("effect_share" if self._is_effect else "share")
+        """The covariates, the most important first."""
+        used = self._fit.inclusion.column("effect_share" if self._is_effect else "importance")
         return np.argsort(-used[:-1], kind="stable")
 
     def _inclusion_page(self) -> Page:
         table, order = self._fit.inclusion, self._by_use()
         if len(order) > _MOST_BARS:
-            self._remarks.append(f"These are the {_MOST_BARS} covariates with the most splits.")
+            self._remarks.append(f"These are the {_MOST_BARS} most important covariates.")
         rows = [*order[:_MOST_BARS], -1]
         places = np.arange(len(rows), 0.0, -1)
         ticks = {int(place): table.rows[row] for place, row in zip(places, rows, strict=True)}
         panels = []
         for column, title, across in (
+            ("importance", "Importance", "Sd of its part in the predictions"),
             ("share", "Level of the outcome", "Share of splits"),
             ("effect_share", "Effect", "Share of splits"),
             ("propensity_sd", "Propensity", "Sd of its log odds"),
@@ -120,13 +123,13 @@ class View:
             sizes = np.nan_to_num(table.column(column)[rows])
             bars = graphs.strokes(0 * sizes, sizes), graphs.strokes(places, places)
             panels.append(Panel([Layer("line", *bars, size=5)], title, across, ticks=ticks))
-        return Page("Variable inclusion", panels, len(panels))
+        return Page("Variable inclusion", panels, 2)
 
     def _chosen(self, varlist: str) -> list[int]:
         covariates = self._fit.study.covariates
         if not varlist:
             if len(covariates) > _USUAL_VARIABLES:
-                self._remarks.append(f"These are the {_USUAL_VARIABLES} most used covariates.")
+                self._remarks.append(f"These are the {_USUAL_VARIABLES} most important covariates.")
             return sorted(self._by_use()[:_USUAL_VARIABLES].tolist())
         known = Dataset(dict.fromkeys(self._fit.study.names, Column(np.empty(0))), 0)
         terms, names = Variables(known).expand(parse_varlist(varlist)), [x.name for x in covariates]

@@ -43,6 +43,8 @@ OPTIONS = [
 ]
 _CHAINS, _DRAWS, _TREES, _EFFECT_TREES, _MOST_TREES = 4, 250, 50, 20, 1000
 _MOST_KEPT_TREES = 20_000_000
+_MOST_WORK_AGAIN = 15_000_000
+"""Of a chain: its sweeps times its rows, with 100 rows for the fixed cost of a sweep."""
 _RARE, _SHARE_WITHOUT_OVERLAP = 0.05, 0.1
 """A row lacks overlap if its propensity for a treatment is below the first, as a part of that
 treatment's share of the rows."""
@@ -87,6 +89,13 @@ def _settings(options: Options, rows: int) -> sampler.Settings:
     )
 
 
+def _longer(settings: sampler.Settings, options: Options, rows: int) -> sampler.Settings | None:
+    """For another try, unless the user chose the sizes or it would take very long."""
+    longer = replace(settings, burnin=4 * settings.burnin, thinning=4 * settings.thinning)
+    is_chosen = {"mcmcsize", "burnin", "thinning", "nchains"} & {*options}
+    return None if is_chosen or longer.iterations * (rows + 100) > _MOST_WORK_AGAIN else longer
+
+
 def _refuse_too_much(settings: sampler.Settings, study: Study, rows: int) -> None:
     others = len(study.treatment.levels) - 1
     trees = settings.trees + others * settings.effect_trees
@@ -122,12 +131,22 @@ def _fitted(state: State, main: str, options: Options, reporting: Reporting, lin
     if not {"rseed", "seed"} & {*options}:
         settings = replace(settings, seed=state.next_seed())
     state.host.mark_sample(sample, is_fitting=True)
+    first = settings
 
     started, dots = time.perf_counter(), parse_simulation(options).dots
     y, x, arms = study.outcome.columns(scope)[0], study.x(scope), study.treatment.places(scope)
-    with closing(Dots(*dots) if dots else TimeLeft()) as progress:
-        drawn = sampler.sample(y, x, study.owners, arms, study.is_binary, settings, progress)
-    chains = _chains(drawn, study, x, arms, settings, population)
+    while True:
+        with closing(Dots(*dots) if dots else TimeLeft()) as progress:
+            drawn = sampler.sample(y, x, study.owners, arms, study.is_binary, settings, progress)
+        chains = _chains(drawn, study, x, arms, settings, population)
+        if not chains.metadata["problems"] or not (longer := _longer(settings, options, len(y))):
+            break
+        settings = longer
+    if settings != first:
+        notes.append(
+            f"The chains mixed slowly, and were run again with burnin({settings.burnin}) and "
+            f"thinning({settings.thinning})."
+        )
     chains.metadata["scalars"] |= {"N": sample.size, "N_dropped": sample.dropped}
     chains.metadata["bart"] |= {
         "qualifiers": [written.condition and written.condition.text, written.rows, None],
@@ -172,6 +191,7 @@ def _chains(
     names += [f"POmean:{own}" for own in levels]
     draws = np.vstack(averages(drawn.forest, x, arms, rng)).T.reshape(*shape, -1)
     problems = mixing_problems(diagnose(draws), names)
+    problems += ["raise burnin() and thinning()"] * bool(problems)
     remarks = [_meaning(study, population), *_overlap(drawn, study, x, arms)]
     if not study.is_binary:
         sigma = drawn.sigma.reshape(*shape, 1)
@@ -181,7 +201,7 @@ def _chains(
                 "intervals of single rows, raise burnin() and thinning()."
             )
         names, draws = [*names, "sigma"], np.dstack([draws, sigma])
-    used = inclusion(drawn.forest, study, x)
+    used = inclusion(drawn.forest, study, x, arms)
     cells = [list(map(json_number, row)) for row in used.values.tolist()]
     about: dict[str, Any] = {
         "problems": problems,
