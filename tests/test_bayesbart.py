@@ -36,7 +36,7 @@ def people():
     """Drug a adds 1, and 2 more where x > 0. Drug b takes 1 away. Those with a high x get a."""
     rng, n = np.random.default_rng(3), 400
     x, junk, place = rng.normal(size=n), rng.normal(size=n), rng.choice(["n", "s", "w"], n)
-    arm = np.argmax([0 * x, 0.7 * x, -0.4 * x] + rng.gumbel(size=(3, n)), axis=0)
+    arm = np.argmax(np.array([0 * x, 0.7 * x, -0.4 * x]) + rng.gumbel(size=(3, n)), axis=0)
     level, gain = np.sin(2 * x) + x + 2 * (place == "s"), 1.0 + 2 * (x > 0)
     y = level + np.choose(arm, [0, gain, -1]) + rng.normal(size=n)
     words = np.array(['none, "yet"', "a", "b"])[arm]
@@ -148,7 +148,7 @@ def test_the_propensity_is_the_logit_of_statsmodels_given_many_rows():
 
     rng = np.random.default_rng(1)
     x = rng.uniform(-2, 2, (1, 4000))
-    arms = np.argmax([0 * x[0], x[0], x[0] ** 2 / 2] + rng.gumbel(size=(3, 4000)), axis=0)
+    arms = np.argmax(np.array([0 * x[0], x[0], x[0] ** 2 / 2]) + rng.gumbel(size=(3, 4000)), axis=0)
     theirs = MNLogit(arms, np.vander(x[0], 3)).fit(disp=0).predict()
     assert abs(fit_propensity(x, arms).at(x).T - theirs).max() < 0.01
     x = rng.uniform(-2, 2, (2, 4000))
@@ -226,6 +226,8 @@ def test_units_and_spellings_change_nothing(people):
     plain = short("y x i.place", people)
     scaled = short("y x i.place", people.assign(y=people.y * 2.0**30, x=people.x / 2**20))
     assert (scaled.draws == plain.draws * 2**30).all()
+    with pytest.raises(bridge.BridgeError, match="y has values beyond"):
+        short("y x", people.assign(y=people.y * 1e200))
     holed = pd.concat([people, people[:3].assign(x=np.nan)]).assign(one=1)
     padded = short("y x one i.place x", holed)
     assert (padded.draws == plain.draws).all() and padded.scalars["N_dropped"] == 3
@@ -385,7 +387,7 @@ def test_the_help_names_every_option_and_its_examples_run_in_stata(stata_data):
         shown = stata.type(lines.replace(escaped("{"), "{").replace(escaped("}"), "}"))
         assert "ATET" in shown and "Variable inclusion" in shown and "dependence" in stata.r
         assert 'subtitle("length")' in drawn[1] and stata.sample.sum() == stata.e["N"] == 74
-        assert stata.data["gain"].mean() == pytest.approx(stata.scalar("e(b)[1,1]"))
+        assert stata.data["gain"].mean() == pytest.approx(stata.matrix("e(b)").values[0, 0])
         assert "[80% cred. interval]" in stata.type("bridge, clevel(80)")
     finally:
         stata.modules["mcmcbridge_shim"].stop()

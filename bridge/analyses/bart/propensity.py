@@ -52,7 +52,7 @@ class Propensity:
         return np.array([(odds[:, own] @ terms[own]).std(axis=1).max() for own in chosen])
 
     def fitted(self, x: Floats, arms: Ints) -> "Propensity":
-        """At the posterior mode under normal priors, which exists even where the groups separate."""
+        """At the posterior mode under normal priors, which exists even where groups separate."""
         count, received, terms = len(x), np.eye(arms.max() + 1)[:, arms], self._terms(x)
         slope = min(1.0, (_SLOPES_OF_UNIT_SIZE / count) ** 0.5)
         scales = [_INTERCEPT_SCALE, slope, slope * _CURVE_SCALE]

@@ -19,6 +19,8 @@ from bridge.syntax import scan
 from bridge.syntax.varlist import Atom, Shift, parse_varlist
 
 MOST_TREATMENTS, MOST_COLUMNS, FEWEST_ROWS = 10, 1000, 10
+_LARGEST = 1e100
+"""Sums of squares must not overflow."""
 
 
 @dataclass(frozen=True)
@@ -210,6 +212,9 @@ def study_of(
     """With notes on what was left out."""
     if (count := len(scope.rows)) < FEWEST_ROWS:
         raise BridgeError(f"bayesbart needs {FEWEST_ROWS} observations or more, and has {count}.")
+    for atom in atoms:
+        if _LARGEST < np.abs(scope.coded(atom).value).max() < np.inf:
+            raise BridgeError(f"{label_of(atom)} has values beyond {_LARGEST:g}. Rescale it.")
     outcome, treatment = _outcome(atoms[0], scope, likelihood), _treatment(atoms[1], scope, control)
     covariates, constant, width = [], [], 0
     for atom in atoms[2:]:
