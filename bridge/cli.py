@@ -37,6 +37,9 @@ commands:
   bayesgraph diagnostics|trace|ac|histogram|kdensity|cusum|matrix|rank|interval, saving(F.png)
   bayespredict NEW, mean | bayesreps STUB*, nreps(#) | bayesstats ppvalues [@max ...]
   bayesmargins, at(x=(0 1)) difference | bayesgraph prior|ppcheck | bayesreport using FILE.html
+  bayesmark cjs|knownfate using FILE.inp, groups(...) phi(...) p(...) s(...)
+  bayesfactor ttest x [== y] | tabulate a b | regress y xvars | anova y a##b
+  bayesbart y xvars, treatment(z) | bayesbart|bayesgraph inclusion|dependence [xvars]
   use FILE | tsset [panel] time | stset time | fvset base RULE varlist | set seed #
   estimates store|restore|save|use NAME
   chains use FILE [FILE ...] [, names(...) trim trust] | chains save FILE [, to(FORMAT) replace]
@@ -123,6 +126,7 @@ def _parser() -> argparse.ArgumentParser:
     install = action(_install, "install the Stata wrapper or the R package")
     install.add_argument("host", choices=["stata", "r"])
     install.add_argument("--dir", type=Path, help="a folder on Stata's ado-path, or a library of R")
+    action(_doctor, "report the engine and its extras")
     worker = action(_worker, "serve Stata or R, whose wrappers start this")
     worker.add_argument("folder", type=Path, nargs="?", help="of one run; else read from stdin")
     return parser
@@ -176,6 +180,13 @@ def _install(options: argparse.Namespace) -> int:
     from bridge.hosts.install import install_r, install_stata
 
     print((install_r if options.host == "r" else install_stata)(options.dir))
+    return DONE
+
+
+def _doctor(options: argparse.Namespace) -> int:
+    from bridge.hosts.install import doctor
+
+    print(doctor())
     return DONE
 
 

@@ -2,6 +2,9 @@
 
 bayesgraph <- function(x, kind = "diagnostics", specs = NULL, ...) {
   command <- paste("bayesgraph", one_text(kind, "kind"))
+  if (inherits(x, "mcmcbridge_bart") && kind %in% c("inclusion", "dependence", "ppcheck")) {
+    return(about_trees("bayesgraph", x, c(kind, named_covariates(x, specs)), list(...)))
+  }
   result <- if (kind == "ppcheck" && is.null(specs)) {
     about_outcomes(command, x, NULL, "", list(...))
   } else {

@@ -133,6 +133,10 @@ new_variables <- function(result, x, newdata) {
 
 bayespredict <- function(x, newdata = NULL, summary = "mean", ...) {
   summary <- match.arg(summary, c("mean", "median", "std", "cri"))
+  if (inherits(x, "mcmcbridge_bart")) {
+    found <- predict(x, newdata, summary, ...)
+    return(if (is.data.frame(found)) found else stats::setNames(data.frame(found), summary))
+  }
   names <- if (summary == "cri") c("lower", "upper") else summary
   options <- c(stats::setNames(list(TRUE), summary), list(...))
   main <- paste0("_new_", names, collapse = " ")
