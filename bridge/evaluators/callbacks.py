@@ -39,7 +39,7 @@ class Callbacks:
         if self._mode is None or not len(values):
             return
         mode, points_of = self._mode
-        steps = (points_of(values) - mode.point) @ np.linalg.pinv(mode.frame, rcond=0).T
+        steps = (points_of(values) - mode.point) @ mode.whitening.T
         distances = np.nan_to_num(np.linalg.norm(steps, axis=1), nan=np.inf)
         if distances.min() < np.sqrt(len(mode.point)) + _MARGIN:
             raise self._program.failure(values[distances.argmin()])

@@ -153,7 +153,7 @@ class Routes:
         if self._strict:
             mode, middle = self._strict.survey.first, np.median(attempt.run.draws, axis=(0, 1))
             typical = self._strict.points_of(middle[None])[0]
-            distance = np.linalg.norm(np.linalg.pinv(mode.frame, rcond=0) @ (typical - mode.point))
+            distance = np.linalg.norm(mode.whitening @ (typical - mode.point))
             if not distance < _FAR_AWAY:
                 attempt.faults.append(f"the chain has gone far off, where {_ROWS_LEFT_OUT}")
             else:

@@ -54,6 +54,11 @@ class DiscreteSurvey(Survey):
         super().__init__(target, starts, seed)
         self._discrete, self._found = target.transform.discrete, dict[bytes, Mode]()
 
+    @property
+    def has_too_many_modes(self) -> bool:
+        """States are no obstacle to its samplers."""
+        return False
+
     def _given_state(self, point: Floats) -> Mode:
         key, own = (point[self._discrete] + 0.0).tobytes(), Conditional(self.target, point)
         if key not in self._found and own.dimension:

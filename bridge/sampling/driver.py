@@ -67,6 +67,9 @@ def _conditioned(methods: Methods, blocks: list[ParameterBlock], failed: Attempt
         witness and witness.size >= _FEWEST_DRAWS_TO_JUDGE and methods.target.transform.is_plain
     ):
         return failed
+    if not witness.effective_draws:
+        # The mode lay so deep in a funnel that the chain never left it.
+        witness = methods.nuts(USUAL_ACCEPTANCE, from_mode=False)
     if (how := conditioning_for(methods.target, witness.run.draws[0])) is None:
         return failed
     move_back = methods.condition(how)

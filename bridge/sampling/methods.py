@@ -279,14 +279,14 @@ class Methods:
         points = np.array([self.points_of(chain) for chain in run.draws])
         return verdict.unvisited_modes(points, self.survey.modes)
 
-    def _nuts_start(self, chain: int) -> tuple[Floats, Frame]:
-        point, frame = self._local_start(chain, self.settings.initials.from_mode)
+    def _nuts_start(self, chain: int, from_mode: bool = True) -> tuple[Floats, Frame]:
+        point, frame = self._local_start(chain, from_mode and self.settings.initials.from_mode)
         return point, Frame.of(frame, point, np.arange(len(point)))
 
-    def nuts(self, acceptance: float) -> Attempt:
+    def nuts(self, acceptance: float, from_mode: bool = True) -> Attempt:
         sampler, transform = Nuts(self.target, self.settings.burnin), self.target.transform
         states = {
-            chain: sampler.start(*self._nuts_start(chain), acceptance, self.seed, chain)
+            chain: sampler.start(*self._nuts_start(chain, from_mode), acceptance, self.seed, chain)
             for chain in range(1, self.settings.chains + 1)
         }
         starts = np.array([sampler.position(state) for state in states.values()])

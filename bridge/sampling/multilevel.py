@@ -93,7 +93,7 @@ class MultilevelMethods(Methods):
         start = super()._chosen_start(source.proposal, chain)
         return start and source.lifted(start, stream(self.seed, Purpose.START, chain, 1))
 
-    def _nuts_start(self, chain: int) -> tuple[Floats, Frame]:
+    def _nuts_start(self, chain: int, from_mode: bool = True) -> tuple[Floats, Frame]:
         point, frame = self._local_start(chain, self.settings.initials.from_mode)
         whole = self._core.lifted(point[None], stream(self.seed, Purpose.START, chain, 1))[0][0]
         if not np.isfinite(self.target.log_density(whole)):

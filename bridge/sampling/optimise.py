@@ -6,6 +6,7 @@ independent directions. Working in it makes every problem well scaled.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,6 +27,10 @@ class Mode:
     height: float
     frame: Floats
     converged: bool
+
+    @cached_property
+    def whitening(self) -> Floats:
+        return np.linalg.pinv(self.frame, rcond=0)
 
     @property
     def log_mass(self) -> float:

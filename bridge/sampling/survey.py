@@ -6,6 +6,7 @@ import numpy as np
 
 from bridge.arrays import Bools, Floats
 from bridge.model.target import Target
+from bridge.sampling.likenesses import likenesses
 from bridge.sampling.optimise import Mode, climb, find_mode, probe
 from bridge.sampling.starts import Starts
 from bridge.sampling.streams import Purpose, stream
@@ -16,39 +17,15 @@ _OPERATIONS_TO_SPARE = 10**7
 _MOST_POLISHED = 24
 NEGLIGIBLE_LOG_MASS = -14.0
 _ALONG_RAY = np.array([1 / 30, 1 / 5, 1.0])
-_ALONG_SCAN = 3 * 1.5 ** np.arange(14)
+_SCAN_STEP = 1.5
+_ALONG_SCAN = 3 * _SCAN_STEP ** np.arange(14)
 _FEWEST_RAYS, _MOST_RAYS = 12, 1000
-_MOST_MODES, _MOST_EXCHANGED, _SAME_MODE = 30, 20, 1.0
+_MOST_MODES = 30
 
 
 def _distances(points: Floats, modes: list[Mode]) -> Floats:
     """[mode, point], in each mode's standard deviations."""
-    whitened = ((points - x.point) @ np.linalg.pinv(x.frame, rcond=0).T for x in modes)
-    return np.array([np.linalg.norm(own, axis=1) for own in whitened])
-
-
-def _exchanged(point: Floats) -> Floats:
-    """With each pair of parameters exchanged, as when the labels of a mixture switch."""
-    first, second = np.triu_indices(min(len(point), _MOST_EXCHANGED), 1)
-    points, rows = np.tile(point, (len(first), 1)), np.arange(len(first))
-    points[rows, first], points[rows, second] = point[second], point[first]
-    return points
-
-
-def _likenesses(modes: list[Mode], rng: np.random.Generator) -> Floats:
-    """Where a symmetry would put further modes.
-
-    Whatever exchanges and changes of sign turn the first mode into another are applied to them all.
-    Modes are also crossed with one another, for parts of a model that have several each.
-    """
-    points = np.array([mode.point for mode in modes])
-    count, d = points.shape
-    found = [_exchanged(own) for own in points[rng.permutation(count)[:3]]]
-    for other in points[1:]:
-        sources = np.abs(np.abs(other[:, None]) - np.abs(points[0])).argmin(axis=1)
-        found.append(points[:, sources] * np.sign(other * points[0, sources]))
-    crossed = points[rng.integers(count, size=(4 * count, d)), np.arange(d)]
-    return np.unique(np.vstack([*found, crossed]), axis=0)
+    return np.array([np.linalg.norm((points - x.point) @ x.whitening.T, axis=1) for x in modes])
 
 
 class Survey:
@@ -60,48 +37,56 @@ class Survey:
         """The mode above the first chain's start."""
         return find_mode(self.target, self.starts.points[0])
 
+    @property
+    def _affordable(self) -> int:
+        """Pairs of climbs."""
+        each = self.target.cost * (2 * self.target.dimension + 8)
+        return min(_OPERATIONS_TO_SPARE // each, _MOST_DIRECTIONS)
+
     @cached_property
     def _far_ends(self) -> tuple[Floats, Floats]:
         """Climb from dispersed starts: 16 at least, and hundreds where the model is cheap."""
         mode, d = self.first, self.target.dimension
-        count = _OPERATIONS_TO_SPARE // (self.target.cost * (2 * d + 8))
-        count = min(max(count, _FEWEST_DIRECTIONS), _MOST_DIRECTIONS)
+        count = max(self._affordable, _FEWEST_DIRECTIONS)
         directions = stream(self._seed, Purpose.SEARCH).standard_normal((count, d))
         directions *= (np.resize(_DISTANCES, count) / np.linalg.norm(directions, axis=1))[:, None]
         around = mode.point + np.concatenate([directions, -directions]) @ mode.frame.T
         # A sign that is not identified gives a mirror image of the mode.
         mirrored = mode.point * np.vstack([-np.ones(d), 1 - 2 * np.eye(d)[: 2 * count]])
-        hinted = [self._rises(), self._highest(_exchanged(mode.point), 2)]
-        if not self.target.costly:
-            return self._climbs(
-                np.vstack([around, mirrored, *hinted, self.starts.points, self.starts.others])
-            )
-        # Every start is looked at, but only the highest of each kind are worth a climb.
-        best = [self._highest(points, 2) for points in (around, mirrored, self.starts.others)]
-        return self._climbs(np.vstack([*best, *hinted, self.starts.points[1:]]))
+        kinds, given = (
+            (around, mirrored, self.starts.others),
+            [self._rises(), self.starts.points[1:]],
+        )
+        if self.target.costly:
+            # Only the highest of each kind are worth a climb, unless one of those ends elsewhere.
+            ends = self._climbs(np.vstack([*(self._highest(own, 2) for own in kinds), *given]))
+            if not any(self._is_apart(*end, [mode]) for end in zip(*ends, strict=True)):
+                return ends
+        return self._climbs(np.vstack([*kinds, *given]))
 
     def _highest(self, points: Floats, count: int) -> Floats:
         points = points[np.isfinite(points).all(axis=1)]
         return points[np.argsort(-self.target.log_density(points), kind="stable")[:count]]
 
     def _rises(self) -> Floats:
-        """The highest places where the density rises again, along rays from the first mode."""
+        """Where the density rises again, or falls least, along rays from the first mode."""
         mode, d, rng = self.first, self.target.dimension, stream(self._seed, Purpose.SEARCH, 0, 3)
         count = _OPERATIONS_TO_SPARE // (self.target.cost * len(_ALONG_SCAN))
         count = min(max(count, _FEWEST_RAYS), _MOST_RAYS)
         # Whole sets of perpendicular rays leave no wide gap between them.
         sets = np.linalg.qr(rng.standard_normal((-(-count // d), d, min(d, count))))[0]
         rays = sets.transpose(0, 2, 1).reshape(-1, d)[:count] @ mode.frame.T
-        rays = np.vstack([rays, -rays]) * rng.uniform(1, 1.5, (2 * count, 1))
+        rays = np.vstack([rays, -rays]) * rng.uniform(1, _SCAN_STEP, (2 * count, 1))
         points = mode.point + rays[:, None] * _ALONG_SCAN[:, None]
-        heights = self.target.log_density(points)
-        rises = heights[:, 1:] > heights[:, :-1] + 0.1
-        order = np.argsort(-heights[:, 1:][rises], kind="stable")
-        return np.asarray(points[:, 1:][rises][order[: 2 if self.target.costly else 8]])
+        drops = mode.height - self.target.log_density(points)
+        growth = (drops[:, 1:] / np.maximum(drops[:, :-1], 1)).ravel()
+        # Along an exponential tail the drop grows as the distance does.
+        order = np.argsort(growth, kind="stable")[: 3 if self.target.costly else 8]
+        return np.asarray(points[:, 1:].reshape(-1, d)[order[growth[order] < 0.9 * _SCAN_STEP]])
 
-    def _climbs(self, starts: Floats) -> tuple[Floats, Floats]:
-        """Where climbs end, and how high, unless they come back to the first mode."""
-        target, mode = self.target, self.first
+    def _climbs(self, starts: Floats, homes: list[Mode] | None = None) -> tuple[Floats, Floats]:
+        """Where climbs end, and how high, unless they come to a known mode."""
+        target, mode = self.target, (known := homes or [self.first])[0]
         if not len(starts := np.unique(starts[np.isfinite(starts).all(axis=1)], axis=0)):
             return starts, np.empty(0)
         for _ in range(6):
@@ -109,11 +94,10 @@ class Survey:
             if not outside.any():
                 break
             starts[outside] = mode.point + 0.3 * (starts[outside] - mode.point)
-        inverse = np.linalg.pinv(mode.frame, rcond=0)
         near = 1 + target.costly * np.sqrt(target.dimension)
 
         def is_home(points: Floats) -> Bools:
-            return np.asarray(np.linalg.norm((points - mode.point) @ inverse.T, axis=1) < near)
+            return np.asarray(_distances(points, known).min(axis=0) < near)
 
         ends, heights = climb(
             target, starts, mode.frame, 15 if target.costly else 200, give_up=is_home
@@ -130,21 +114,20 @@ class Survey:
 
     @property
     def has_too_many_modes(self) -> bool:
-        return len(self.modes) > _MOST_MODES and not self.target.transform.discrete
+        return len(self.modes) > _MOST_MODES
 
     def _completed(self, modes: list[Mode]) -> list[Mode]:
-        """Where there are several, search among their likenesses until no more are found."""
+        """Search among the likenesses of the modes, until no more are found."""
         for number in range(_MOST_MODES):
-            if not 1 < len(modes) <= _MOST_MODES:
+            if len(modes) > _MOST_MODES:
                 break
-            starts = _likenesses(modes, stream(self._seed, Purpose.SEARCH, 0, 4 + number))
-            starts = starts[_distances(starts, modes).min(axis=0) > _SAME_MODE]
-            most = len(modes) + 4 if self.target.costly else 4 * _MOST_MODES
-            before, modes = modes, self._merged(modes, *self._climbs(self._highest(starts, most)))
-            if (
-                _distances(np.array([x.point for x in modes]), before).min(axis=0).max()
-                < _SAME_MODE
-            ):
+            starts = likenesses(modes, stream(self._seed, Purpose.SEARCH, 0, 4 + number))
+            starts = starts[_distances(starts, modes).min(axis=0) > 2 + len(modes[0].point) ** 0.5]
+            is_plain = modes[0] is self.first and len(modes) == 1
+            most = 2 if is_plain else max(len(modes) + 8, self._affordable // 4)
+            ends = self._climbs(self._highest(starts, most), modes)
+            before, modes = modes, self._merged(modes, *ends) if len(ends[0]) else modes
+            if _distances(np.array([x.point for x in modes]), before).min(axis=0).max() < 1:
                 break
         return modes
 
@@ -163,7 +146,7 @@ class Survey:
     def finds_mode_from(self, points: Floats) -> bool:
         """Search from points that a sampler found to be under-proposed, and add to `modes`."""
         before = self.modes
-        if not self.target.log_concave:
+        if not (self.target.log_concave or self.has_too_many_modes):
             self.modes = self._completed(self._merged(before, *self._climbs(points)))
         return any(self._is_apart(mode.point, mode.height, before) for mode in self.modes)
 
@@ -182,9 +165,15 @@ class Survey:
                 polished += mode is None
                 mode = mode or find_mode(self.target, point)
                 found += [mode] if self._is_apart(mode.point, mode.height, found) else []
-        found = [mode for mode in found if mode.converged] or found[:1]
+        sound = [x for x in found if x.converged and (len(found) == 1 or self._is_measured(x))]
+        found = sound or known[:1] * (len(found) > 1) or found
         found.sort(key=lambda mode: -mode.log_mass)
         return [m for m in found if not m.log_mass - found[0].log_mass < NEGLIGIBLE_LOG_MASS]
+
+    def _is_measured(self, mode: Mode) -> bool:
+        """Down the neck of a funnel a climb ends where the arithmetic does, at no true summit."""
+        heights = self.target.log_density(mode.point + np.array([mode.frame.T, -mode.frame.T]))
+        return bool((heights.max(axis=0) > mode.height - 100).all())
 
     def _is_apart(self, point: Floats, height: float, modes: list[Mode]) -> bool:
         """Whether the density dips on the way from a point to each of the nearest modes."""
@@ -222,7 +211,7 @@ class Survey:
             [axes[target.improper_priors], mode.frame.T, mode.point - start, mode.point]
         )
         rays = np.vstack([both_ways, -both_ways, level])
-        return self._endless_ray(mode.point, scales, rays, np.linalg.pinv(mode.frame, rcond=0))
+        return self._endless_ray(mode.point, scales, rays, mode.whitening)
 
     def _endless_ray(
         self, origin: Floats, scales: Floats, rays: Floats, whiten: Floats | None

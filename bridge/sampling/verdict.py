@@ -57,8 +57,8 @@ def unvisited_modes(points: Floats, modes: list[Mode]) -> list[str]:
 
 def too_many_modes(modes: list[Mode]) -> list[str]:
     return [
-        f"the posterior has more modes than the {len(modes)} that were followed. If it is of a "
-        "mixture whose labels can switch, put the components in order"
+        f"the posterior has more modes than the {len(modes)} that were followed, as when "
+        "parameters are not identified. In a mixture, put the components in order"
     ]
 
 

@@ -125,7 +125,7 @@ class BartFit:
 
         matrices = {x: rows(**{x: x}) for x in summary.columns if x not in ("lower", "upper")}
         matrices |= {"cri": rows(lower="lower", upper="upper"), "inclusion": self.inclusion}
-        matrices["Cov"] = Table(names, names, covariance(self.chains))
+        matrices["Cov"] = Table(names, names, covariance(self.chains.draws))
         if np.isfinite(matrices["Cov"].values).all():
             matrices |= {"b": rows(y1="mean"), "V": matrices["Cov"]}
         (table := rows(**_STATAS_ROWS)).values[-1] = 0

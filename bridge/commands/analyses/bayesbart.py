@@ -133,7 +133,7 @@ def _fitted(state: State, main: str, options: Options, reporting: Reporting, lin
     state.host.mark_sample(sample, is_fitting=True)
     first = settings
 
-    started, dots = time.perf_counter(), parse_simulation(options).dots
+    started, dots = time.perf_counter(), parse_simulation(options).supervision.dots
     y, x, arms = study.outcome.columns(scope)[0], study.x(scope), study.treatment.places(scope)
     while True:
         with closing(Dots(*dots) if dots else TimeLeft()) as progress:
