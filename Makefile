@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := .uv/bin/uv
 WITH_R := PATH="$(CURDIR)/.r/bin:$$PATH" MCMCBRIDGE_ENGINE="$(CURDIR)/$(BIN)/mcmcbridge"
 
-.PHONY: demo test test-r lint benchmark r
+.PHONY: demo test test-r lint calibration benchmark r
 
 demo: $(BIN)/.installed
 	$(BIN)/mcmcbridge do examples/hurdle.do
@@ -29,11 +29,16 @@ lint: $(BIN)/.installed r
 	mkdir -p build/library && $(WITH_R) R CMD INSTALL -l build/library r_pkg
 	$(WITH_R) R_LIBS=build/library Rscript tools/lint.R
 
+calibration: $(BIN)/.installed
+	$(BIN)/python tests/calibration.py
+	$(BIN)/python tests/hard_posteriors.py
+
 benchmark: $(BIN)/.installed r
 	$(BIN)/python benchmarks/run.py
 	$(BIN)/python benchmarks/families.py
 	$(BIN)/python benchmarks/many_groups.py
 	$(BIN)/python benchmarks/postestimation.py
+	$(BIN)/python benchmarks/dipper.py
 	$(BIN)/python benchmarks/r_evaluators.py
 	$(WITH_R) $(BIN)/python benchmarks/formats.py
 

@@ -4,11 +4,23 @@ import os
 
 from bridge.errors import BridgeError
 
-COMMAND_CHARACTERS = 200_000
-NESTING = 60
+
+class Limit(int):
+    """It knows what a user can do about it."""
+
+    remedy: str
+
+    def __new__(cls, size: int, remedy: str) -> "Limit":
+        limit = super().__new__(cls, size)
+        limit.remedy = f" {remedy}"
+        return limit
+
+
+COMMAND_CHARACTERS = Limit(200_000, "Use wildcards, ranges of variables, or define().")
+NESTING = Limit(60, "Name the inner parts, as with define().")
 LIST_ITEMS = 20_000
-PARAMETERS = 5_000
-EFFECTS = 1_000_000
+PARAMETERS = Limit(5_000, "Make a factor with many levels a random effect, such as U[g].")
+EFFECTS = Limit(1_000_000, "Fit a sample of the groups.")
 """Random effects, which are not counted among the parameters."""
 PLAIN_EFFECTS = 300
 """Where they are sampled like any other parameter."""
@@ -19,10 +31,10 @@ MATRIX_ROWS = 40
 CATEGORIES = 100
 CHAINS = 1_000
 ITERATIONS = 10**10
-PROGRAM_DEPTH = 20
+PROGRAM_DEPTH = Limit(20, "Look for one that calls itself without end.")
 SOURCE_BYTES = 20_000_000
-LOOP_TURNS = 10**7
-TRANSLATED_STATEMENTS = 20_000
+LOOP_TURNS = Limit(10**7, "Work on whole variables instead.")
+TRANSLATED_STATEMENTS = Limit(20_000, "Work on whole variables instead of looping over rows.")
 """In one call of an evaluator, with its loops unrolled."""
 CELLS = 10**9
 """Numbers in one design matrix: 8 GB."""
@@ -40,6 +52,7 @@ UNPACKED_BYTES, UNPACKED_RATIO = 300_000_000, 200
 
 def refuse_past(limit: int, amount: int, what: str, remedy: str = "") -> None:
     if amount > limit:
+        remedy = remedy or getattr(limit, "remedy", "")
         raise BridgeError(f"Too many {what}: {amount:,}, where the limit is {limit:,}.{remedy}")
 
 

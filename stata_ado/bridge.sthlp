@@ -39,6 +39,14 @@
 {p 8 16 2}
 {cmd:bridge} [{cmd:bayesmh}] [{cmd:,} {it:reporting_options}]{p_end}
 
+{pstd}Continue the active results, with no new burn-in. A saved {opt source()} runs only with {opt trust}{p_end}
+{p 8 16 2}
+{cmd:bridge bayesmh,} {opt extend(#)} | {opt until(targets)} [{opt checkpoint()} {opt scheduler()} {it:reporting_options}]{p_end}
+
+{pstd}Capture-recapture, default Bayes factors, and treatment effects by BART{p_end}
+{p 8 16 2}
+{cmd:bridge} {helpb bridge_bayesmark:bayesmark} | {helpb bridge_bayesfactor:bayesfactor} | {helpb bridge_bayesbart:bayesbart} ...{p_end}
+
 {pstd}Summarise, test and compare: see {help bridge_postestimation:bridge postestimation}{p_end}
 {p 8 16 2}
 {cmd:bridge bayesstats} | {cmd:bayestest} | {cmd:bayesgraph} | {cmd:bayesreport} ...{p_end}
@@ -74,6 +82,11 @@
 {synopt:{opt block(parameters)}}tunes {cmd:method(rwmh)}, as do {opt scale()}, {opt covariance()} and {opt adaptation()}{p_end}
 {synopt:{opt excl:ude(parameters)}}do not keep their draws{p_end}
 {synopt:{opt dots}}show dots as the chain runs{p_end}
+{syntab:Long runs}
+{synopt:{opt until(targets)}}go on until {opt rhat(#)} and {opt ess(#)} hold, for at most {opt maxtime(seconds)} or {opt maxsize(#)} draws; {cmd:e(stopped)} says which{p_end}
+{synopt:{cmd:checkpoint(}{it:file}[{cmd:, replace}]{cmd:)}}save the run as it goes; the same command carries on from there{p_end}
+{synopt:{opt over(varname)}}a fit for each group, with equations named as by {cmd:suest}{p_end}
+{synopt:{opt scheduler(address)}}run the chains or groups on a Dask cluster{p_end}
 {syntab:Reporting}
 {synopt:{opt clev:el(#)}}level of the credible intervals; default 95{p_end}
 {synopt:{opt hpd}}highest posterior density intervals{p_end}
@@ -97,7 +110,7 @@ checks convergence and prints the usual table. Its draws differ from those of {c
 posterior is the same. An option that it does not support is refused by name.{p_end}
 
 {pstd}
-Your data, their file name and their order are left alone. Break stops a run. A fit that has not
+Your data, their file name and their order are left alone. Break stops a run, and keeps the draws so far. A fit that has not
 converged says so above its table, even under {cmd:quietly}, and sets {cmd:e(converged)} to 0; it is
 not an error. Type {cmd:db bridge} for a dialog.{p_end}
 
@@ -150,6 +163,7 @@ terminal, which copies these files and records where the engine is. Two globals,
 {phang2}{cmd:. set seed 14}{p_end}
 {phang2}{cmd:. bridge bayesmh foreign mpg, likelihood(logit) prior({c -(}foreign:{c )-}, normal(0,100))}{p_end}
 {phang2}{cmd:. estimates store small}{p_end}
+{phang2}{cmd:. bridge bayesmh, extend(5000)}{p_end}
 {phang2}{cmd:. bridge bayesmh, hpd saving(fit, replace)}{p_end}
 
 

@@ -1,10 +1,13 @@
 """extend(), until(), Ctrl-C, and draws that are kept on disk."""
 
 import mmap
+import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from conftest import ROOT
 from hard_posteriors import HARD
 from helpers import ONE_ZERO
 from hypothesis import given, settings
@@ -247,3 +250,26 @@ def test_effects_without_a_gradient_are_extended_exactly(frame, monkeypatch):
     whole = bridge.bayesmh("y x U[a]", **given, mcmcsize=860)
     assert whole.macros["method"] == "refresh"
     assert_same_draws(bridge.bayesmh("y x U[a]", **given, mcmcsize=730).extend(130), whole)
+
+
+STORED = ROOT / "fixtures" / "stored-v1"
+
+
+@pytest.mark.parametrize("name", sorted(x.name for x in STORED.iterdir() if x.suffix != ".ckpt"))
+def test_a_fit_of_format_version_1_opens_and_is_continued(wages, name):
+    session = bridge.Session(wages)
+    before = chains_after(session, f'chains use "{STORED / name}"')
+    table = session.run("bayesmh, extend(600)").tables["summary"]
+    assert before.draws.shape[1] == 60
+    np.testing.assert_array_equal(session.state.estimates.chains.draws[:, :60], before.draws)
+    rows = pd.read_stata(wages)[:200]
+    assert abs(table["mean"]["lwage:educ"] - np.polyfit(rows.educ, rows.lwage, 1)[0]) < 0.02
+
+
+def test_a_checkpoint_of_format_version_1_carries_on(wages):
+    shutil.copy(STORED / "run-v1.ckpt", "c")
+    saved = bridge.read_chains(STORED / "rwmh.dta")
+    command = saved.metadata["command"].replace("mcmcsize(60)", "mcmcsize(90) checkpoint(c)")
+    session = bridge.Session(wages)
+    assert "carried on" in session.run(command).notes[0]
+    np.testing.assert_array_equal(session.state.estimates.chains.draws[:, :60], saved.draws)

@@ -3,23 +3,35 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hard_posteriors import HARD, errors_in_standard_errors
+from hard_posteriors import HARD, outcome
 from helpers import ONE_ZERO, fit
+from samplers import assert_same_draws, chains_after
 from scipy import integrate, special, stats
 
 import bridge
 
 
-@pytest.mark.parametrize("seed", [1, 2])
 @pytest.mark.parametrize("name", HARD)
-def test_quantiles_are_right_or_the_fit_says_it_has_not_converged(name, seed):
-    hard = HARD[name]
-    result, chains = fit(ONE_ZERO, f"y, {hard.options} rseed({seed})")
-    if result.scalars["converged"]:
-        assert np.abs(errors_in_standard_errors(hard, chains)).max() < 4
-    else:
-        assert not hard.must_converge
-        assert result.text.index("has not converged") < result.text.index("Median")
+def test_quantiles_are_right_or_the_fit_says_it_has_not_converged(name):
+    assert outcome(name, 1, False)[1] == ("right" if HARD[name].must_converge else "warned")
+
+
+@pytest.mark.parametrize(
+    "name", ["three labels", "200 sds off", "separation", "a scale of 1e9", "improper, a line"]
+)
+def test_so_they_are_by_callback(name):
+    assert outcome(name, 1, True)[1] == ("right" if HARD[name].cdfs else "warned")
+
+
+def test_a_fit_on_a_straightened_scale_is_extended_exactly():
+    session, command = (
+        bridge.Session(ONE_ZERO),
+        f"bayesmh {HARD['deep funnel written out'].command}",
+    )
+    whole = chains_after(session, f"{command} rseed(1) burnin(500) mcmcsize(1200)")
+    assert "Conditioning" in whole.metadata["sampler_state"]
+    half = f"{command} rseed(1) burnin(500) mcmcsize(600)"
+    assert_same_draws(chains_after(session, half, "bayesmh, extend(600)"), whole)
 
 
 @pytest.mark.parametrize("method", ["nuts", "rwmh"])
@@ -30,6 +42,7 @@ def test_a_local_sampler_confesses_to_modes_that_it_cannot_cross(method, chains)
     )
     assert result.scalars["converged"] == 0
     assert "2 separate modes" in result.notes[0]
+    assert result.text.index("has not converged") < result.text.index("Median")
 
 
 def test_a_forced_independence_sampler_fails_its_guards_in_a_funnel():

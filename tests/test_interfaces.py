@@ -183,6 +183,7 @@ def test_a_small_fit_does_not_wait_for_heavy_libraries(wages):
         "docs/interfaces.md",
         "docs/bayes-prefix.md",
         "docs/multilevel.md",
+        "docs/long-runs.md",
         "docs/chain-files.md",
         "docs/evaluators.md",
         "docs/do-files.md",

@@ -8,6 +8,7 @@ import marginals
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import ROOT
 from helpers import assert_gradient_matches, densities_at, fit, model_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -115,6 +116,15 @@ def test_eight_schools(stata_data):
     assert_posterior(result, (means, 0.05, None))
 
 
+def assert_like_jags(session, data):
+    """The share of our draws below each of its quantiles, within the errors of both runs."""
+    theirs = pd.read_csv(ROOT / "fixtures" / "jags.csv").query("data == @data")
+    fit, levels = session.state.estimates, np.array([0.05, 0.5, 0.95])
+    below = (fit.main.draws[0, :, :, None] < theirs[["p5", "p50", "p95"]].to_numpy()).mean(axis=0)
+    variances = np.outer(1 / fit.diagnostics.least_ess + 1 / theirs.ess, levels * (1 - levels))
+    assert (abs(below - levels) < 4.5 * np.sqrt(variances)).all(), below
+
+
 def test_sleepstudy():
     d = of_lme4("sleepstudy")
     line = "bayes, rseed(1) normalprior(1000) iwishartprior(3 100*I(2)): mixed Reaction Days || Subject: Days, cov(un)"
@@ -130,14 +140,16 @@ def test_sleepstudy():
         jacobian = np.log(4) + 3 * x[0] + 2 * x[2]
         return height + jacobian, [*mean[:2], *sigma[[0, 1, 1], [0, 0, 1]], np.exp(x[3])]
 
-    assert_posterior(bridge.Session(d).run(line), by_importance(log_posterior, [3, 0, 2, 6.5]))
+    session = bridge.Session(d)
+    assert_posterior(session.run(line), by_importance(log_posterior, [3, 0, 2, 6.5]))
+    assert_like_jags(session, "sleepstudy")
 
 
 def test_cbpp():
     d = of_lme4("cbpp")
-    result = bridge.Session(d).run(
-        "bayes, rseed(1): melogit incidence i.period || herd:, binomial(size)"
-    )
+    session = bridge.Session(d)
+    result = session.run("bayes, rseed(1): melogit incidence i.period || herd:, binomial(size)")
+    assert_like_jags(session, "cbpp")
     cases, size = (d[[name]].to_numpy() for name in ("incidence", "size"))
     fixed = with_constant(*indicators(d.period).T[1:])
     exact = random_intercepts(
@@ -152,9 +164,9 @@ def test_cbpp():
 
 def test_crossed_penicillin():
     d = of_lme4("Penicillin")
-    result = bridge.Session(d).run(
-        "bayes, rseed(1): mixed diameter || _all: R.plate || _all: R.sample"
-    )
+    session = bridge.Session(d)
+    result = session.run("bayes, rseed(1): mixed diameter || _all: R.plate || _all: R.sample")
+    assert_like_jags(session, "Penicillin")
     assert_posterior(
         result, variance_components(d.diameter.to_numpy(), np.ones((144, 1)), d.plate, d["sample"])
     )

@@ -360,6 +360,8 @@ def test_what_we_serialise_is_what_r_would_have_made():
         "README.md",
         "docs/r.md",
         "docs/functions.md",
+        "docs/long-runs.md",
+        "docs/multilevel.md",
         "docs/postestimation.md",
         "docs/capture-recapture.md",
         "docs/bayes-factors.md",

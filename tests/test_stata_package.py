@@ -80,7 +80,7 @@ def test_the_help_names_every_option_and_its_examples_run(stata_data):
     pages = "".join(path.read_text() for path in sorted(own))
     lines = re.findall(r"\{phang[23]\}\{cmd:(?:\. )?(.*)\}\{p_end\}", pages)
     shown = stata.type("\n".join(lines).replace(escaped("{"), "{").replace(escaped("}"), "}"))
-    assert shown.count("Median") == 7 and "mylogit was translated" in shown
+    assert shown.count("Median") == 8 and "mylogit was translated" in shown
 
 
 def test_the_dialog_refers_only_to_what_exists():

@@ -2,8 +2,8 @@
 # Make sure that the tests have R and its packages: from conda-forge into .r, or else from Debian.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-packages=(BayesFactor coda deSolve haven knitr lintr lme4 loo markdown MASS mvtnorm nnet posterior Rcpp
-    readstata13 survival testthat)
+packages=(BayesFactor coda deSolve haven knitr lintr lme4 loo markdown MASS mvtnorm nlme nnet posterior
+    Rcpp readstata13 survival testthat)
 lower=("${packages[@],,}")
 
 if PATH="$PWD/.r/bin:$PATH" Rscript -e 'for (p in commandArgs(TRUE)) find.package(p)' "${packages[@]}" 2>/dev/null; then

@@ -131,7 +131,12 @@ def build_design(
     candidates = [*_coefficients(terms, factors), *([Coefficient(())] if constant else [])]
     wanted = [c for c in candidates if c.status == "sampled" and not c.is_random]
     limits.refuse_past(limits.PARAMETERS, len(wanted), "coefficients")
-    limits.refuse_past(limits.CELLS, len(wanted) * scope.axis.size, "numbers in the design matrix")
+    limits.refuse_past(
+        limits.CELLS,
+        len(wanted) * scope.axis.size,
+        "numbers in the design matrix",
+        " Make a factor with many levels a random effect.",
+    )
     if not wanted:
         return Design(candidates, None, [])
 

@@ -57,3 +57,20 @@ random_terms <- function(terms) {
   })
   unlist(found, recursive = FALSE)
 }
+
+# The generics are nlme's, which lme4 exports too.
+ranef.mcmcbridge_fit <- function(object, ...) {
+  hidden <- setdiff(dimnames(object$draws)[[3]], rownames(object$summary))
+  if (!length(hidden)) {
+    fail("The fit has no random effects apart from those in summary().")
+  }
+  sets <- sub("\\[.*|:.*", "", hidden)
+  table <- bayesstats_summary(object, hidden, ...)$table
+  split(table, factor(sets, unique(sets)))
+}
+
+fixef.mcmcbridge_fit <- function(object, ...) {
+  names <- object$stored$names[match(rownames(object$summary), dimnames(object$draws)[[3]])]
+  outcomes <- strsplit(object$macros$eqnames, " ")[[1]]
+  coef(object)[sub(":.*", "", names) %in% outcomes]
+}

@@ -3,7 +3,7 @@
 \alias{mcmcbridge}
 \title{Fit a Bayesian Model by MCMC}
 \description{
-Compiles the model, chooses a sampler, runs it and checks convergence. \code{\link{set.seed}} repeats a run, and an interrupt stops it.
+Compiles the model, chooses a sampler, runs it and checks convergence. \code{\link{set.seed}} repeats a run, and an interrupt returns the draws so far. For long runs see \code{\link{bayes_extend}}.
 }
 \usage{
 bayesmh(formula = NULL, ..., data = NULL, likelihood = NULL, prior = NULL,

@@ -35,6 +35,8 @@ from bridge.syntax.varlist import Term
 Columns = Mapping[str, Floats]
 _BARE = re.compile(rf"(?<![\w.])({TIME}|{GROUP})\b")
 
+_SIMPLER = " Use a model with fewer terms."
+
 
 def product(parts: Sequence[Part], columns: Columns, size: int) -> Floats:
     """Of those parts whose variables are among the columns."""
@@ -86,7 +88,7 @@ class LinearForm:
         self.name, self._animals, self._times = name, animals, times
         every = _coefficients(form, {**animals, **times})
         wanted = [own for own in every if own.status == "sampled"]
-        limits.refuse_past(limits.PARAMETERS, len(wanted), f"betas of {name}")
+        limits.refuse_past(limits.PARAMETERS, len(wanted), f"betas of {name}", _SIMPLER)
         keys = [tuple(x for x in own.parts if x.atom.name in animals) for own in wanted]
         keys = [
             tuple(x._replace(atom=replace(x.atom, base=""), is_base=False) for x in k) for k in keys
@@ -132,7 +134,7 @@ class LinearForm:
         given = [self._animals[name] for name in self.factors]
         cells = distinct_rows(given)[0] if given else np.empty((1, 0))
         times = self._times[TIME][: None if self.varies_in_time else 1]
-        limits.refuse_past(limits.PARAMETERS, len(cells) * len(times), "real parameters")
+        limits.refuse_past(limits.PARAMETERS, len(cells) * len(times), "real parameters", _SIMPLER)
         at = {
             name: np.full(len(cells), np.average(self._animals[name], weights=weights))
             for name in self.variables

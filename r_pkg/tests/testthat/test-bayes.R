@@ -138,3 +138,12 @@ test_that("random effects are those of lme4", {
   expect_centred(bayesmh(herds, lme4::cbpp, likelihood = "binomial", prior = prior), theirs)
   expect_error(quick(y ~ x + survival::cluster(school), people), "cluster.school. is not supported")
 })
+
+test_that("fixef and ranef agree with lme4's", {
+  fit <- bayes(weight ~ Time + (1 | Chick), ChickWeight, rseed = 1, mcmcsize = 2000)
+  theirs <- lme4::lmer(weight ~ Time + (1 | Chick), ChickWeight)
+  expect_equal(fixef(fit), fixef(theirs), tolerance = 0.02)
+  effects <- ranef(fit)$U0
+  chicks <- sub(".*:", "", rownames(effects))
+  expect_equal(effects$mean, ranef(theirs)$Chick[chicks, 1], tolerance = 0.03)
+})
