@@ -1,0 +1,1 @@
+"""The default Bayes factors of Jeffreys, Zellner and Siow, and of Gunel and Dickey."""
