@@ -167,6 +167,13 @@ def _analysis(host: _LiveR, given: Request) -> Any:
     options = as_options(plain(given["options"]) or {})
     result = session.run(f"{plain(given['command'])} {plain(given['main'])}, {options}")
     fitted = state.estimates if result.is_fit else None
+    if state.loaded or state.estimates:
+        lasting = _session().state
+        lasting.loaded, lasting.estimates, lasting.posted = (
+            state.loaded,
+            state.estimates,
+            state.posted,
+        )
     chains = chains_for_r(state.loaded, True, {}) if state.loaded and not fitted else None
     return {"result": result_for_r(result, fitted, {}), "chains": chains}
 

@@ -6,7 +6,7 @@ One or two take the trapezoid rule. More take importance sampling at scrambled S
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +16,9 @@ from bridge.analyses.factor.quadrature import Estimate, Tabulated
 from bridge.arrays import Floats
 from bridge.sampling.proposal import log_sum
 
-TOLERANCE = 1e-3
-_GRID_TOLERANCE = 1e-4
-_REPLICATES, _FIRST_POINTS, _MOST_POINTS = 8, 256, 1 << 14
+_GRID_TOLERANCE, _SAMPLING_TOLERANCE = 1e-4, 1e-3
+_REPLICATES, _FEWEST_POINTS, _USUAL_POINTS, _MOST_POINTS = 16, 64, 256, 1 << 13
+_CHEAP = 1e5
 _BUDGET = 1e11
 """Operations after which no more points are added."""
 _LOWEST, _HIGHEST = -20.0, 70.0
@@ -49,7 +49,7 @@ class _Proposal(NamedTuple):
         return values.T, densities.sum(axis=0) + copula
 
 
-@cache
+@lru_cache(maxsize=16)
 def _sobol_normals(dimension: int, count: int) -> Floats:
     """[point, replicate, axis]"""
     from scipy.stats import qmc
@@ -126,15 +126,30 @@ class Integrand:
         widths = np.linalg.inv(mode.curvature).diagonal() ** 0.5
         while True:
             offsets, spacings = zip(*(_stretched(width, step) for width in widths), strict=True)
-            points = mode.point + np.stack(np.meshgrid(*offsets), axis=-1)
-            heights = self._at(points.reshape(-1, len(widths))).reshape(points.shape[:-1])
-            heights += np.log(np.meshgrid(*spacings)).sum(axis=0)
+            points = mode.point + np.stack(np.meshgrid(*offsets, indexing="ij"), axis=-1)
+            heights = self._grown(points)
+            heights += np.log(np.meshgrid(*spacings, indexing="ij")).sum(axis=0)
             fine = float(log_sum(heights.ravel()))
             coarse = log_sum(heights[(slice(None, None, 2),) * len(widths)].ravel())
             error = abs(float(coarse) + len(widths) * math.log(2) - fine)
             if error < _GRID_TOLERANCE or self._is_spent(heights.size):
                 return Estimate(fine, error)
             step /= 2
+
+    def _grown(self, points: Floats) -> Floats:
+        """The heights on a grid. Where they are dear, only as far from its centre as matters."""
+        shape = points.shape[:-1]
+        heights, is_known = np.full(shape, -np.inf), np.zeros(shape, bool)
+        wanted = np.full(shape, self._cost < _CHEAP or len(self._modes) > 1)
+        wanted[tuple(size // 2 for size in shape)] = True
+        while wanted.any():
+            heights[wanted] = self._at(points[wanted])
+            is_known |= wanted
+            wanted = heights > heights.max() - _NEGLIGIBLE
+            for axis in range(len(shape)):
+                wanted = wanted | np.roll(wanted, 1, axis) | np.roll(wanted, -1, axis)
+            wanted &= ~is_known
+        return heights
 
     def _is_spent(self, points: int) -> bool:
         return points >= _REPLICATES * _MOST_POINTS or points * self._cost > _BUDGET
@@ -172,14 +187,16 @@ class Integrand:
 
     def _sampled(self) -> Estimate:
         proposal, dimension = self._proposal(), len(self._priors)
-        sums, done, count = np.full(_REPLICATES, -np.inf), 0, _FIRST_POINTS
+        room = 8 * math.ceil(dimension / 8)  # Models of like size share their points.
+        sums, done = np.full(_REPLICATES, -np.inf), 0
+        count = _USUAL_POINTS if self._cost < _CHEAP else _FEWEST_POINTS
         while True:
-            normals = _sobol_normals(dimension, count)[done:].reshape(-1, dimension)
+            normals = _sobol_normals(room, count)[done:, :, :dimension].reshape(-1, dimension)
             weights = self._weighted(proposal, normals)[1].reshape(-1, _REPLICATES)
             sums = np.logaddexp(sums, log_sum(weights))
             mean = float(log_sum(sums)) - math.log(_REPLICATES)
             error = float(np.exp(sums - mean).std(ddof=1)) / math.sqrt(_REPLICATES)
-            if error < TOLERANCE or self._is_spent(count * _REPLICATES):
+            if error < _SAMPLING_TOLERANCE or self._is_spent(count * _REPLICATES):
                 return Estimate(mean - math.log(count), error)
             done, count = count, 2 * count
 

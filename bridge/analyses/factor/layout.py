@@ -214,6 +214,6 @@ class Layout:
         is_real = values > _RANK_TOLERANCE * values[-1]
         explained = ((self.within[-1, :-1] @ vectors[:, is_real]) ** 2 / values[is_real]).sum()
         rounding = 1e-30 * self.size * (self.mean / self.unit) ** 2
-        least = max(1e-22 * self.total, rounding, 1e-13 * explained)
+        least = max(1e-18 * self.total, rounding, 1e-13 * explained)
         if self.within[-1, -1] - explained <= least and self.size > absorbed_rank + is_real.sum():
             raise BridgeError("The terms fit the outcome exactly, so the Bayes factor is infinite.")

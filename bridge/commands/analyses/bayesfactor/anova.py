@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from itertools import compress
 
@@ -10,6 +11,7 @@ import numpy as np
 from bridge import limits
 from bridge.analyses.factor.anova import Model, log_factor
 from bridge.analyses.factor.layout import Factor, Layout, crossed
+from bridge.analyses.factor.quadrature import Estimate
 from bridge.arrays import Bools, Floats
 from bridge.commands.analyses.bayesfactor import comparison, display
 from bridge.commands.analyses.bayesfactor.request import (
@@ -23,12 +25,13 @@ from bridge.commands.state import State
 from bridge.errors import BridgeError
 from bridge.model.sample import Sample
 from bridge.model.variables import label_of
+from bridge.report.progress import TimeLeft
 from bridge.report.result import Result
 from bridge.syntax.varlist import Atom, Term
 from bridge.threads import parallel_map
 
 _OPTIONS = [*comparison.OPTIONS, "RANDom", "RSCALERandom", "RSCALEEffects"]
-_MOST_MODELS, _MOST_TERMS = 10_000, 64
+_MOST_MODELS, _MOST_TERMS, _MODELS_AT_ONCE = 10_000, 64, 32
 _MEDIUM, _NUISANCE = 0.5, 1.0
 
 
@@ -62,6 +65,17 @@ def _scales(request: Request, terms: Sequence[Term], is_random: Bools) -> tuple[
     return scales, fixed
 
 
+def _estimates(layout: Layout, scales: Floats, included: Bools) -> Floats:
+    found: list[Estimate] = []
+    with closing(TimeLeft()) as progress:
+        progress.begin("Models", len(included))
+        for start in range(0, len(included), _MODELS_AT_ONCE):
+            batch = list(included[start : start + _MODELS_AT_ONCE])
+            found += parallel_map(partial(log_factor, layout, scales), batch)
+            progress.reach(len(found))
+    return np.array(found)
+
+
 def _draws(
     layout: Layout,
     scales: Floats,
@@ -79,7 +93,7 @@ def _draws(
     return {
         **{f"{outcome}:{name}": own for name, own in effects.items()},
         f"{outcome}:_cons": found.constant,
-        **{f"std:{name}": own / found.sigma for name, own in effects.items()},
+        **{f"{outcome}_std:{name}": own / found.sigma for name, own in effects.items()},
         **{
             f"sd:{'#'.join(factor.name for factor in terms[place])}": found.sds[place]
             for place in np.flatnonzero(is_random).tolist()
@@ -157,7 +171,7 @@ def run(state: State, text: str) -> Result:
     layout = design.layout(sample, levels)
     cells = sum(len(layout.codings[place].basis) for place in np.flatnonzero(~is_random).tolist())
     request.check_room(2 * cells + len(terms))
-    estimates = np.array(parallel_map(partial(log_factor, layout, scales), list(included)))
+    estimates = _estimates(layout, scales, included)
 
     scalars = {"N": sample.size, "rscale": usual}
     title = f"Bayesian analysis of variance of {depvar}"

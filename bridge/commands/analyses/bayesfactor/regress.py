@@ -27,7 +27,7 @@ def _draws(
     return {
         **{f"{outcome}:{name}": own for name, own in zip(names, slopes.T, strict=True)},
         f"{outcome}:_cons": constant,
-        **{f"std:{name}": own for name, own in zip(names, effects.T, strict=True)},
+        **{f"{outcome}_std:{name}": own for name, own in zip(names, effects.T, strict=True)},
         "sigma2": sigma**2,
     }
 

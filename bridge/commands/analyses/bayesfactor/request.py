@@ -33,7 +33,7 @@ _OF_DRAWS = ["rseed", "nchains", "SAVing", "CLEVel", "hpd"]
 _DRAWS, _FEWEST_DRAWS = 10_000, 10
 _SCALES = 1e-6, 1e6
 _MOST_OBSERVATIONS = 10**11
-_DOUBTFUL_ERROR, _LEAST_ESS_SHARE = 0.02, 0.05
+_LARGEST_ERROR, _LEAST_ESS_SHARE = 0.05, 0.05
 
 Draw = Callable[[np.random.Generator, int], dict[str, Floats]]
 
@@ -204,9 +204,10 @@ def check_size(observations: float) -> None:
 
 
 def _remarks(table: Table) -> list[str]:
-    remarks = []
-    if np.abs(table.column("logbf")).max() > OVERFLOW:
-        remarks.append("A Bayes factor is too far from 1 to be stored as a number: use logbf.")
-    if (worst := table.column("error").max()) > _DOUBTFUL_ERROR:
-        remarks.append(f"The numerical error is large, up to {worst:.0%} of a Bayes factor.")
-    return remarks
+    if not (errors := table.column("error")).max() <= _LARGEST_ERROR:
+        raise BridgeError(
+            f"The Bayes factor of {table.rows[errors.argmax()]} cannot be found to within "
+            f"{_LARGEST_ERROR:.0%}: the data leave almost no error, or cannot tell the terms apart."
+        )
+    overflows = bool(np.abs(table.column("logbf")).max() > OVERFLOW)
+    return ["A Bayes factor is too far from 1 to be stored as a number: use logbf."] * overflows

@@ -87,9 +87,7 @@ def run(state: State, text: str) -> Result:
     spelling = scan.spelling_of(word, _PLANS, "a plan()")
     plan = spelling.lower()
     concentration = request.options.number("concentration", 1, 1e6, closed=True) or 1.0
-    is_typed = (
-        request.main.lstrip("+-.")[:1].isdigit() and not request.main.split()[0][-1].isalpha()
-    )
+    is_typed = "\\" in request.main or is_number(request.main.partition(" ")[0])
     subject, counts = ("", _typed(request)) if is_typed else _counted(request)
     request.check_room(counts.values.size + 2)
     table = display.factors(
