@@ -51,9 +51,7 @@ def ours(place: int) -> None:
 
 
 def main(folder: Path) -> int:
-    print(
-        "| command | rows | levels of id | models | ours, s | error | BayesFactor, s | error | ratio |"
-    )
+    print("| command | rows | ids | models | ours, s | error | BayesFactor, s | error | ratio |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
     failed = False
     for place, (rows, levels, command, call) in enumerate(CASES):

@@ -258,6 +258,13 @@ def test_every_set_of_regressions_agrees_with_single_fits():
     assert found.tables["inclusion"].bf["x7"] == pytest.approx(factors[has].sum() / (1 + factors[~has].sum()))  # fmt: skip
 
 
+def test_a_product_of_regressors_may_need_its_parts(frame):
+    command = "regress y c.x##c.z c.x#c.x days"
+    every, marginal = (bayesfactor(command, frame, models=x).table for x in ("all", "withmain"))
+    assert len(marginal) == 15 and "z + c.x#c.x" not in marginal.index
+    pd.testing.assert_frame_equal(marginal, every.loc[marginal.index], atol=1e-7)
+
+
 def test_sets_of_anova_models():
     frame = design(80, a=2, b=2, c=2)
     usual = bayesfactor("anova y a##b##c", frame).table.logbf

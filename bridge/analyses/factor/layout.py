@@ -94,7 +94,7 @@ class _Columns:
     def against(self, other: Any) -> Floats:
         """X' other"""
         product = self._basis.T @ (self._indicators.T @ other)
-        return np.asarray(product.toarray() if sparse.issparse(product) else product)
+        return np.asarray(product if isinstance(product, np.ndarray) else product.toarray())
 
     def squares(self) -> Floats:
         return np.asarray(self.against(self._indicators) @ self._basis)

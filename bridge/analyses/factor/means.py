@@ -86,7 +86,7 @@ class TTest:
         finest = min(self._spread, 1 / reach) / 2
         steps = 2.0 ** np.arange(math.log2(finest), math.log2(reach) + 7)
         edges = anchors[:, None] + np.concatenate([-steps, [0], steps])
-        return np.unique(np.clip(edges, *ends))
+        return np.asarray(np.unique(np.clip(edges, *ends)))
 
     def _integral(self, interval: Interval) -> Estimate:
         edges, found = self._panels(interval), []

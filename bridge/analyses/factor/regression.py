@@ -7,12 +7,12 @@ import numpy as np
 
 from bridge.analyses.factor.spaces import as_numbers
 from bridge.analyses.factor.zellner import ZellnerSiow
-from bridge.arrays import Bools, Floats
+from bridge.arrays import Bools, Floats, Ints
 from bridge.errors import BridgeError, counted
 from bridge.graph.sums import triangular_factor
 
 _COLLINEAR, _EXACT, _ROUNDING = 1e-7, 1e-13, 1e-15
-_SPLIT_ABOVE = 12
+_AT_ONCE = 4096
 
 
 class Regression:
@@ -39,11 +39,13 @@ class Regression:
         self._refuse_dependence(names, [np.ptp(column) == 0 for column in columns])
 
     def _refuse_dependence(self, names: Sequence[str], constant: Sequence[bool]) -> None:
+        if not (is_finite := np.isfinite(self._means)).all():
+            raise BridgeError(f"{names[int(is_finite.argmin())]} is too large: rescale it.")
         if any(constant):
             raise BridgeError(f"Variable {names[constant.index(True)]} does not vary.")
         rounding = _ROUNDING * np.abs(self._means) * math.sqrt(self._size) / self._lengths
         least = np.maximum(np.append(np.full(len(names) - 1, _COLLINEAR), _EXACT), rounding)
-        for place in np.flatnonzero(np.abs(self._factor.diagonal()) <= least):
+        for place in np.flatnonzero(np.abs(self._factor.diagonal()) <= least).tolist():
             raise BridgeError(
                 f"Regressor {names[place]} is collinear with those before it. Leave one out."
                 if place < len(names) - 1
@@ -55,16 +57,20 @@ class Regression:
         count, sizes = models.shape[1], models.sum(axis=1)
         if len(models) >= 2**count:
             return _every_residual(self._factor[None])[as_numbers(models)]
+        found, lacks_one = np.empty(len(models)), sizes == count - 1
         inverse = np.linalg.inv(self._factor[:-1, :-1])
-        full, outcome = self._factor[-1, -1] ** 2, self._factor[:, -1]
-        without = full + (inverse @ outcome[:-1]) ** 2 / (inverse**2).sum(axis=1)
-        regressors = self._factor[:, :-1]
-        alone = ((outcome[:, None] - regressors * (outcome @ regressors)) ** 2).sum(axis=0)
-        kinds = [sizes == 0, sizes == count, sizes == 1, sizes == count - 1]
-        values = [1.0, full, alone[models.argmax(axis=1)], without[models.argmin(axis=1)]]
-        return np.select(kinds, values, np.nan)
+        losses = (inverse @ self._factor[:-1, -1]) ** 2 / (inverse**2).sum(axis=1)
+        found[lacks_one] = self._factor[-1, -1] ** 2 + losses[models[lacks_one].argmin(axis=1)]
+        with_outcome = np.column_stack([models, np.ones(len(models), bool)])
+        for size in np.unique(sizes[~lacks_one]).tolist():
+            places = np.flatnonzero(sizes == size)
+            for batch in np.array_split(places, 1 + len(places) // _AT_ONCE):
+                columns = np.nonzero(with_outcome[batch])[1].reshape(len(batch), size + 1)
+                factors = np.asarray(np.linalg.qr(self._factor.T[columns].mT, mode="r"))
+                found[batch] = factors[:, -1, -1] ** 2
+        return found
 
-    def log_factors(self, sizes: Floats, unexplained: Floats) -> Floats:
+    def log_factors(self, sizes: Ints, unexplained: Floats) -> Floats:
         """[model, (log Bayes factor against the constant, error)]"""
         found = np.zeros((len(sizes), 2))
         for size in np.unique(sizes[sizes > 0]):
@@ -97,7 +103,7 @@ def _every_residual(stack: Floats) -> Floats:
     Gram-Schmidt, whose residuals keep their digits however well a model fits (Bjorck 1967).
     """
     while stack.shape[2] > 1:
-        if len(stack) > 1 and len(stack) * 2 ** (stack.shape[2] - 1) > 2**_SPLIT_ABOVE:
+        if len(stack) > 1 and len(stack) * 2 ** (stack.shape[2] - 1) > _AT_ONCE:
             return np.concatenate([_every_residual(half) for half in np.split(stack, 2)])
         first, rest = stack[:, :, :1], stack[:, :, 1:]
         first = first / np.linalg.norm(first, axis=1, keepdims=True)

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bridge import limits
 from bridge.arrays import Bools, Floats, Ints
+from bridge.errors import BridgeError
 from bridge.sampling.proposal import log_sum
-
-_REMEDY = " models(dropone) tests each term with one model."
 
 
 def as_numbers(models: Bools) -> Ints:
@@ -17,21 +15,29 @@ def as_numbers(models: Bools) -> Ints:
 
 
 def model_space(kind: str, terms: Sequence[frozenset[str]], most: int) -> Bools:
-    """The model with no terms comes first, and the full one last."""
+    """The model with no terms comes first."""
     count = len(terms)
     single = np.eye(count, dtype=bool)
     empty = np.zeros((1, count), bool)
     if kind in ("dropone", "addone", "full"):
         between = {"dropone": ~single, "addone": single, "full": single[:0]}[kind]
         return np.vstack([empty, between[: count * (count > 1)], ~empty])
-    if kind == "all":
-        limits.refuse_past(most, 2**count, "models", _REMEDY)
+    needs = [[kind == "withmain" and other < term for other in terms] for term in terms]
+    free = sum(not any(own) for own in needs)
+    _refuse_past(most, 2**free + count - free)
     models = empty
     for place in sorted(range(count), key=lambda place: len(terms[place])):
-        needed = [kind == "withmain" and other < terms[place] for other in terms]
-        models = np.vstack([models, models[models[:, needed].all(axis=1)] | single[place]])
-        limits.refuse_past(most, len(models), "models", _REMEDY)
+        able = models[:, needs[place]].all(axis=1)
+        _refuse_past(most, len(models) + int(able.sum()))
+        models = np.vstack([models, models[able] | single[place]])
     return models
+
+
+def _refuse_past(most: int, count: int) -> None:
+    if count > most:
+        raise BridgeError(
+            f"Too many models: the limit is {most:,}. models(dropone) needs one for each term."
+        )
 
 
 def inclusion(models: Bools, log_factors: Floats) -> Floats:

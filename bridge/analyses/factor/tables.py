@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from bridge import limits
+from bridge.analyses.factor.quadrature import Estimate
 from bridge.arrays import Floats
 from bridge.errors import BridgeError
 from bridge.sampling.proposal import log_sum
@@ -41,9 +42,9 @@ def _with_both_margins(counts: Floats, concentration: float) -> float:
     return observed + arrangements - log_tables
 
 
-def log_factor(counts: Floats, plan: str, concentration: float) -> float:
+def _log_factor(counts: Floats, plan: str, concentration: float) -> float:
     if plan == "cols":
-        return log_factor(counts.T, "rows", concentration)
+        return _log_factor(counts.T, "rows", concentration)
     if plan == "hypergeom":
         return _with_both_margins(counts, concentration)
     height, width = counts.shape
@@ -58,6 +59,12 @@ def log_factor(counts: Floats, plan: str, concentration: float) -> float:
         found += math.lgamma(total + prior) - math.lgamma(total + prior - df)
         found += math.lgamma(prior - df) - math.lgamma(prior) - df * math.log1p(total / prior)
     return found
+
+
+def log_factor(counts: Floats, plan: str, concentration: float) -> Estimate:
+    """Its only error is the rounding of the largest terms."""
+    largest = math.lgamma(counts.sum() + counts.size * concentration)
+    return Estimate(_log_factor(counts, plan, concentration), 4 * math.ulp(largest))
 
 
 def draws(

@@ -170,7 +170,7 @@ def run(state: State, text: str) -> Result:
     levels = {atom: Levels.of(atom, sample) for atom in atoms}
     layout = design.layout(sample, levels)
     cells = sum(len(layout.codings[place].basis) for place in np.flatnonzero(~is_random).tolist())
-    request.check_room(2 * cells + len(terms))
+    request.check_room(2 * cells + len(layout.column_terms) + len(terms))
     estimates = _estimates(layout, scales, included)
 
     scalars = {"N": sample.size, "rscale": usual}
@@ -190,7 +190,7 @@ def run(state: State, text: str) -> Result:
         Findings(
             texts + ranking.paragraphs,
             ranking.tables,
-            scalars | {"k_models": ranking.count},
+            scalars | {"k_models": ranking.size},
             {"depvar": depvar, "random": design.base, **ranking.macros},
             partial(_draws, layout, scales, depvar, by_term, is_random),
             "from the full model",

@@ -27,7 +27,8 @@ class Ranking(NamedTuple):
     paragraphs: list[str]
     tables: dict[str, Table]
     macros: dict[str, str]
-    count: int
+    size: int
+    """The number of comparisons, of which the table may hold only the best."""
 
 
 def outcome_and_terms(request: Request) -> tuple[Atom, list[Term]]:

@@ -64,7 +64,7 @@ def run(state: State, text: str) -> Result:
                 *ranking.paragraphs,
             ],
             ranking.tables,
-            {"N": sample.size, "k_models": ranking.count, "r2": r2, "rscale": scale},
+            {"N": sample.size, "k_models": ranking.size, "r2": r2, "rscale": scale},
             {"depvar": depvar, **ranking.macros},
             partial(_draws, regression, depvar, names),
             "from the full model",

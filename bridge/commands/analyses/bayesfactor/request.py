@@ -206,7 +206,7 @@ def check_size(observations: float) -> None:
 def _remarks(table: Table) -> list[str]:
     if not (errors := table.column("error")).max() <= _LARGEST_ERROR:
         raise BridgeError(
-            f"The Bayes factor of {table.rows[errors.argmax()]} cannot be found to within "
+            f"The Bayes factor of {table.rows[int(errors.argmax())]} cannot be found to within "
             f"{_LARGEST_ERROR:.0%}: the data leave almost no error, or cannot tell the terms apart."
         )
     overflows = bool(np.abs(table.column("logbf")).max() > OVERFLOW)

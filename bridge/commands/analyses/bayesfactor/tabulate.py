@@ -90,9 +90,7 @@ def run(state: State, text: str) -> Result:
     is_typed = "\\" in request.main or is_number(request.main.partition(" ")[0])
     subject, counts = ("", _typed(request)) if is_typed else _counted(request)
     request.check_room(counts.values.size + 2)
-    table = display.factors(
-        ["dependence"], [(tables.log_factor(counts.values, plan, concentration), 0)]
-    )
+    table = display.factors(["dependence"], [tables.log_factor(counts.values, plan, concentration)])
     size = float(counts.values.sum())
     caption = f"Dependence against independence, with {_PLANS[spelling]} fixed by design:"
     texts = [

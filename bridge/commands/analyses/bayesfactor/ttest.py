@@ -28,7 +28,7 @@ from bridge.syntax import scan
 from bridge.syntax.varlist import Atom
 
 _OPTIONS = ["by", "UNPaired", "mu", "NULLinterval", "RSCale"]
-_LARGEST_EFFECT = 1e6
+_LARGEST_EFFECT, _FARTHEST = 1e6, 1e30
 _ROUNDING = 4 * np.finfo(float).eps
 _GROUPS = {"N": Shown("Obs", 13, 0), "mean": Shown("Mean", 12), "sd": Shown("Std. dev.", 12)}
 
@@ -129,9 +129,11 @@ def _comparisons(test: TTest, interval: Interval | None) -> tuple[str, dict[str,
     if interval is None:
         return "An effect against none, delta = 0:", {"effect": test.anywhere()}
     inside, outside = test.inside(interval), test.outside(interval)
-    caption = "Inside is {}, and outside is {}. Each is set against delta = 0, then one against the other:"
+    within, beyond = _described(interval)
+    caption = f"Inside is {within}, and outside is {beyond}. "
+    caption += "Each is set against delta = 0, and then the first against the second:"
     rows = {"inside": inside, "outside": outside, "inside_outside": inside.over(outside)}
-    return caption.format(*_described(interval)), rows
+    return caption, rows
 
 
 def _draws(
@@ -179,11 +181,13 @@ def run(state: State, text: str) -> Result:
     sd = math.hypot(*(group.root_squares for group in groups)) / math.sqrt(df)
     size = 1 / sum(1 / group.size for group in groups)
     estimate = groups[0].mean - sum(group.mean for group in groups[1:])
-    if not sd or abs(delta := (estimate - null) / sd) > 1e30:
+    if not sd:
         where = (
             f"{label_of(x)} within groups" if "by" in options else listed(g.name for g in groups)
         )
         raise BridgeError(f"There is no variation in {where}, so there is no effect size.")
+    if not abs(delta := (estimate - null) / sd) < _FARTHEST:
+        raise BridgeError(f"The estimate is over {_FARTHEST:g} standard deviations from the null.")
     test = TTest(delta * math.sqrt(size), df, size, scale)
     caption, comparisons = _comparisons(test, interval)
     table = display.factors(list(comparisons), list(comparisons.values()))
