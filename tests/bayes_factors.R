@@ -15,7 +15,9 @@ report <- function(command, found, rows = NULL) {
   cat(sprintf("%s\t%s\t%s\t%.17g\t%g\n", file, command, rows, own$bf, own$error), sep = "")
 }
 
-some_scale <- function() sample(list("medium", "wide", "ultrawide", round(runif(1, 0.1, 2), 2)), 1)[[1]]
+some_scale <- function() {
+  sample(list("medium", "wide", "ultrawide", round(runif(1, 0.1, 2), 2)), 1)[[1]]
+}
 
 for (n in c(3, 5, 12, 40, 300, 5000, 1e6)) {
   d <- data.frame(g = factor(c(1, 2, sample(2, n - 2, TRUE, 1:2))), z = rnorm(n))
@@ -28,7 +30,8 @@ for (n in c(3, 5, 12, 40, 300, 5000, 1e6)) {
   sides <- c("inside", "outside")
   first <- d$x[d$g == 1]
   second <- d$x[d$g == 2]
-  report(paste0("ttest x == ", mu, ", rscale(", r, ")"), ttestBF(d$x, mu = mu, rscale = r), "effect")
+  found <- ttestBF(d$x, mu = mu, rscale = r)
+  report(paste0("ttest x == ", mu, ", rscale(", r, ")"), found, "effect")
   report("ttest x == z", ttestBF(d$x, d$z, paired = TRUE), "effect")
   report(paste("ttest x,", interval), ttestBF(d$x, nullInterval = ends, rscale = r), sides)
   if (n > 5) {
@@ -48,7 +51,7 @@ for (n in c(25, 60, 400, 5000, 1e6)) {
     for (plan in c(names(types), if (all(shape == 2) && n < 1e4) "hypergeom")) {
       margin <- if (plan %in% c("rows", "cols")) plan
       found <- contingencyTableBF(counts, c(types, hypergeom = "hypergeom")[[plan]], margin, a)
-      report(sprintf("tabulate %s, plan(%s) concentration(%g)", typed, plan, a), found, "dependence")
+      report(sprintf("tabulate %s, plan(%s) conc(%g)", typed, plan, a), found, "dependence")
     }
   }
 }
@@ -61,8 +64,8 @@ for (n in c(8, 30, 500, 1e6)) {
   report(paste0("regress y x*, rscale(", r, ")"), regressionBF(y ~ ., d, rscaleCont = r))
   if (n < 1e6) {
     top <- regressionBF(y ~ ., d, whichModels = "top")
-    left_out <- vapply(strsplit(rownames(top@bayesFactor), " + ", TRUE), setdiff, "", x = colnames(x))
-    report("regress y x*, dropone", top, left_out)
+    kept <- strsplit(rownames(top@bayesFactor), " + ", TRUE)
+    report("regress y x*, dropone", top, vapply(kept, setdiff, "", x = colnames(x)))
   }
 }
 
@@ -77,7 +80,8 @@ for (n in c(40, 200)) {
   report("anova y a##b, rscale(wide)", anovaBF(y ~ a * b, d, rscaleFixed = "wide"))
   found <- anovaBF(y ~ a * b + id + item, d, c("id", "item"), rscaleRandom = "medium")
   report("anova y a##b, random(id item) rscalerandom(medium)", found)
-  found <- lmBF(y ~ a + id + a:id, d, "id", rscaleEffects = c(a = 0.3)) / lmBF(y ~ id + a:id, d, "id")
+  found <- lmBF(y ~ a + id + a:id, d, "id", rscaleEffects = c(a = 0.3))
+  found <- found / lmBF(y ~ id + a:id, d, "id")
   report("anova y a id#a, random(id) rscaleeffects(a(.3))", found, "a")
 }
 use(d <- unbalanced(1e6, a = 2, b = 3))

@@ -230,6 +230,24 @@ def test_thousands_of_subjects_match_the_sums_of_squares_of_a_balanced_design():
     )
 
 
+def test_a_second_large_random_factor_is_integrated_on_part_of_the_grid():
+    """Two crossed factors without empty cells have independent sums of squares."""
+    rng = np.random.default_rng(6)
+    y = rng.normal(size=(70, 50)) + rng.normal(size=(70, 1)) + rng.normal(0, 0.1, 50)
+    frame = pd.DataFrame({"y": y.ravel()}).assign(
+        id=np.repeat(range(70), 50), item=[*range(50)] * 70
+    )
+    u = np.arange(-6, 3, 0.05)
+    prior = stats.invgamma.logpdf(np.exp(u), 0.5, scale=0.5) + u + math.log(0.05)
+    by_id, by_item = 1 + 50 * np.exp(u)[:, None], 1 + 70 * np.exp(u)
+    explained = y.mean(1).var() * (1 - 1 / by_id) + y.mean(0).var() * (1 - 1 / by_item)
+    heights = 69 * np.log(by_id) + 49 * np.log(by_item) + 3499 * np.log1p(-explained / y.var())
+    expected = special.logsumexp(prior + prior[:, None] - heights / 2)
+    assert bayesfactor("anova y", frame, random="id item").logbf == pytest.approx(
+        expected, abs=1e-5
+    )
+
+
 @pytest.mark.parametrize("gap", [0, 1, 1e7])
 def test_two_groups_give_one_answer_by_three_routes(gap):
     frame = design(20_000, a=2).eval(f"y = 1e3 + y + {gap} * a")

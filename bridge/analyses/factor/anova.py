@@ -39,6 +39,8 @@ class Model:
         choice[:-1, -1] = layout.shift * ~kept
         self._within = choice.T @ layout.within @ choice
         self._between = (choice.T @ layout.between @ choice).reshape(-1, self._within.size)
+        outers = np.einsum("pak,pbk->abpk", layout.roots, layout.roots)
+        self._outers = outers.reshape(len(self._between), len(self._of_block))
 
     def _batches(self, log_g: Floats) -> list[Floats]:
         size = max(8, _NUMBERS_AT_ONCE // max(self._within.size, len(self._between)))
@@ -46,22 +48,24 @@ class Model:
 
     def _absorbed(self, g: Floats) -> tuple[Floats, Floats]:
         """The cross products once the absorbed effects are integrated out, and log |I + RGR'|."""
-        roots, shape = self._layout.roots.transpose(1, 2, 0), self._within.shape
-        if not roots.size:
+        size, shape = len(self._of_block), self._within.shape
+        if not size:
             return np.tile(self._within, (len(g), 1, 1)), np.zeros(len(g))
         # [row, column, pattern, point]: the blocks are many and small, so they are swept together.
-        blocks = (roots[:, None] * roots).transpose(0, 1, 3, 2) @ g[:, self._of_block].T
+        blocks = (self._outers @ g[:, self._of_block].T).reshape(size, size, -1, len(g))
         determinant = np.zeros(blocks.shape[2:])
-        for j in range(len(roots)):
+        for j in range(size):
             blocks[j, j] += 1 + _JITTER * blocks[j, j]
-        for j in range(len(roots)):
-            determinant += np.log(pivot := blocks[j, j].copy())
-            row = blocks[j] / pivot
-            blocks -= blocks[j][:, None] * row
+        for j in range(size):
+            determinant += np.log(blocks[j, j])
+            inverse = 1 / blocks[j, j]
+            row = blocks[j] * inverse
+            for other in (*range(j), *range(j + 1, size)):
+                blocks[other] -= blocks[other, j] * row
             blocks[j] = blocks[:, j] = row
-            blocks[j, j] = -1 / pivot
-        inverses = -blocks.transpose(3, 2, 0, 1).reshape(len(g), -1)
-        products = self._within + (inverses @ self._between).reshape(-1, *shape)
+            blocks[j, j] = -inverse
+        # Sweeping every pivot leaves minus the inverse (Goodnight 1979).
+        products = self._within - (blocks.reshape(-1, len(g)).T @ self._between).reshape(-1, *shape)
         return products, self._layout.multiplicity @ determinant
 
     def _factorised(self, log_g: Floats) -> tuple[Floats, Floats]:

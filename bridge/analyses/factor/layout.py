@@ -121,12 +121,12 @@ class _Blocks:
         self.basis = _spread(levels[:, None] * size + np.arange(size), entries, shape[0] * size)
 
     def squares(self, projected: Floats) -> Floats:
-        """[pattern, row of R, row of R, column, column], summed over each pattern's levels."""
+        """[row of R, row of R, pattern, column, column], summed over each pattern's levels."""
         size, width = self.roots.shape[1], projected.shape[1]
         flat = projected.reshape(len(self.pattern), -1)[np.argsort(self.pattern, kind="stable")]
         parts = np.split(flat, np.cumsum(np.bincount(self.pattern))[:-1])
         sums = np.array([part.T @ part for part in parts])
-        return sums.reshape(-1, size, width, size, width).transpose(0, 1, 3, 2, 4)
+        return sums.reshape(-1, size, width, size, width).transpose(1, 3, 0, 2, 4)
 
 
 def _refuse_bulk(numbers: int) -> None:

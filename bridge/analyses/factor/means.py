@@ -86,7 +86,7 @@ class TTest:
         finest = min(self._spread, 1 / reach) / 2
         steps = 2.0 ** np.arange(math.log2(finest), math.log2(reach) + 7)
         edges = anchors[:, None] + np.concatenate([-steps, [0], steps])
-        return np.asarray(np.unique(np.clip(edges, *ends)))
+        return np.unique(np.clip(edges, *ends))
 
     def _integral(self, interval: Interval) -> Estimate:
         edges, found = self._panels(interval), []
@@ -111,7 +111,7 @@ class TTest:
 def _tilted_mode(power: float, pull: Floats) -> Floats:
     """Of w^power exp(pull w - w^2 / 2)."""
     larger = (np.abs(pull) + np.hypot(pull, 2 * math.sqrt(power))) / 2
-    return np.where(pull > 0, larger, power / larger)
+    return np.asarray(np.where(pull > 0, larger, power / larger))
 
 
 def _tilted_chi(k: float, pull: Floats, rng: np.random.Generator) -> Floats:

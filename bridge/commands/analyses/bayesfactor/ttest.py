@@ -159,53 +159,56 @@ def _draws(
     return {"delta": delta, "diff": difference, **means, "sigma2": sigma**2}
 
 
-def run(state: State, text: str) -> Result:
-    request = Request(state, "ttest", text, _OPTIONS)
-    options = request.options
-    scale = prior_scale(options.text("rscale"), "rscale", math.sqrt(0.5))
-    interval = _interval(options.text("nullinterval"))
-    left, other = scan.partition(request.main, "==?")
-    written = options.text("mu")
+def _sides(request: Request) -> tuple[Atom, str | None, float]:
+    """The variable, any second one, and the null value."""
+    (left, other), written = scan.partition(request.main, "==?"), request.options.text("mu")
     if other and is_number(other) and not other.isalpha():
         if written:
             raise BridgeError("The null value is given twice: after == and in mu().")
         written, other = other, None
     if not (is_number(written or "0") and math.isfinite(null := float(written or "0"))):
         raise BridgeError(f"The null value must be a number, not {written}.")
-    request.check_room(5)
-    kind, groups = _one_or_two(request, x := _variable(request, left), other)
+    return _variable(request, left), other, null
 
-    total = sum(group.size for group in groups)
+
+def _summaries(groups: Sequence[_Group]) -> Table:
+    names = [group.name for group in groups]
+    rows = names if len(set(names)) == len(names) else ["1", "2"]
+    return Table(rows, list(_GROUPS), np.array([[x.size, x.mean, x.sd] for x in groups]))
+
+
+def _prior(names: Sequence[str], null: float, scale: float) -> str:
+    contrast = " - ".join(f"mean({name})" for name in names)
+    contrast += f" {'-' if null > 0 else '+'} {general(abs(null))}" * bool(null)
+    contrast = f"({contrast})" if null or len(names) > 1 else contrast
+    return f"delta = {contrast} / sigma ~ Cauchy(0, {general(scale)})."
+
+
+def run(state: State, text: str) -> Result:
+    request = Request(state, "ttest", text, _OPTIONS)
+    scale = prior_scale(request.options.text("rscale"), "rscale", math.sqrt(0.5))
+    interval = _interval(request.options.text("nullinterval"))
+    request.check_room(5)
+    x, other, null = _sides(request)
+    kind, groups = _one_or_two(request, x, other)
+    total, summaries = sum(group.size for group in groups), _summaries(groups)
     if (df := total - len(groups)) < 1:
         raise BridgeError(f"A {kind.lower()} t test needs {len(groups) + 1} observations or more.")
-    sd = math.hypot(*(group.root_squares for group in groups)) / math.sqrt(df)
-    size = 1 / sum(1 / group.size for group in groups)
-    estimate = groups[0].mean - sum(group.mean for group in groups[1:])
-    if not sd:
-        where = (
-            f"{label_of(x)} within groups" if "by" in options else listed(g.name for g in groups)
-        )
+    if not (sd := math.hypot(*(group.root_squares for group in groups)) / math.sqrt(df)):
+        where = f"{x.name} within groups" if "by" in request.options else listed(summaries.rows)
         raise BridgeError(f"There is no variation in {where}, so there is no effect size.")
+    estimate = groups[0].mean - sum(group.mean for group in groups[1:])
     if not abs(delta := (estimate - null) / sd) < _FARTHEST:
         raise BridgeError(f"The estimate is over {_FARTHEST:g} standard deviations from the null.")
+    size = 1 / sum(1 / group.size for group in groups)
     test = TTest(delta * math.sqrt(size), df, size, scale)
     caption, comparisons = _comparisons(test, interval)
     table = display.factors(list(comparisons), list(comparisons.values()))
-
-    names = [
-        g.name if len({g.name for g in groups}) == len(groups) else f"{k}"
-        for k, g in enumerate(groups, 1)
-    ]
-    summaries = Table(names, list(_GROUPS), np.array([[g.size, g.mean, g.sd] for g in groups]))
-    contrast = " - ".join(f"mean({name})" for name in names)
-    contrast = (
-        f"({contrast} - {general(null)})" if null else f"({contrast})" if names[1:] else contrast
-    )
-    prior = f"delta = {contrast} / sigma ~ Cauchy(0, {general(scale)}).".replace("- -", "+ ")
+    caption = f"{_prior(summaries.rows, null, scale)} {caption}"
     texts = [
         display.heading(f"{kind} Bayesian t test", total, t=test.t, df=df),
         grid(summaries, _GROUPS),
-        display.captioned(f"{prior} {caption}", display.factor_grid(table)),
+        display.captioned(caption, display.factor_grid(table)),
     ]
     draw = partial(_draws, test, groups, interval or (-math.inf, math.inf), null, sd)
     return request.result(
