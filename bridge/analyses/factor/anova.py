@@ -66,7 +66,7 @@ class Model:
             blocks[j, j] = -inverse
         # Sweeping every pivot leaves minus the inverse (Goodnight 1979).
         products = self._within - (blocks.reshape(-1, len(g)).T @ self._between).reshape(-1, *shape)
-        return products, self._layout.multiplicity @ determinant
+        return products, np.asarray(self._layout.multiplicity @ determinant, float)
 
     def _factorised(self, log_g: Floats) -> tuple[Floats, Floats]:
         """The Cholesky factor of the penalised cross products, whose last pivot is the residual."""
