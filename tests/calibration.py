@@ -273,7 +273,7 @@ def main():
                 more = f"{share:.1%} covered"
             print(f"{name:42} p = {p:.3f}  {more}", flush=True)
             least = min(least, p)
-    return least * len(options.names) < 0.01
+    return bool(least * len(options.names) < 0.01)
 
 
 if __name__ == "__main__":

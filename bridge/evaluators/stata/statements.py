@@ -9,6 +9,7 @@ from bridge.evaluators.stata import macros
 from bridge.evaluators.stata.interpreter import Interpreter, Jump
 from bridge.evaluators.stata.matrices import matrix_value
 from bridge.model.expressions import Matrix
+from bridge.report.numbers import general
 from bridge.syntax import scan
 from bridge.syntax.options import Options, whole_number
 
@@ -115,7 +116,8 @@ def matrix(stata: Interpreter, text: str) -> None:
         return
     if listed := re.fullmatch(r"l(?:i|is|ist)?\s+(\w+|[re]\(\w+\))", text):
         cells = stata.matrix(listed[1])
-        rows = [cells.names, *([stata.as_macro(cell)[:12] for cell in row] for row in cells)]
+        shown = ([general(float(x.value), 12) if x.is_known else "?" for x in row] for row in cells)
+        rows = [cells.names, *shown]
         stata.show("\n".join(" ".join(f"{x:>14}" for x in row) for row in rows if row))
         return
     if literal := re.fullmatch(r"in(?:p|pu|put)?\s+(.*)", text):
