@@ -152,7 +152,7 @@ def test_a_two_level_categorical_is_a_binary_outcome(frame):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="sends a POSIX signal")
-def test_ctrl_c_stops_every_chain_and_leaves_no_file(wages):
+def test_ctrl_c_stops_every_chain_and_saves_their_draws(wages):
     command = f"{LOGIT} nchains(3) thinning(100000) dots saving(fit)"
     # A test run that was started in the background passes on an ignored SIGINT.
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -162,7 +162,8 @@ def test_ctrl_c_stops_every_chain_and_leaves_no_file(wages):
         assert b"Simulation" in process.stderr.read(200)
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=30)[1].endswith(b"Interrupted.\n")
-    assert (process.returncode, list(Path().iterdir())) == (130, [])
+    assert (process.returncode, list(Path().iterdir())) == (130, [Path("fit.dta")])
+    assert len(bridge.read_chains("fit.dta").draws) == 3
 
 
 def test_a_small_fit_does_not_wait_for_heavy_libraries(wages):

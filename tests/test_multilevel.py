@@ -299,7 +299,7 @@ def test_the_rows_of_each_group_reduce_without_changing_the_sum():
         "bayesmh (y x U[g], likelihood(normal(1))) (b x U[g], likelihood(probit)), prior({y:} {b:}, normal(0,9)) prior({var_U}, igamma(1,1)) QUICK",
         "bayesmh b = ({A[h]}*({U[g]} - {B[h]})), likelihood(logit) prior({U B}, normal(0,1)) prior({A}, lognormal(0,{va})) prior({va}, igamma(9,1)) QUICK",
         "bayesmh b, likelihood(dbernoulli({C[h]} + ({D[h]} - {C})*invlogit({U[g]} - {B[h]}))) prior({U}, normal(0,{v})) prior({v}, igamma(3,2)) prior({B}, normal(0,1)) prior({C}, beta(2,15)) prior({D}, beta(20,2)) QUICK",
-        "bayes, QUICK: menbreg c x || g: if x < 2",
+        "bayes, rseed(2) mcmcsize(3000): menbreg c x || g: if x < 2",
         "bayes, QUICK: meologit o x || g: i.b, cov(identity)",
         "bayes, QUICK: meprobit b x || g: x, cov(exchangeable) nogroup",
         "bayes, QUICK: mepoisson c x || g: x, noconstant irr",

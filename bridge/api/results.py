@@ -170,7 +170,8 @@ class Chains:
             raise BridgeError("Give the number of draws to add to each chain, or until=.")
         session, own = Session(data, executor), self._session().state
         state = session.state
-        state.estimates = own.estimates or Estimates.of(self._stored, "The file")
+        in_memory = own.estimates if data is None else None
+        state.estimates = in_memory or Estimates.of(self._stored, "The file")
         state.data_file = state.data_file or self._data_file
         arguments = self._arguments if arguments is None else arguments
         state.host = Caller(evaluator, data, arguments) if evaluator else self._host
@@ -228,7 +229,7 @@ class Fit(Chains):
     def _session(self) -> Session:
         session = Session()
         session.state.estimates, session.state.posted = self._estimates, self.result
-        session.state.data = self._estimates.data
+        session.state.data = self._estimates.data[1] if self._estimates.data else None
         session.state.data_file = self._data_file
         return session
 

@@ -170,7 +170,7 @@ def fit(pooled: Estimation, supervisor: Supervisor) -> Fitted:
     whole = joined.Whole(variable, seed, len(groups), sample.size, signature, host.labels)
     estimates, notes = joined.as_one(done, whole, is_interrupted)
     estimates.scalars["seconds"] = time.perf_counter() - began
-    return replace(estimates, data=pooled.dataset), list(
+    return replace(estimates, data=pooled.lasting_data), list(
         dict.fromkeys(notes + notes_on(checkpoint))
     )
 

@@ -23,6 +23,7 @@ from bridge.post.summary import percentile_grids, summarise, with_percentiles
 from bridge.report import estimates as layout
 from bridge.report.numbers import general, significant
 from bridge.report.result import Result, Table, json_number
+from bridge.syntax.model import Qualifiers
 from bridge.syntax.reporting import Reporting
 
 _SHOWN = (
@@ -76,7 +77,7 @@ class Estimates:
     sample: tuple[object, Ints] | None = None
     """The `row_order` of the data, and the rows used. A saved fit has none."""
     model: Model | None = None
-    data: Dataset | None = None
+    data: tuple[Qualifiers, Dataset] | None = None
     """Nor has it these."""
 
     @cached_property

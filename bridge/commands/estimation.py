@@ -122,9 +122,10 @@ class Estimation:
         self._display.shown(self._kept, given.reporting)
 
     @property
-    def dataset(self) -> Dataset:
-        """As it is now, whatever later commands do to the data in memory."""
-        return replace(self.data[1], columns=dict(self.data[1].columns))
+    def lasting_data(self) -> tuple[Qualifiers, Dataset]:
+        """As they are now, whatever later commands do to the data in memory."""
+        qualifiers, data = self.data
+        return qualifiers, replace(data, columns=dict(data.columns))
 
     def check_options(self) -> None:
         """Whatever is wrong with them shows now, and not after the run."""
@@ -248,7 +249,8 @@ class Estimation:
         likelihood = run.log_likelihood if has_likelihood else run.log_likelihood * np.nan
         whole = self._chains(run.draws, likelihood, run.log_posterior)
         chains = without(whole, self._excluded)
-        evaluations = methods.target.evaluations
+        evaluations, saved = methods.target.evaluations, Resumable.of(methods, attempt)
+        soundings = Soundings.of(model, routes, saved.snapshot.values[:2])
         marginal = log_marginal_likelihood(model, methods, attempt)
         dic = criteria.deviance_information(whole, methods.target)
         by_laplace = criteria.laplace_metropolis(whole, methods.target)
@@ -285,7 +287,7 @@ class Estimation:
             own,
             (model.parameters.variables.data.row_order, model.declared.sample.scope.rows),
             model,
-            self.dataset,
+            self.lasting_data,
         )
         hides_prior = (
             isinstance(command.model, EvaluatorStatement) and command.model.gives_posterior
@@ -298,8 +300,6 @@ class Estimation:
             unnormalised=None if hides_prior else marginal.unnormalised,
         )
         if not self._excluded:
-            saved = Resumable.of(methods, attempt)
-            soundings = Soundings.of(model, routes, saved.snapshot.values[:2])
             chains.metadata[STATE] = as_text([saved, soundings])
         scalars["seconds"] = methods.finished - self._started
         return estimates, notes

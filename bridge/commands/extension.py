@@ -20,9 +20,8 @@ def continuation(state: State, asked: Extension, cleanup: ExitStack) -> Estimati
         )
     command = command_of(fit)
     refuse_untrusted(fit, command, "the fit", asked.trusts)
-    own = replace(state, data=fit.data) if fit.data else state
     try:
-        estimation = Estimation(own, command, cleanup, earlier=fit.chains)
+        estimation = Estimation(state, command, cleanup, fit.data, fit.chains)
     except BridgeError as error:
         lacking = f"The data and the model of the fit are needed. {error}"
         raise BridgeError(lacking, error.code) from None

@@ -10,7 +10,7 @@ from bridge.sampling.attempt import Attempt
 from bridge.sampling.blocks import ParameterBlock
 from bridge.sampling.conditioning import conditioning_for
 from bridge.sampling.methods import Methods
-from bridge.sampling.nuts import CAREFUL_ACCEPTANCE, USUAL_ACCEPTANCE
+from bridge.sampling.nuts import CAREFUL_ACCEPTANCE, USUAL_ACCEPTANCE, UTMOST_ACCEPTANCE
 
 _LEAST_DIRECT_ACCEPTANCE = 0.7
 _MOST_PARAMETERS_FOR_A_MIXTURE, _FEWEST_DRAWS_TO_JUDGE = 20, 500
@@ -70,6 +70,8 @@ def _conditioned(methods: Methods, blocks: list[ParameterBlock], failed: Attempt
     if not witness.effective_draws:
         # The mode lay so deep in a funnel that the chain never left it.
         witness = methods.nuts(USUAL_ACCEPTANCE, from_mode=False)
+        if not witness.problems:
+            return witness
     if (how := conditioning_for(methods.target, witness.run.draws[0])) is None:
         return failed
     move_back = methods.condition(how)
@@ -84,8 +86,15 @@ def _conditioned(methods: Methods, blocks: list[ParameterBlock], failed: Attempt
 
 def _nuts(methods: Methods) -> Iterator[Attempt]:
     yield (attempt := methods.nuts(USUAL_ACCEPTANCE))
-    if attempt.divergences:
-        yield methods.nuts(CAREFUL_ACCEPTANCE)
+    yield from _with_shorter_steps(methods, attempt)
+
+
+def _with_shorter_steps(methods: Methods, first: Attempt) -> Iterator[Attempt]:
+    """The shortest are tried only where shorter ones have nearly ended the divergences."""
+    if first.divergences:
+        yield (careful := methods.nuts(CAREFUL_ACCEPTANCE))
+        if careful.faults and 0 < (careful.divergences or 0) < first.divergences / 10:
+            yield methods.nuts(UTMOST_ACCEPTANCE)
 
 
 def _ladder(methods: Methods, blocks: list[ParameterBlock]) -> Iterator[Attempt]:
@@ -106,8 +115,7 @@ def _ladder(methods: Methods, blocks: list[ParameterBlock]) -> Iterator[Attempt]
         and methods.survey.target.dimension <= _MOST_PARAMETERS_FOR_A_MIXTURE
     ):
         yield methods.mixture(witness)
-    if witness.divergences:
-        yield methods.nuts(CAREFUL_ACCEPTANCE)
+    yield from _with_shorter_steps(methods, witness)
 
 
 def _best(attempts: Iterator[Attempt], least_efficiency: float) -> Attempt:

@@ -14,7 +14,7 @@ from bridge.sampling.sampler import Block, Sampler
 from bridge.sampling.saved import storable
 from bridge.sampling.streams import Purpose, generator_at, place_of, stream
 
-USUAL_ACCEPTANCE, CAREFUL_ACCEPTANCE = 0.85, 0.98
+USUAL_ACCEPTANCE, CAREFUL_ACCEPTANCE, UTMOST_ACCEPTANCE = 0.85, 0.98, 0.997
 _SHORTEST_WARM_UP = 500
 _WINDOW_ENDS = (0, 0.04, 0.1, 0.2, 0.4, 0.8, 1.0)
 _OPERATIONS_IN_A_BLOCK = 2 * 10**7

@@ -20,7 +20,7 @@ _ALONG_RAY = np.array([1 / 30, 1 / 5, 1.0])
 _SCAN_STEP = 1.5
 _ALONG_SCAN = 3 * _SCAN_STEP ** np.arange(14)
 _FEWEST_RAYS, _MOST_RAYS = 12, 1000
-_MOST_MODES = 30
+_MOST_MODES, _BEYOND_ARITHMETIC = 30, 200.0
 
 
 def _distances(points: Floats, modes: list[Mode]) -> Floats:
@@ -84,6 +84,11 @@ class Survey:
         order = np.argsort(growth, kind="stable")[: 3 if self.target.costly else 8]
         return np.asarray(points[:, 1:].reshape(-1, d)[order[growth[order] < 0.9 * _SCAN_STEP]])
 
+    def _has_escaped(self, points: Floats) -> Bools:
+        """So near a limit, or so far from one, that rounding makes summits of its own."""
+        shifts = (points - self.first.point)[:, self.target.bounded]
+        return np.asarray(np.abs(shifts).max(axis=1, initial=0) > _BEYOND_ARITHMETIC)
+
     def _climbs(self, starts: Floats, homes: list[Mode] | None = None) -> tuple[Floats, Floats]:
         """Where climbs end, and how high, unless they come to a known mode."""
         target, mode = self.target, (known := homes or [self.first])[0]
@@ -99,9 +104,10 @@ class Survey:
         def is_home(points: Floats) -> Bools:
             return np.asarray(_distances(points, known).min(axis=0) < near)
 
-        ends, heights = climb(
-            target, starts, mode.frame, 15 if target.costly else 200, give_up=is_home
-        )
+        def is_over(points: Floats) -> Bools:
+            return is_home(points) | self._has_escaped(points)
+
+        ends, heights = climb(target, starts, mode.frame, 15 if target.costly else 200, 1, is_over)
         away = ~is_home(ends) & np.isfinite(heights)
         return ends[away], heights[away]
 
@@ -156,6 +162,7 @@ class Survey:
             (m.point, m.height, m) for m in known
         ]
         least = max(mode.height for mode in known) - 100 - 5 * self.target.dimension
+        heights = np.where(self._has_escaped(ends), -np.inf, heights)
         # A known mode wins a near tie with the end of a climb, which would need polishing.
         candidates += [(e, h - 0.01, None) for e, h in zip(ends, heights, strict=True) if h > least]
         found: list[Mode] = []
@@ -173,7 +180,8 @@ class Survey:
     def _is_measured(self, mode: Mode) -> bool:
         """Down the neck of a funnel a climb ends where the arithmetic does, at no true summit."""
         heights = self.target.log_density(mode.point + np.array([mode.frame.T, -mode.frame.T]))
-        return bool((heights.max(axis=0) > mode.height - 100).all())
+        is_within = not self._has_escaped(mode.point[None])[0]
+        return is_within and bool((heights.max(axis=0) > mode.height - 100).all())
 
     def _is_apart(self, point: Floats, height: float, modes: list[Mode]) -> bool:
         """Whether the density dips on the way from a point to each of the nearest modes."""

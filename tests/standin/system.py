@@ -50,6 +50,8 @@ def _extended(stata, text):
             return stata.local(name).replace(old, new)
         case ["char", name]:
             return stata.chars.get(matched(r"_dta\[(\w+)\]", name)[0], "")
+        case ["word", place, "of", *words]:
+            return words[int(place) - 1]
         case ["sortedby"]:
             return " ".join(stata.order)
         case ["dir", folder, "files", "*"]:
