@@ -39,6 +39,7 @@ benchmark: $(BIN)/.installed r
 	$(BIN)/python benchmarks/many_groups.py
 	$(BIN)/python benchmarks/postestimation.py
 	$(BIN)/python benchmarks/dipper.py
+	$(WITH_R) $(BIN)/python benchmarks/interfaces.py
 	$(WITH_R) $(BIN)/python benchmarks/bayes_factors.py
 	$(BIN)/python benchmarks/r_evaluators.py
 	$(WITH_R) $(BIN)/python benchmarks/formats.py

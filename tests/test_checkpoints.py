@@ -129,6 +129,7 @@ def test_what_a_slow_evaluator_answered_before_sampling_is_not_asked_again():
         ("sick x z", "sick x", "is of another model"),
         ("logit", "probit", "is of another model"),
         ("0,100", "0,101", "is of another model"),
+        ("normal(0,100)", "normal(0,100) truncate(-9,9)", "is of another model"),
         ("x z,", "x z in 2/150,", "is of other data"),
         ("rseed(1)", "rseed(2)", r"has rseed\(1\)"),
         ("rseed(1)", "burnin(9)", "has another burnin"),
@@ -145,6 +146,29 @@ def test_a_checkpoint_of_another_run_is_refused_and_left_whole(frame, old, new, 
         session.run(command.replace(old, new))
     assert Path("c").read_bytes() == before
     session.run(command.replace(old, new).replace("(c)", "(c, replace)"))
+
+
+def test_an_evaluator_that_was_changed_only_in_a_tail_is_another_model():
+    def fit(limit):
+        def density(theta):
+            return -(theta[0] ** 2) / 2 if theta[0] < limit else -np.inf
+
+        return bridge.bayesmh(evaluator=density, init={"a": 0}, mcmcsize=900, checkpoint="c")
+
+    fit(np.inf)
+    with pytest.raises(BridgeError, match="the likelihood or a prior differs"):
+        fit(2)
+
+
+@pytest.mark.parametrize("more", ["", "over(b)"])
+def test_a_checkpoint_never_gives_more_draws_than_are_allowed(frame, more):
+    command = f"{LOGIT} mcmcsize(300) checkpoint(c) {more}"
+    bridge.Session(frame).run(f"{command} until(ess(2000))")
+    for other in ("", "until(ess(2000) maxsize(500))"):
+        with pytest.raises(BridgeError, match="is of a longer run"):
+            bridge.Session(frame).run(f"{command} {other}")
+    Path("c").write_bytes(Path("c").read_bytes()[:5000])
+    assert bridge.Session(frame).run(command.replace("(c)", "(c, replace)")).is_fit
 
 
 def test_other_files_are_never_taken_for_a_checkpoint(frame):

@@ -223,3 +223,12 @@ def test_python_checks_keywords_that_are_off_and_summary_follows_the_fit(frame):
     fit = bridge.bayesmh("sick x", **model, hpd=True, clevel=80)
     assert fit.summary().equals(fit.tables["summary"])
     assert not fit.summary(hpd=False).equals(fit.tables["summary"])
+
+
+def test_nuts_compiles_where_no_cache_can_be_written(monkeypatch):
+    from numba.core import caching
+
+    from bridge.jit import compiled
+
+    monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])
+    assert compiled(lambda x: x + 1)(2) == 3

@@ -39,6 +39,7 @@ def test_each_group_has_its_own_exact_posterior_and_independent_draws(frame):
         evidence += stats.multivariate_normal.logpdf(rows.y, cov=np.eye(len(rows)) + 4)
     assert result.scalars["lml"] == pytest.approx(evidence, abs=1e-3)
     assert (result.scalars["N"], result.scalars["N_over"]) == (len(used), 3)
+    assert result.scalars["N_dropped"] == 150 - len(used) > 0 and "values in a." in result.notes[0]
     spread = session.run("bayesstats summary ({a1_y:_cons} - {a2_y:_cons})").tables["summary"].sd
     assert spread.iloc[0] == pytest.approx(np.hypot(*table.sd[:2]), rel=0.03)
 
@@ -82,6 +83,21 @@ def test_until_brings_the_groups_to_one_length_and_a_failure_names_its_group(fra
 def test_what_does_not_make_groups_is_refused(frame, option, message):
     with pytest.raises(BridgeError, match=message):
         bridge.Session(frame).run(f"{LOGIT} {option}")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("regress y i.a", "Where b is 1: the base level of a would be 2, and not 1"),
+        ("ologit a x", "Where b is 1: the outcome has other categories"),
+        ("mlogit w x", "another base"),
+    ],
+)
+def test_a_name_must_mean_the_same_in_every_group(frame, command, message):
+    data = frame[(frame.a > 1) | (frame.b == 0)]
+    data = data.assign(w=data.w.where(data.x < 0, data.b + 1))
+    with pytest.raises(BridgeError, match=message):
+        bridge.Session(data).run(f"bayes, over(b) mcmcsize(300): {command}")
 
 
 def test_ctrl_c_keeps_the_groups_that_are_done(frame, monkeypatch):

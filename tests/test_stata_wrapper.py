@@ -1,6 +1,7 @@
 """The shipped .ado files, run by the stand-in against the real engine."""
 
 import os
+import re
 import signal
 import stat
 import subprocess
@@ -437,3 +438,12 @@ def test_a_fit_that_is_saved_as_csv_stays_a_fit(new_stata):
     stata.type("bridge, saving(fit.txt)\nbridge bayesstats ic")
     assert stata.e["filename"] == "fit.txt"
     assert stata.r["ic"].values[0, 0] == stata.e["dic"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "count"), [("", 150), ("in 11/100", 90), ("if _n > 9 in 1/50", 41)]
+)
+def test_checks_after_the_prefix_keep_to_its_sample(new_stata, rows, count):
+    stata = new_stata(18)
+    stata.type(f"bridge bayes, mcmcsize(500): logit sick x {rows}")
+    assert re.search(rf"obs += +{count}\b", stata.type("bridge bayesstats ppvalues"))

@@ -16,7 +16,7 @@ from bridge.arrays import Floats, Ints
 from bridge.chains.pareto import tail_shape
 from bridge.threads import parallel_map
 
-_DIRECT_LAGS = 24
+_DIRECT_LAGS, _FEWEST_TO_REPAY_SCIPY = 24, 500_000
 FEWEST_DRAWS = 6
 
 
@@ -87,7 +87,12 @@ def _split(x: Floats) -> Floats:
 def _blom_scores(count: int) -> Floats:
     """The normal score of each rank 1, 1.5, 2, ..., count; halves arise from ties."""
     probabilities = (np.arange(2, count + 2) / 2 - 3 / 8) / (count + 1 / 4)
-    lower = np.fromiter(map(NormalDist().inv_cdf, probabilities.tolist()), float, count)
+    if count > _FEWEST_TO_REPAY_SCIPY:
+        from scipy.special import ndtri
+
+        lower = ndtri(probabilities)
+    else:
+        lower = np.fromiter(map(NormalDist().inv_cdf, probabilities.tolist()), float, count)
     return np.concatenate([lower, -lower[-2::-1]])
 
 

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import re
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,8 +20,9 @@ from bridge.commands.joined import Group
 from bridge.commands.setup import could_mean
 from bridge.commands.state import State
 from bridge.commands.supervision import notes_on
-from bridge.errors import BridgeError
+from bridge.errors import BridgeError, counted
 from bridge.formats.dataset import Dataset
+from bridge.model.build import Model
 from bridge.model.observations import signature_of
 from bridge.sampling.attempt import INTERRUPTED
 from bridge.sampling.remote import Shipment
@@ -45,6 +47,43 @@ class _Job:
     constants: dict[str, Any]
     variable: str
     codes: Floats
+    coding: "_Coding"
+
+
+class _Coding(NamedTuple):
+    """What gives a parameter its meaning, beside its name."""
+
+    bases: dict[str, str]
+    categories: list[tuple[list[str], list[float]]]
+
+    @classmethod
+    def of(cls, model: Model) -> "_Coding":
+        names = " ".join(map(str, model.parameters.declared))
+        return cls(
+            {name: level for level, name in re.findall(r"(\d+)b[A-Z\d]*\.(\w+)", names)},
+            [(list(model.parameters.forms), list(x.law.levels)) for x in model.declared.parts],
+        )
+
+    def check(self, whole: "_Coding") -> None:
+        for name, level in self.bases.items():
+            if (usual := whole.bases.get(name, level)) != level:
+                raise BridgeError(
+                    f"the base level of {name} would be {level}, and not {usual}, so its "
+                    "coefficients would mean something else. Choose a level that every group "
+                    f"has, as in ib#.{name}."
+                )
+        if self.categories != whole.categories:
+            raise BridgeError(
+                "the outcome has other categories, or another base, than in the whole sample, so "
+                "the coefficients would mean something else. Merge rare categories, or in mlogit "
+                "give baseoutcome()."
+            )
+
+
+class _Unfinished(KeyboardInterrupt):
+    def __init__(self, group: Group, outcome: Outcome) -> None:
+        super().__init__()
+        self.done = {group: outcome}
 
 
 def _fit_group(
@@ -60,13 +99,14 @@ def _fit_group(
         with ExitStack() as cleanup:
             given = state or State(), job.command, cleanup, data, earlier, job.constants
             estimation, size = Estimation(*given), earlier.draws.shape[1] if earlier else 0
+            _Coding.of(estimation.model).check(job.coding)
             own = replace(settings, seed=group.seed, draws=max(settings.draws, size), over=None)
             estimation.command = replace(estimation.command, simulation=own)
             estimates, notes = estimation.fit(supervisor or Supervisor())
     except BridgeError as error:
         raise BridgeError(f"Where {job.variable} is {group.label}: {error}", error.code) from None
     if estimates.macros.get("stopped") == INTERRUPTED:
-        raise KeyboardInterrupt
+        raise _Unfinished(group, (estimates.chains, notes))
     return estimates.chains, notes
 
 
@@ -100,7 +140,9 @@ class _Fits:
 
     def run(self, starts: dict[Group, Chains | None], settings: Simulation) -> None:
         checkpoint, progress = self._supervisor.checkpoint, self._supervisor.progress
-        tasks = [(group, settings, self._latest(group, own)) for group, own in starts.items()]
+        tasks = [
+            (group, settings, self._latest(group, own, settings)) for group, own in starts.items()
+        ]
         progress.begin("Groups", len(tasks))
         for count, (place, outcome) in enumerate(self._outcomes(tasks), 1):
             self.done[group := tasks[place][0]] = outcome
@@ -110,11 +152,12 @@ class _Fits:
                 checkpoint.note(f"group {group.value}", [*parts, json.dumps(own.metadata)])
             progress.reach(count)
 
-    def _latest(self, group: Group, earlier: Chains | None) -> Chains | None:
+    def _latest(self, group: Group, earlier: Chains | None, settings: Simulation) -> Chains | None:
         checkpoint = self._supervisor.checkpoint
         if checkpoint and (saved := checkpoint.read(f"group {group.value}")):
             checkpoint.has_carried_on |= group not in self.done
             names, draws, likelihood, posterior, layout, about = saved
+            checkpoint.check_size(draws.shape[1], settings.most_draws)
             return Chains(names, draws, likelihood, posterior, layout, json.loads(about))
         return earlier
 
@@ -150,14 +193,23 @@ def fit(pooled: Estimation, supervisor: Supervisor) -> Fitted:
         checkpoint.save({"groups": mark})
     qualifiers, data = pooled.data
     data = data if pooled.routes else _only_mentioned(data, words_of(pooled.given))
-    job = _Job(pooled.given, qualifiers, data, pooled.constants.kept, variable, codes)
+    job = _Job(
+        pooled.given,
+        qualifiers,
+        data,
+        pooled.constants.kept,
+        variable,
+        codes,
+        _Coding.of(pooled.model),
+    )
     fits, is_interrupted = _Fits(pooled.state if pooled.routes else None, job, supervisor), False
     earlier = pooled.earlier and joined.parted(pooled.earlier, variable, groups)
     asked = Supervision(until=settings.supervision.until)
     try:
         fits.run(earlier or dict.fromkeys(groups), replace(settings, supervision=asked))
         _to_one_length(fits, settings)
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
+        fits.done = fits.done or getattr(stop, "done", {})
         if not fits.done or earlier:
             raise
         is_interrupted = True
@@ -169,6 +221,10 @@ def fit(pooled: Estimation, supervisor: Supervisor) -> Fitted:
     signature = signature_of(pooled.model)
     whole = joined.Whole(variable, seed, len(groups), sample.size, signature, host.labels)
     estimates, notes = joined.as_one(done, whole, is_interrupted)
+    if lacking := int(np.isnan(codes[sample.scope.rows]).sum()):
+        notes.append(f"{counted(lacking, 'observation')} dropped for missing values in {variable}.")
+        for scalars in (estimates.scalars, estimates.chains.metadata["scalars"]):
+            scalars["N_dropped"] += lacking
     estimates.scalars["seconds"] = time.perf_counter() - began
     return replace(estimates, data=pooled.lasting_data), list(
         dict.fromkeys(notes + notes_on(checkpoint))

@@ -17,7 +17,7 @@ from bridge.commands import describe
 from bridge.commands.display import Display, named
 from bridge.commands.estimates import Estimates
 from bridge.commands.estimators import estimator_named, lowered
-from bridge.commands.identity import Soundings
+from bridge.commands.identity import Soundings, outermost
 from bridge.commands.state import State
 from bridge.commands.supervision import claimed, deadline_of, notes_on
 from bridge.errors import BridgeError, listed
@@ -43,6 +43,7 @@ from bridge.sampling.methods import Methods
 from bridge.sampling.runs import Run, Supervisor
 from bridge.sampling.saved import as_text, from_text
 from bridge.sampling.streams import Purpose, stream
+from bridge.syntax import scan
 from bridge.syntax.bayesmh import Bayesmh
 from bridge.syntax.evaluator import EvaluatorStatement
 from bridge.syntax.model import Formula, Qualifiers
@@ -51,7 +52,7 @@ from bridge.syntax.prefix import Prefixed
 STATE = "sampler_state"
 Fitted = tuple[Estimates, list[str]]
 """With the notes on it."""
-_NUDGES = np.array([[0.0], [1e-9], [1e-5], [0.1]])
+_SOUNDINGS = {"start soundings": np.array([1e-9, 0.1]), "mode soundings": np.geomspace(1, 12, 12)}
 
 
 def words_of(command: Bayesmh | Prefixed) -> str:
@@ -169,14 +170,31 @@ class Estimation:
         marks = {
             "is of another model": hashlib.sha256(" ".join(model.names).encode()).hexdigest(),
             "is of other data": model.data_hash(),
+            "is of another model: its command differs": f"{self._main_text()} {settings.modelling}",
             "does not begin where this run does": self.earlier.fingerprint if self.earlier else "",
         }
-        command = claimed(checkpoint, settings, seed, marks)
-        soundings = checkpoint.read("soundings")
-        if soundings and not soundings.hold_for(model, self.routes):
-            raise checkpoint.refusal("is of another model: the likelihood or a prior differs")
-        checkpoint.save({"command": command})
-        return int(command["seed"])
+        seed = claimed(checkpoint, settings, seed, marks)
+        for soundings in filter(None, map(checkpoint.read, _SOUNDINGS)):
+            if not soundings.hold_for(model, self.routes):
+                raise checkpoint.refusal("is of another model: the likelihood or a prior differs")
+        return seed
+
+    def _main_text(self) -> str:
+        """The estimation command under the prefix, or else what stands before the options."""
+        wrapped, text = self.command.wrapped, self.command.text
+        return "".join((wrapped.text if wrapped else scan.partition(text, ",")[0]).split())
+
+    def _sound(self, methods: Methods, model: Model, checkpoint: Checkpoint) -> None:
+        """About the start before anything else is saved, and then across the posterior."""
+        rng = stream(methods.seed, Purpose.CHECK, 0, 1)
+        for name, distances in _SOUNDINGS.items():
+            steps = rng.standard_normal((len(distances), len(start := methods.starts.points[0])))
+            if not checkpoint.read(name):
+                steps *= (distances / np.linalg.norm(steps, axis=1))[:, None]
+                mode = methods.survey.first if name == "mode soundings" else None
+                steps = np.vstack([steps, -steps])
+                points = mode.point + steps @ mode.frame.T if mode else start + steps
+                checkpoint.save({name: Soundings.of(model, self.routes, methods.values_at(points))})
 
     def _taken_up(self, chains: Chains) -> Earlier:
         if self.model.data_hash() != chains.metadata.get("data_sha256"):
@@ -208,10 +226,8 @@ class Estimation:
 
         def setup(model: Model) -> Methods:
             methods = prepare(model, settings, seed, supervisor)
-            if checkpoint and not checkpoint.read("soundings"):
-                start, rng = methods.starts.points[0], stream(seed, Purpose.CHECK, 0, 1)
-                values = methods.values_at(start + _NUDGES * rng.standard_normal(len(start)))
-                checkpoint.save({"soundings": Soundings.of(model, self.routes, values)})
+            if checkpoint:
+                self._sound(methods, model, checkpoint)
             return methods
 
         finish = partial(finished, blocks=self._blocks, earlier=earlier)
@@ -234,6 +250,12 @@ class Estimation:
             estimates, notes = self._estimates(methods, interrupted(attempt))
         return estimates, notes + notes_on(supervisor.checkpoint)
 
+    def _as_typed(self) -> Qualifiers:
+        """A host has put its own marks in the place of if and in."""
+        typed = self.given if isinstance(self.given, Prefixed) else self.given.model
+        condition, rows = typed.qualifiers.condition, typed.qualifiers.rows
+        return replace(self.command.model.qualifiers, condition=condition, rows=rows)
+
     def _estimates(self, methods: Methods, attempt: Attempt) -> Fitted:
         model, command, settings, routes = self.model, self.command, methods.settings, self.routes
         notes, blocks, run = model.notes + methods.starts.notes, self._blocks, attempt.run
@@ -250,7 +272,7 @@ class Estimation:
         whole = self._chains(run.draws, likelihood, run.log_posterior)
         chains = without(whole, self._excluded)
         evaluations, saved = methods.target.evaluations, Resumable.of(methods, attempt)
-        soundings = Soundings.of(model, routes, saved.snapshot.values[:2])
+        soundings = Soundings.of(model, routes, outermost(run.draws[0, :2000]))
         marginal = log_marginal_likelihood(model, methods, attempt)
         dic = criteria.deviance_information(whole, methods.target)
         by_laplace = criteria.laplace_metropolis(whole, methods.target)
@@ -296,7 +318,7 @@ class Estimation:
             estimates.description(),
             data_sha256=model.data_hash(),
             observations=signature_of(model),
-            recipe=recipe_of(model, command.model.qualifiers, self.constants.kept),
+            recipe=recipe_of(model, self._as_typed(), self.constants.kept),
             unnormalised=None if hides_prior else marginal.unnormalised,
         )
         if not self._excluded:

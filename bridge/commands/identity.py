@@ -11,7 +11,7 @@ from bridge.graph.nodes import Graph
 from bridge.model.build import Model
 from bridge.sampling.saved import storable
 
-_TOLERANCE = 1e-8
+_TOLERANCE, _MOST_PARAMETERS = 1e-8, 4
 
 
 def _heights(model: Model, routes: Routes | None, values: Floats, by_callback: bool) -> Floats:
@@ -19,6 +19,12 @@ def _heights(model: Model, routes: Routes | None, values: Floats, by_callback: b
         return routes.heights(values, by_callback)
     graph = Graph(model.parameters.point, (model.log_likelihood, model.log_prior))
     return np.array(evaluate(graph, values))
+
+
+def outermost(draws: Floats) -> Floats:
+    """Of draws[draw, parameter], those at which the first few parameters are least and greatest."""
+    own = draws[:, :_MOST_PARAMETERS]
+    return draws[sorted({*own.argmin(axis=0), *own.argmax(axis=0)})]
 
 
 @storable

@@ -74,6 +74,11 @@ def _chains(parts: Mapping[str, Chains]) -> Chains:
 
 def parted(whole: Chains, variable: str, groups: list[Group]) -> dict[Group, Chains | None]:
     saved, found = whole.metadata.get("groups", {}), dict[Group, Chains | None]()
+    if not saved:
+        raise BridgeError(
+            "A fit by groups that was interrupted cannot be continued. With checkpoint(), "
+            "its command would carry on."
+        )
     if list(saved) != [tag_of(variable, group.value) for group in groups]:
         raise BridgeError(
             f"The fit cannot be continued: it does not hold the groups that {variable} has now."

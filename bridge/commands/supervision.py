@@ -5,7 +5,6 @@ import time
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from bridge.commands.state import State
 from bridge.errors import BridgeError
@@ -49,8 +48,8 @@ def deadline_of(asked: Supervision) -> float:
 
 def claimed(
     checkpoint: Checkpoint, settings: Simulation, seed: int, more: Mapping[str, str]
-) -> dict[str, Any]:
-    """The note that says whose checkpoint it is, and with which seed. Another's is refused.
+) -> int:
+    """Note whose checkpoint it is, or refuse another's. It has the seed, if the command has none.
 
     `more` gives, for each way in which a run may be another, the text that would differ.
     """
@@ -59,15 +58,14 @@ def claimed(
         **{f"has another {name}()": str(value) for name, value in _options(settings).items()},
         "has other initial values, blocks or adaptation": settings.tuning,
     }
-    saved = checkpoint.read("command") or {"marks": own, "seed": seed, "draws": 0}
+    if (saved := checkpoint.read("command")) is None:
+        checkpoint.save({"command": (saved := {"marks": own, "seed": seed})})
     for cause, mark in own.items():
         if saved["marks"].get(cause) != mark:
             raise checkpoint.refusal(cause)
     if settings.seed not in (None, saved["seed"]):
         raise checkpoint.refusal(f"has rseed({saved['seed']})")
-    if settings.draws < saved["draws"]:
-        raise checkpoint.refusal(f"is of a longer run, with mcmcsize({saved['draws']})")
-    return {**saved, "draws": settings.draws}
+    return int(saved["seed"])
 
 
 def _options(settings: Simulation) -> dict[str, object]:

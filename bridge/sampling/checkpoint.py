@@ -17,16 +17,22 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.errors import BridgeError
-from bridge.formats.files import check_writable
+from bridge.formats.files import check_writable, system_errors
 from bridge.report.progress import Progress
 from bridge.sampling.saved import as_text, from_text
 
 FORMAT_VERSION, _APPLICATION = 1, int.from_bytes(b"mcmc")
+_HEADER = 72
+"""The bytes of the file up to the end of its application id."""
 _LEAST_SECONDS, _MOST_SECONDS = 1.0, 60.0
 _TABLES = {
     "notes": "name TEXT PRIMARY KEY, text TEXT",
     "draws": "run TEXT, first INTEGER, cells BLOB, checksum INTEGER, PRIMARY KEY (run, first)",
 }
+
+
+class _DamagedError(BridgeError):
+    pass
 
 
 class Checkpoint:
@@ -37,8 +43,19 @@ class Checkpoint:
         self.has_carried_on = False
         self._next, self._waiting = time.monotonic() + _LEAST_SECONDS, dict[str, Any]()
         check_writable(path, replace=True)
+        try:
+            self._open(replace)
+        except _DamagedError:
+            with system_errors("read", path), path.open("rb") as file:
+                is_ours = file.read(_HEADER).endswith(_APPLICATION.to_bytes(4))
+            if not (replace and is_ours):
+                raise
+            path.unlink()
+            self._open(replace)
+
+    def _open(self, replace: bool) -> None:
         with self._errors():
-            self._file = sqlite3.connect(path.absolute(), timeout=0, isolation_level=None)
+            self._file = sqlite3.connect(self.path.absolute(), timeout=0, isolation_level=None)
         try:
             with self._errors():
                 self._prepare(replace)
@@ -75,13 +92,17 @@ class Checkpoint:
         return BridgeError(f"{self.path} exists, and is not a checkpoint. Name another file.")
 
     def damaged(self) -> BridgeError:
-        return BridgeError(f"The checkpoint {self.path} is damaged. Delete it to start again.")
+        return _DamagedError(str(self.refusal("is damaged")))
 
     def refusal(self, cause: str) -> BridgeError:
         return BridgeError(
             f"The checkpoint {self.path} {cause}. Name another file, or start again with "
             "checkpoint(FILE, replace)."
         )
+
+    def check_size(self, draws: int, most: float) -> None:
+        if draws > most:
+            raise self.refusal(f"is of a longer run, with {draws:,} draws")
 
     @contextmanager
     def _errors(self) -> Iterator[None]:

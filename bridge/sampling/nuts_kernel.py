@@ -11,8 +11,8 @@ rest (Shahbaba, Lan, Johnson and Neal 2014), so it need not shrink as the groups
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from functools import partial
+from typing import Any
 
 import numba
 import numpy as np
@@ -20,6 +20,7 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from bridge.arrays import Floats, Ints
+from bridge.jit import compiled
 
 DEEPEST = 10
 _LONGEST_TURN = 1.1
@@ -27,13 +28,7 @@ _LONGEST_TURN = 1.1
 _DIVERGENT_ENERGY = 1000.0
 _WHOLE_WINDOW, _WINDOW, _LONGEST_STRIDE = 128, 48, 1000.0
 Parts = tuple[Floats, Ints, Ints, Floats]
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-def _compiled(function: _Function) -> _Function:
-    fast = {"reassoc", "contract"}
-    compiled: Any = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fast)(function)
-    return cast(_Function, compiled)
+_compiled = partial(compiled, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 def _call_kernel_typing(

@@ -105,6 +105,7 @@ class Runner:
         self._draws: Floats = np.empty((self._chains, 0, sampler.target.dimension))
         self._densities: Floats = np.empty((self._chains, 0, 2))
         self._saved_draws = self.wanted = 0
+        self._most_draws = settings.most_draws
         self._saved: _Reached | None = None
         self._is_remote = supervisor.executor is not None and not sampler.target.costly
         self._blocks_in_a_round = 1
@@ -147,6 +148,7 @@ class Runner:
         checkpoint = self._supervisor.checkpoint
         if checkpoint is None or (snapshot := checkpoint.read(self._name)) is None:
             return False
+        checkpoint.check_size(snapshot.wanted, self._most_draws)
         self._make_room(snapshot.wanted)
         filled, width = self.kept, self._draws.shape[2] + 2
         try:

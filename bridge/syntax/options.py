@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from bridge import limits
@@ -58,9 +58,9 @@ class Options:
             if only is None or name in only:
                 self._given.setdefault(name, []).extend(arguments)
 
-    def written(self, pattern: str) -> str:
-        """Those whose names match, in one order and without blanks."""
-        chosen = sorted(name for name in self._given if re.fullmatch(pattern, name))
+    def written(self, is_wanted: Callable[[str], object]) -> str:
+        """Some of them, in one order and without blanks."""
+        chosen = sorted(filter(is_wanted, self._given))
         pairs = ((name, text or "") for name in chosen for text in self._given[name])
         return " ".join(f"{name}({''.join(text.split())})" for name, text in pairs)
 

@@ -10,7 +10,15 @@ from bridge.syntax import scan
 from bridge.syntax.model import Formula
 from bridge.syntax.options import Options, whole_number
 from bridge.syntax.references import NAME, Reference, parse_references
-from bridge.syntax.reporting import Reporting, Saving, parse_replay, parse_saving
+from bridge.syntax.reporting import (
+    MULTILEVEL_OPTIONS,
+    RATIOS,
+    REPORTING_OPTIONS,
+    Reporting,
+    Saving,
+    parse_replay,
+    parse_saving,
+)
 
 METHODS = ("auto", "conjugate", "independence", "nuts", "mixture", "rwmh")
 RANDOM_WALK_OPTIONS = ["block", "SCale", "COVariance", "ADAPTation"]
@@ -23,6 +31,7 @@ OPTIONS = [
     *SUPERVISION_OPTIONS,
 ]
 LARGEST_SEED = 2**53
+_OF_A_START = "init|nomleinitial|search|gibbs"
 _USUAL_RHAT, _USUAL_ESS = 1.01, 400.0
 
 Assignment = tuple[tuple[Reference, ...], Formula]
@@ -105,6 +114,8 @@ class Simulation:
     supervision: Supervision
     tuning: str
     """The options, as written, that say where the chains start and how they adapt."""
+    modelling: str
+    """Likewise, those that say what the model is."""
     over: str | None
     block_size: int | None = None
     """Under the prefix: the most coefficients of an equation in a block, or 0 for no blocks."""
@@ -114,6 +125,11 @@ class Simulation:
         remedy = " Lower mcmcsize(), and use thinning() for a longer run."
         limits.refuse_past(limits.KEPT_DRAWS, self.chains * self.draws, "draws to keep", remedy)
         limits.refuse_past(limits.ITERATIONS, self.iterations, "iterations", " Lower thinning().")
+
+    @property
+    def most_draws(self) -> float:
+        until = self.supervision.until
+        return max(self.draws, until.size or math.inf) if until else self.draws
 
     @property
     def iterations(self) -> int:
@@ -148,11 +164,17 @@ def parse_simulation(options: Options) -> Simulation:
         block_defaults=defaults,
         random_walk_options=tuple(name for name in tuning if name in options),
         supervision=parse_supervision(options),
-        tuning=options.written(rf"init.*|nomleinitial|search|gibbs|{'|'.join(tuning)}"),
+        tuning=options.written(lambda name: name in tuning or re.match(_OF_A_START, name)),
+        modelling=options.written(lambda name: name not in tuning and _is_of_the_model(name)),
         over=options.text("over"),
         block_size=0 if options.flag("noblocking") else options.integer("blocksize", 1),
         gibbs=options.flag("gibbs"),
     )
+
+
+def _is_of_the_model(name: str) -> bool:
+    others = [*OPTIONS, *REPORTING_OPTIONS, *MULTILEVEL_OPTIONS, *RATIOS, "exclude"]
+    return not (re.match(_OF_A_START, name) or scan.spelt(name, others))
 
 
 def parse_supervision(options: Options) -> Supervision:

@@ -18,8 +18,8 @@ bayes <- function(
   if (is.character(formula) && !missing(family)) {
     fail("A command in Stata's syntax names its own model, so it takes no family.")
   }
-  if (inherits(options$group, "formula")) {
-    options$group <- all.vars(options$group)
+  for (name in c("group", "over")) {
+    if (inherits(options[[name]], "formula")) options[[name]] <- all.vars(options[[name]])
   }
   is_equation <- vapply(options, inherits, NA, "formula")
   formulas <- if (is.character(formula)) formula else c(list(formula), options[is_equation])

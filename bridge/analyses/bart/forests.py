@@ -4,11 +4,11 @@ import base64
 from dataclasses import dataclass
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from bridge.arrays import Floats, Ints
+from bridge.jit import compiled
 
 Bins = NDArray[np.uint8]
 """[column, row]: how many of a column's cut points lie below the row's value."""
@@ -46,7 +46,7 @@ def _add_leaves(
             node += 1
 
 
-_compiled_add_leaves = numba.njit(cache=True, nogil=True)(_add_leaves)
+_compiled_add_leaves = compiled(_add_leaves)
 
 
 @dataclass(frozen=True)
