@@ -204,6 +204,20 @@ def scaled(unit, origin=0):
     return Hard("likelihood(logit) prior({y:}, flat)", cdfs, data=data, model="y x")
 
 
+def levelling_off(prior):
+    """Beyond k = 10 the curve is 0, which fits worse, but a vague prior has most of its mass there."""
+    x = np.arange(1, 9) / 2
+    k = np.concatenate([np.linspace(-1, 30, 6201), np.geomspace(30.1, 1e6, 6000)])
+    logs = -((1.8 * (np.exp(-x) - np.exp(-k[:, None] * x))) ** 2).sum(axis=1) / 0.18 - k**2 / 2e10
+    is_proper = prior != "flat"
+    return Hard(
+        f"likelihood(llf(lnnormalden(y,1.8*exp(-{{k}}*x),.3))) prior({{k}}, {prior})",
+        {"k": tabulated(k, logs)} if is_proper else {},
+        is_proper,
+        data=pd.DataFrame({"y": 1.8 * np.exp(-x), "x": x}),
+    )
+
+
 def improper(density, names="a b"):
     return Hard(f"likelihood(llf({density})) prior({{{names}}}, flat)", {}, False, False)
 
@@ -227,6 +241,12 @@ HARD = {
     "a scale of 1e-6": scaled(1e-6),
     "a scale of 1e9": scaled(1e9),
     "a mean of 1e6 sds": scaled(1e3, 1e9),
+    "a shelf under a vague prior": levelling_off("normal(0,1e10)"),
+    "a spike on a slab": Hard(
+        "likelihood(llf(ln(.1*normalden({b},0,.001)+.9*normalden({b})))) prior({b}, flat)",
+        {"b": lambda x: 0.1 * stats.norm.cdf(x, 0, 0.001) + 0.9 * stats.norm.cdf(x)},
+    ),
+    "improper, a shelf": levelling_off("flat"),
     "improper, flat": improper("-{a}^2 + 0*{b}"),
     "improper, one way": improper("ln(invlogit({a})) - {b}^2"),
     "improper, a line": improper("-({a}+{b})^2"),

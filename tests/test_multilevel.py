@@ -490,3 +490,19 @@ def test_hosts_are_given_predictors_with_the_effects_in_them(host, new_stata):
         shown = stata.type(f"bridge bayesmh b U[g] c.x#V[top] if h > 1, llevaluator(f) {rest}")
         assert not [name for name in stata.data if name.startswith("__")]
     assert "was translated, and agreed" in shown
+
+
+@pytest.mark.parametrize("callback", [False, True])
+def test_an_evaluator_finds_the_variance_of_its_effects_on_any_scale(callback):
+    d = of_lme4("sleepstudy").eval("Reaction = 100 * Reaction")
+    given = {"data": d, "prior": {"{Reaction:}": "flat", "{v var_U}": "igamma(1,1)"}, "rseed": 1}
+    exact = bridge.bayesmh("Reaction Days U[Subject]", likelihood="normal({v})", **given).summary()
+    found = bridge.bayesmh(
+        "Reaction Days U[Subject]",
+        llevaluator=lambda xb, v, Reaction: -((Reaction - xb) ** 2 / v + np.log(v)) / 2,
+        parameters="{v=1}",
+        callback=callback,
+        **given,
+    ).summary()
+    assert found.ess_bulk.min() > 1000
+    assert (abs(found["mean"] - exact["mean"]) < 4 * np.hypot(found.mcse, exact.mcse)).all()

@@ -145,6 +145,8 @@ class Estimation:
         parameters = self.model.parameters
         layout = list(map(str, parameters.declared))
         about: dict[str, Any] = {"aliases": parameters.variables.aliases}
+        if parameters.effects:
+            about["random"] = [own.label for own in parameters.effects.values()]
         if hidden := [own.label for own in parameters.hidden]:
             about["effects"] = hidden
         sampled = Chains(self.model.names, draws, likelihood, posterior, layout, about)

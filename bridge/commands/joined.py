@@ -193,6 +193,7 @@ def as_one(
             name: _for_json(sum(np.array(own["criteria"][name], float) for own in about.values()))
             for name in first["criteria"]
         },
+        random=names(lambda own: own.get("random")),
         effects=names(lambda own: own.get("effects")),
         observations=observations,
         unnormalised=None

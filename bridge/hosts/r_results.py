@@ -18,6 +18,7 @@ from bridge.formats.r_objects import RVector, plain
 from bridge.post.selection import without_effects
 from bridge.post.summary import covariance, summarise
 from bridge.report.graph import Page
+from bridge.report.names import set_name
 from bridge.report.result import Result, Table
 from bridge.syntax.reporting import Reporting
 
@@ -71,7 +72,12 @@ def result_for_r(
         "table": _table(result.raw_tables.get("parameters", printed)),
         "printed": _table(printed, shown),
     }
-    return found | chains | tables | {"verdict": estimates.verdict}
+    sets, fixed = estimates.chains.metadata.get("random", ()), {*estimates.display.coefficients}
+    roles = [
+        "coefficient" if name in fixed else set_name(name) if set_name(name) in sets else ""
+        for name in chains["stored"]["names"]
+    ]
+    return found | chains | tables | {"verdict": estimates.verdict, "roles": roles}
 
 
 def chains_for_r(chains: Chains, with_table: bool, shown: dict[str, str]) -> dict[str, Any]:

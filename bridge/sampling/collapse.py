@@ -209,6 +209,7 @@ def collapse(model: Model, plain: Target, start: Floats, seed: int) -> Collapse:
     expand, core, point = _Expander(model, hierarchy, plain, start), hierarchy.core, start
     signs, height = rng.choice([-1.0, 1.0], len(start)), -math.inf
     signs[core] = 0
+    is_normal = not model.evaluator and all(own.likelihood.gaussian for own in model.contributions)
 
     def centred(transform: Standardised, values: Floats) -> Floats:
         return np.asarray(transform.to_plain(hierarchy.at_centre(values[None]))[0])
@@ -232,7 +233,8 @@ def collapse(model: Model, plain: Target, start: Floats, seed: int) -> Collapse:
         logs = collapsed.with_noise(rng).log_density(np.tile(mode.point, (32, 1)))
         misfit = float(np.nan_to_num(logs.std(), nan=np.inf))
         shift = np.linalg.norm(np.linalg.lstsq(mode.frame, mode.point - values)[0])
-        if misfit < _EXACT or shift < 1 or mode.height - height < 0.1:
+        # Where the prior swamps the data, any approximation fits; but it must serve elsewhere too.
+        if (is_normal and misfit < _EXACT) or shift < 1 or mode.height - height < 0.1:
             break
         point, height = centred(transform, mode.point), mode.height
     whole.count(plain.evaluations - whole.evaluations)

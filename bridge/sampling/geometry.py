@@ -20,7 +20,7 @@ from bridge.sampling.runs import Supervisor
 from bridge.sampling.starts import choose_starts
 from bridge.syntax.simulation import Simulation
 
-_LEAST_COST_TO_COMPILE = 5 * 10**4
+_LEAST_COST_TO_COMPILE, _MOST_MOVES = 5 * 10**4, 2
 
 
 def prepare(model: Model, settings: Simulation, seed: int, supervisor: Supervisor) -> Methods:
@@ -73,7 +73,15 @@ def _multilevel(
         target = target_of(model, [Effects(*own, x) for own, x in zip(scaled, known, strict=True)])
         found = collapsed(target)
     starts = choose_starts(model, target, settings.initials, settings.chains, seed)
-    return MultilevelMethods(found, starts, settings, seed, supervisor)
+    methods = MultilevelMethods(found, starts, settings, seed, supervisor)
+    for _ in range(_MOST_MOVES):
+        if (best := methods.survey.modes[0]) is found.mode:
+            break
+        # The effects were approximated about a lesser mode, such as the prior's own.
+        point = found.transform.to_plain(hierarchy.at_centre(best.point[None]))[0]
+        found = collapse(model, target, point, seed)
+        methods = MultilevelMethods(found, starts, settings, seed, supervisor)
+    return methods
 
 
 def _scaled(model: Model, others: set[int]) -> list[tuple[list[int], Node, Node]]:

@@ -1,11 +1,13 @@
 """Survey the posterior before sampling it: its modes, and directions in which it never falls."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from bridge.arrays import Bools, Floats
 from bridge.model.target import Target
+from bridge.sampling import scans
 from bridge.sampling.likenesses import likenesses
 from bridge.sampling.optimise import Mode, climb, find_mode, probe
 from bridge.sampling.starts import Starts
@@ -15,11 +17,9 @@ _DISTANCES = np.array([10.0, 30, 100, 100, 10, 30, 100, 300, 5, 15, 20, 50, 70, 
 _FEWEST_DIRECTIONS, _MOST_DIRECTIONS = 8, 192
 _OPERATIONS_TO_SPARE = 10**7
 _MOST_POLISHED = 24
-NEGLIGIBLE_LOG_MASS = -14.0
+NEGLIGIBLE_LOG_MASS, _LEAST_OF_A_SHELF = -14.0, -9.0
 _ALONG_RAY = np.array([1 / 30, 1 / 5, 1.0])
-_SCAN_STEP = 1.5
-_ALONG_SCAN = 3 * _SCAN_STEP ** np.arange(14)
-_FEWEST_RAYS, _MOST_RAYS = 12, 1000
+_FURTHER = 2.0 ** np.arange(1, 28)
 _MOST_MODES, _BEYOND_ARITHMETIC = 30, 200.0
 
 
@@ -53,10 +53,15 @@ class Survey:
         around = mode.point + np.concatenate([directions, -directions]) @ mode.frame.T
         # A sign that is not identified gives a mirror image of the mode.
         mirrored = mode.point * np.vstack([-np.ones(d), 1 - 2 * np.eye(d)[: 2 * count]])
-        kinds, given = (
+        kinds, rng = (
             (around, mirrored, self.starts.others),
-            [self._rises(), self.starts.points[1:]],
+            stream(self._seed, Purpose.SEARCH, 0, 3),
         )
+        given = [
+            scans.rises(self.target, mode, _OPERATIONS_TO_SPARE, rng),
+            scans.summits(self.target, mode, _OPERATIONS_TO_SPARE),
+            self.starts.points[1:],
+        ]
         if self.target.costly:
             # Only the highest of each kind are worth a climb, unless one of those ends elsewhere.
             ends = self._climbs(np.vstack([*(self._highest(own, 2) for own in kinds), *given]))
@@ -67,22 +72,6 @@ class Survey:
     def _highest(self, points: Floats, count: int) -> Floats:
         points = points[np.isfinite(points).all(axis=1)]
         return points[np.argsort(-self.target.log_density(points), kind="stable")[:count]]
-
-    def _rises(self) -> Floats:
-        """Where the density rises again, or falls least, along rays from the first mode."""
-        mode, d, rng = self.first, self.target.dimension, stream(self._seed, Purpose.SEARCH, 0, 3)
-        count = _OPERATIONS_TO_SPARE // (self.target.cost * len(_ALONG_SCAN))
-        count = min(max(count, _FEWEST_RAYS), _MOST_RAYS)
-        # Whole sets of perpendicular rays leave no wide gap between them.
-        sets = np.linalg.qr(rng.standard_normal((-(-count // d), d, min(d, count))))[0]
-        rays = sets.transpose(0, 2, 1).reshape(-1, d)[:count] @ mode.frame.T
-        rays = np.vstack([rays, -rays]) * rng.uniform(1, _SCAN_STEP, (2 * count, 1))
-        points = mode.point + rays[:, None] * _ALONG_SCAN[:, None]
-        drops = mode.height - self.target.log_density(points)
-        growth = (drops[:, 1:] / np.maximum(drops[:, :-1], 1)).ravel()
-        # Along an exponential tail the drop grows as the distance does.
-        order = np.argsort(growth, kind="stable")[: 3 if self.target.costly else 8]
-        return np.asarray(points[:, 1:].reshape(-1, d)[order[growth[order] < 0.9 * _SCAN_STEP]])
 
     def _has_escaped(self, points: Floats) -> Bools:
         """So near a limit, or so far from one, that rounding makes summits of its own."""
@@ -113,10 +102,24 @@ class Survey:
 
     @cached_property
     def modes(self) -> list[Mode]:
-        """Those with any mass to speak of, heaviest first."""
+        """Those with any mass to speak of, heaviest first; and then shelves."""
         if self.target.log_concave:
             return [self.first]
+        return self._with_shelves(self._summits)
+
+    @cached_property
+    def _summits(self) -> list[Mode]:
         return self._completed(self._merged([self.first, *self._at_spikes()], *self._far_ends))
+
+    @cached_property
+    def _shelves(self) -> list[tuple[int, Mode]]:
+        """Those that have any mass to speak of."""
+        best = self._summits[0]
+        found = scans.shelves(self.target, best) if best.converged else []
+        return [x for x in found if x[1].log_mass > best.log_mass + _LEAST_OF_A_SHELF]
+
+    def _with_shelves(self, modes: list[Mode]) -> list[Mode]:
+        return [*modes, *(replace(own, converged=True) for _, own in self._shelves)]
 
     @property
     def has_too_many_modes(self) -> bool:
@@ -151,10 +154,12 @@ class Survey:
 
     def finds_mode_from(self, points: Floats) -> bool:
         """Search from points that a sampler found to be under-proposed, and add to `modes`."""
-        before = self.modes
-        if not (self.target.log_concave or self.has_too_many_modes):
-            self.modes = self._completed(self._merged(before, *self._climbs(points)))
-        return any(self._is_apart(mode.point, mode.height, before) for mode in self.modes)
+        if self.target.log_concave or self.has_too_many_modes:
+            return False
+        before = self._summits
+        self._summits = self._completed(self._merged(before, *self._climbs(points)))
+        self.modes = self._with_shelves(self._summits)
+        return any(self._is_apart(mode.point, mode.height, before) for mode in self._summits)
 
     def _merged(self, known: list[Mode], ends: Floats, heights: Floats) -> list[Mode]:
         """From the highest down, keep each summit that a dip parts from all those kept."""
@@ -219,7 +224,12 @@ class Survey:
             [axes[target.improper_priors], mode.frame.T, mode.point - start, mode.point]
         )
         rays = np.vstack([both_ways, -both_ways, level])
-        return self._endless_ray(mode.point, scales, rays, mode.whitening)
+        if (
+            found := self._endless_ray(mode.point, scales, rays, mode.whitening)
+        ) or target.log_concave:
+            return found
+        endless = {axis for axis, shelf in self._shelves if not shelf.converged}
+        return sorted(endless & {*target.improper_priors})
 
     def _endless_ray(
         self, origin: Floats, scales: Floats, rays: Floats, whiten: Floats | None
@@ -245,5 +255,14 @@ class Survey:
         for ray, centre in zip(rays[level][:32], along[level, -1], strict=False):
             if np.median(target.log_density(origin + ray + cloud)) > centre - 3:
                 share = np.abs(ray / scales)
-                moving.append([j for j in target.improper_priors if share[j] > 0.02 * share.max()])
+                own = np.flatnonzero(share > 0.02 * share.max()).tolist()
+                if not (len(own) == 1 and self._ends(origin + ray, own[0], ray[own[0]], centre)):
+                    moving.append([j for j in own if j in target.improper_priors])
         return sorted(min(moving, key=lambda found: len(found) or np.inf, default=[]))
+
+    def _ends(self, point: Floats, axis: int, step: float, height: float) -> bool:
+        """Beside a spike a slab seems level, but further along its axis it falls."""
+        points = np.tile(point, (len(_FURTHER), 1))
+        points[:, axis] += step * _FURTHER
+        drops = height - self.target.log_density(points)
+        return axis not in self.target.bounded and bool(((drops > 15) & (drops < np.inf)).any())

@@ -60,17 +60,18 @@ random_terms <- function(terms) {
 
 # The generics are nlme's, which lme4 exports too.
 ranef.mcmcbridge_fit <- function(object, ...) {
-  hidden <- setdiff(dimnames(object$draws)[[3]], rownames(object$summary))
-  if (!length(hidden)) {
-    fail("The fit has no random effects apart from those in summary().")
+  is_random <- !object$roles %in% c("", "coefficient")
+  if (!any(is_random)) {
+    fail("The fit has no random effects.")
   }
-  sets <- sub("\\[.*|:.*", "", hidden)
-  table <- bayesstats_summary(object, hidden, ...)$table
+  sets <- sub("^.*:i[.]|[[].*", "", object$roles[is_random])
+  table <- bayesstats_summary(object, dimnames(object$draws)[[3]][is_random], ...)$table
   split(table, factor(sets, unique(sets)))
 }
 
 fixef.mcmcbridge_fit <- function(object, ...) {
-  names <- object$stored$names[match(rownames(object$summary), dimnames(object$draws)[[3]])]
-  outcomes <- strsplit(object$macros$eqnames, " ")[[1]]
-  coef(object)[sub(":.*", "", names) %in% outcomes]
+  if (!any(is_fixed <- object$roles == "coefficient")) {
+    fail("The fit has no coefficients of a linear predictor. coef() gives all its parameters.")
+  }
+  coef(object)[dimnames(object$draws)[[3]][is_fixed]]
 }

@@ -40,6 +40,7 @@ as_result <- function(reply, more = list(), signal = TRUE) {
     warning(warningCondition(verdict, class = "mcmcbridge_convergence"))
   }
   result$table <- named_table(reply$printed)
+  result$roles <- reply$roles
   structure(
     c(unclass(as_chains(reply)), result, converged = !length(reply$verdict)),
     class = c("mcmcbridge_fit", "mcmcbridge_result", "mcmcbridge_chains")

@@ -147,3 +147,10 @@ test_that("fixef and ranef agree with lme4's", {
   chicks <- sub(".*:", "", rownames(effects))
   expect_equal(effects$mean, ranef(theirs)$Chick[chicks, 1], tolerance = 0.03)
 })
+
+test_that("a factor with a hierarchical prior is random, though the table shows it", {
+  prior <- c("{mpg:i.cyl}" = "normal(0,{t})", "{mpg:wt _cons}" = "flat", "{t}" = "igamma(2,9)")
+  fit <- bayesmh("mpg wt ibn.cyl", mtcars, likelihood = "normal(6)", prior = prior, rseed = 1)
+  expect_named(fixef(fit), c("mpg:wt", "mpg:_cons"))
+  expect_identical(nrow(ranef(fit)$cyl), 3L)
+})
