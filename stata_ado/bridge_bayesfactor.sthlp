@@ -74,8 +74,9 @@ Error gives their relative numerical error.{p_end}
 and the first against the second, which is the test of an interval null.{p_end}
 
 {pstd}
-{cmd:regress} takes continuous variables, and {cmd:anova} takes factors, whose levels may be any numbers
-or text. Only the terms that are written are used, so write {cmd:a##b} for the interaction too.{p_end}
+{cmd:regress} takes continuous variables, and {cmd:anova} takes factors, whose levels may be whole numbers
+or text. Fractional levels need {cmd:i.}, as in {cmd:i.dose}. A fixed factor with one observation at most of its levels
+is refused. Only the terms that are written are used, so write {cmd:a##b} for the interaction too.{p_end}
 
 {pstd}
 With {cmd:draws}, the draws become the active results in place of any fit, for

@@ -30,7 +30,7 @@
 {synopt:{opt phi(terms)}, {opt p(terms)}}the models of survival and detection for {cmd:cjs}; constant by default{p_end}
 {synopt:{opt s(terms)}}the model of survival for {cmd:knownfate}{p_end}
 {synopt:{cmdab:timev:ar(}{it:name}{cmd::} {it:# ...}{cmd:)}}a covariate of time; may be repeated{p_end}
-{synopt:{opt stand:ardize}}centre and scale the continuous individual covariates{p_end}
+{synopt:{opt stand:ardize}}centre and scale the continuous covariates, those of {cmd:timevar()} too{p_end}
 {synopt:{cmd:hyper(}[{it:label}{cmd::}] {it:betas}{cmd:)}}a normal hyperdistribution; may be repeated; suboptions {opt mean(terms)}, {opt ar1} and {opt gamma(shape rate)}{p_end}
 {synopt:{opt corr:elate(labels)}}correlate the betas of some hyperdistributions, first with first and so on{p_end}
 {synopt:{opt corrmatrix(matrix)}}the correlations of all betas in {cmd:hyper()}, written with parameters{p_end}
@@ -49,7 +49,8 @@ The simulation and reporting options of {help bridge:bridge bayesmh} are allowed
 
 {pstd}
 {it:terms} is a variable list of {cmd:time}, {cmd:group} and covariates, with factor operators. {cmd:time} and
-{cmd:group} are factors, and {cmd:c.time} is a trend. The largest term of factors takes the place of the
+{cmd:group} are factors, and {cmd:c.time} is a trend, as are {cmd:Time} and, if no variable has that name, {cmd:T}.
+The largest term of factors takes the place of the
 constant, so that {cmd:phi(time)} has a beta for each interval. {cmd:phi(time, constant)} has a constant
 and contrasts.{p_end}
 

@@ -22,6 +22,8 @@ from bridge import bayesfactor
 from bridge.analyses.factor.means import TTest
 from bridge.cli import main
 from bridge.commands.analyses.bayesfactor.display import from_log
+from bridge.hosts.stata_names import with_legal_names
+from bridge.report.result import Table
 from bridge.report.smcl import escaped
 from bridge.threads import numerical_work
 
@@ -58,7 +60,7 @@ REFERENCE = [
     ("", f"{DOLLS}, plan(hypergeom)", {"dependence": 1.159446}),
     ("attitude", "regress rating complaints-advance", {"complaints": 417938.6, "complaints + learning": 207271.9}),
     ("attitude", "regress rating complaints-advance, models(full)", {"complaints + privileges + learning + raises + critical + advance": 2211.912}),
-    ("teeth", "anova len supp##dose", {"supp": 1.198757, "dose": 4.98364e12}),
+    ("teeth", "anova len supp##i.dose", {"supp": 1.198757, "dose": 4.98364e12}),
     ("puzzles", "anova RT, random(ID)", {"ID": 111516.6}),
 ]  # fmt: skip
 
@@ -70,7 +72,7 @@ def test_reference_figures(published, data, command, figures):
 
 
 def test_reference_figures_that_were_simulated(published):
-    teeth = bayesfactor("anova len supp##dose", published["teeth"]).table.bf
+    teeth = bayesfactor("anova len supp##i.dose", published["teeth"]).table.bf
     assert teeth[:2].to_dict() == pytest.approx(
         {"supp + dose + supp#dose": 7.72e14, "supp + dose": 2.88e14}, rel=0.05
     )
@@ -442,8 +444,12 @@ def test_a_factor_too_large_for_a_number_is_shown_from_its_log(frame, capsys):
         ("anova one a", "does not vary"),
         ("anova twice a b", "exactly"),
         ("anova twice b, random(a)", "exactly"),
-        ("anova y a, random(x)", "x has one observation at each level"),
-        ("anova y x#z", "Too many effects"),
+        ("anova y a, random(i.x)", "x has one observation at each level"),
+        ("anova y a x", "x has fractional values"),
+        ("anova y a##x", "x has fractional values"),
+        ("anova y a, random(x)", "x has fractional values"),
+        ("anova y i.(a x)", "x has one observation at .* no fixed factor"),
+        ("anova y i.x#i.z, random(i.x i.z)", "one observation at each level"),
         ("anova y a, random(a#b)", "takes factors"),
         ("anova y a, rscalerandom(1)", "needs random"),
         ("anova y a, rscaleeffects(b(1))", "b, which is not a term"),
@@ -472,6 +478,23 @@ def test_stata_gets_r_and_the_draws(new_stata, survey):
     table = bayesfactor("regress y x c.x#c.z days", survey).table
     assert stata.r["models"].values.tolist() == table.to_numpy().tolist()
     assert stata.r["model7"] == table.index[6] and "bf" not in stata.r and "draws" in stata.e
+
+
+def test_stata_gets_legal_names_for_interactions(new_stata, survey):
+    stata, command = new_stata(), "anova y a##b, random(tries)"
+    for more, table in (("models(all)", "inclusion"), ("dropone draws(100)", "dropone")):
+        shown = stata.type(f"bridge bayesfactor {command} {more}")
+        assert sorted(stata.matrix(f"r({table})")[1]) == ["a", "a_b", "b"]
+    assert f"a#b {survey.a.nunique()} x {survey.b.nunique()}" in shown
+    rows = ["a#b", "a_b", "1.a#b", "y:1.a#2.b", "c.x#c.z"]
+    legal = with_legal_names(Table(rows, ["bf"], np.ones((5, 1)))).rows
+    assert legal[3:] == rows[3:] and len(set(legal)) == 5 and "#" not in "".join(legal[:3])
+
+
+def test_an_anova_too_wide_is_refused():
+    levels = np.arange(100) % 50
+    with pytest.raises(bridge.BridgeError, match="Too many effects"):
+        bayesfactor("anova y a#b", pd.DataFrame({"y": np.arange(100), "a": levels, "b": levels}))
 
 
 def test_the_examples_in_the_help_run(new_stata, stata_data):

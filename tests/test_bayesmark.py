@@ -22,6 +22,7 @@ from bridge.commands.bayesmh import Estimation
 from bridge.graph.evaluate import evaluate
 from bridge.graph.nodes import Graph
 from bridge.model.target import Target
+from bridge.post.triplot import triplot
 from bridge.report.smcl import escaped
 from bridge.threads import numerical_work
 
@@ -297,6 +298,67 @@ def test_standardize_is_as_if_the_data_were():
     assert "standardize" in model_of("cjs ch, phi(x)", data).notes[0]
 
 
+@pytest.mark.parametrize("terms", ["phi(yr) p(yr)", "phi(time) hyper(phi, mean(yr))"])
+@pytest.mark.parametrize("count", [6, 7])
+def test_standardize_scales_covariates_of_time(terms, count):
+    def built(values, option=""):
+        return model_of(f"{BIRDS} timevar(yr: {' '.join(map(str, values))}) {terms} {option}")
+
+    years = 1981 + np.arange(count)
+    own, plain = built(years, "standardize"), built(stats.zscore(years, ddof=1))
+    point = np.linspace(0.1, 0.9, len(own.names))
+    first, second = (value(x, x.log_likelihood + x.log_prior, point) for x in (own, plain))
+    assert first == pytest.approx(second) and not own.notes and not plain.notes
+    assert "unlike yr" in built(years).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [("Time", "c.time"), ("T", "c.time"), ("group##Time", "group##c.time"), ("i.Time", "time")],
+)
+def test_time_with_a_capital_is_the_trend(written, meant):
+    assert model_of(f"{BIRDS} phi({written})").names == model_of(f"{BIRDS} phi({meant})").names
+
+
+def test_a_variable_named_t_is_not_the_trend():
+    assert "phi:T" in model_of("cjs ch, phi(T)", birds().assign(T=np.arange(32.0))).names
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b'"110 2;"\r\n"101 3;"\r\n', b"110 2;\x1a\n\xef\xbb\xbf101 3;\r\n\x1a\r\n", b"110\xc2\xa02;101 3;"],
+)  # fmt: skip
+def test_quotes_and_invisible_marks_make_no_difference(content):
+    Path("a.inp").write_bytes(content)
+    model = model_of("cjs using a.inp")
+    expected = 2 * np.log(0.25 * 0.75) + 3 * np.log(0.25 * 0.25)
+    assert value(model, model.log_likelihood, [0, 0]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
+def test_other_encodings_are_named(encoding):
+    Path("a.inp").write_text("/* a */ 110\xa01;", encoding)
+    with pytest.raises(bridge.BridgeError, match="not UTF-8 text"):
+        model_of("cjs using a.inp")
+
+
+@pytest.mark.parametrize("history", ["110.", "1.00", ".110"])
+def test_histories_that_lost_their_dots_as_numbers_are_refused(history):
+    Path("a.csv").write_text(f"ch,n\n1101,1\n{history},2\n")
+    with pytest.raises(bridge.BridgeError, match="as text"):
+        model_of("cjs ch", "a.csv")
+
+
+def test_a_real_parameter_has_the_prior_of_its_beta_on_its_own_scale():
+    model = model_of(BIRDS)
+    chains = fitted(f"{BIRDS} mcmcsize(2000)")[0].state.estimates.chains
+    with numerical_work():
+        prior, posterior, _ = triplot(model, chains, "p").layers
+    exact = stats.norm.pdf(special.logit(x := prior.x[1:-1]), 0, 1.75) / (x * (1 - x))
+    assert prior.y[1:-1] / prior.y[1] == pytest.approx(exact / exact[0], rel=1e-4)
+    assert posterior.x[np.nanargmax(posterior.y)] == pytest.approx(0.9, abs=0.02)
+
+
 @pytest.mark.parametrize(
     ("name", "command", "outcome"),
     [
@@ -364,6 +426,18 @@ def test_every_form_of_the_data_gives_the_same_draws():
         ("001 4;", "cjs,", "no animal was ever at risk"),
         ("1?0 1;", "cjs,", "only 0, 1 and dots"),
         ("recovery matrix group=1;\n7 4 1;", "cjs,", '"recovery matrix" data'),
+        ("{\\rtf1\\ansi\n110 1;\\\n}", "cjs,", "rich text"),
+        ("ch male female\n110 1 0;", "cjs,", "line 1: this is a heading"),
+        ("proc title Birds;\n110 1;", "cjs,", '"proc title" starts a command of MARK'),
+        ("110 1;\nglabel(1)=Males;", "cjs,", "line 2: .* starts a command of MARK"),
+        ("/* a /* b */ c */\n110 1;", "cjs,", "cannot be nested"),
+        ("110 1;\nA12 101 1;", "cjs,", "line 2: A12 stands before the history"),
+        ("1 110 1;\n2 101 1;", "cjs,", "line 1: 1 stands before the history"),
+        ("110,1;", "cjs,", "not commas"),
+        ("101. 1;", "knownfate,", "has a dot"),
+        ("110 1;", "cjs, phi(TIME)", "c.time, the trend"),
+        ("110 1;", "cjs, timevar(Time: 1 2)", "Time is taken"),
+        ("110 1;", "cjs, timevar(a: 1 2) phi(a) p(i.a) standardize", "cannot scale a"),
         ("110 1;", "knownfate,", "not in pairs"),
         ("1110 1;", "knownfate,", "goes on after a death"),
         ("110 1;", "popan,", "popan is not a data type"),

@@ -7,7 +7,9 @@ from bridge.formats.draws.stata import stata_names
 from bridge.report.result import Table
 
 _TERM = r"(?:(?:\d+b?n?o?|c?o?)(?:[LFDS]\d*)*\.(?=[^\W\d]))?(?:[^\W\d]\w{0,31})"
-_LEGAL = re.compile(rf"(?:[\w.\[\]>]{{1,64}}:)?(?:(?!\.){_TERM}(?:#{_TERM})*|\d+)")
+# Each part of an interaction must have its level, or c.
+_PART = rf"(?=(?:\d+b?n?o?|co?)(?:[LFDS]\d*)*\.){_TERM}"
+_LEGAL = re.compile(rf"(?:[\w.\[\]>]{{1,64}}:)?(?:(?!\.){_TERM}|{_PART}(?:#{_PART})+|\d+)")
 
 
 def _legal(names: Sequence[str]) -> list[str]:

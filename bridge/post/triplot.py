@@ -1,5 +1,7 @@
 """The prior, the likelihood and the posterior of one parameter, each scaled to a peak of 1."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bridge.arrays import Floats
@@ -19,6 +21,22 @@ def _relative(logs: Floats) -> Floats:
     return np.asarray(np.exp(logs - np.fmax.reduce(logs)))
 
 
+def _real_triplot(model: Model, chains: Chains, name: str) -> Panel | None:
+    """A real parameter has the curves of its beta, on its own scale, if it has only one."""
+    assert model.analysis
+    derive, column = model.analysis.derive, list(model.analysis.derived).index(name)
+    steps = np.eye(len(model.names) + 1, len(model.names))
+    moved = derive(steps)[:, column]
+    betas = np.flatnonzero(moved[:-1] != moved[-1])
+    if len(betas) != 1 or not (panel := triplot(model, chains, model.names[betas[0]])):
+        return None
+    prior, posterior, likelihood = panel.layers
+    grid = derive(np.outer(prior.x, steps[betas[0]]))[:, column]
+    slope = np.abs(np.gradient(grid))
+    densities = [replace(x, x=grid, y=_relative(np.log(x.y / slope))) for x in (prior, posterior)]
+    return replace(panel, layers=[*densities, replace(likelihood, x=grid)])
+
+
 def triplot(model: Model, chains: Chains, name: str) -> Panel | None:
     """There is none if the prior reads other parameters.
 
@@ -26,7 +44,7 @@ def triplot(model: Model, chains: Chains, name: str) -> Panel | None:
     posterior over the prior, and so is known only where there are draws.
     """
     if model.analysis and name in model.analysis.derived:
-        return None
+        return _real_triplot(model, chains, name)
     if name not in model.names:
         raise BridgeError(f"{name} is not a parameter, so it has no prior.")
     place = model.names.index(name)

@@ -122,7 +122,18 @@ about_trees <- function(command, x, main, options, newdata = NULL) {
 }
 
 named_covariates <- function(x, variables) {
-  if (is.null(x$like$terms) || is.null(variables)) variables else bart_name(variables)
+  if (is.null(x$like$terms) || is.null(variables)) {
+    return(variables)
+  }
+  terms <- as.list(attr(x$like$terms, "variables"))[-(1:2)]
+  known <- names(x$like$columns)[seq_along(terms) + 1]
+  for (name in variables[!bart_name(variables) %in% known]) {
+    within <- known[vapply(terms, function(term) name %in% all.vars(term), NA)]
+    if (length(within)) {
+      fail(name, " is in the model only as ", toString(within), ". Ask for it by that name.")
+    }
+  }
+  bart_name(variables)
 }
 
 predict.mcmcbridge_bart <- function(object, newdata = NULL, summary = "mean", ...) {

@@ -129,6 +129,9 @@ formula_test <- function(test, formula, data, random, subset) {
   terms <- lapply(colnames(membership), function(term) names[membership[, term] > 0])
   outcome <- if (!is.null(response)) names[1]
   random <- vapply(random, function(x) as.character(str2lang(x)), "", USE.NAMES = FALSE)
+  if (test == "anova") {
+    check_factors(frame[names %in% unlist(terms) & !names(frame) %in% random])
+  }
   list(
     main = formula_command(test, outcome, terms),
     data = list2DF(stats::setNames(Map(one_column, frame, names(frame)), names)),
@@ -137,6 +140,16 @@ formula_test <- function(test, formula, data, random, subset) {
       if (length(random)) list(random = random)
     )
   )
+}
+
+check_factors <- function(frame) {
+  is_factor <- vapply(frame, function(x) is.factor(x) || is.character(x) || is.logical(x), NA)
+  for (name in names(frame)[!is_factor]) {
+    fail(
+      name, " is not a factor. If its values are levels, write factor(", name, "). ",
+      "For continuous variables use \"regress\"."
+    )
+  }
 }
 
 formula_command <- function(test, outcome, terms) {

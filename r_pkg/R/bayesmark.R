@@ -29,6 +29,12 @@ bayesmark <- function(
     if (!is.null(history)) stata_name(one_text(history, "history")),
     if (!is.null(using)) paste0("using `\"", normalizePath(file_name(using), "/", FALSE), "\"'")
   )
+  # The engine gets integers as doubles, which it refuses because they may have lost dots.
+  if (identical(model, "cjs") && length(history) && is.integer(codes <- data[[history]])) {
+    width <- nchar(max(0L, codes, na.rm = TRUE))
+    data[[history]] <- ifelse(is.na(codes), NA_character_, sprintf("%0*d", width, codes))
+    message("note: leading zeros were added to ", history, ", to ", width, " digits.")
+  }
   values <- vapply(timevar, function(x) paste(as.numeric(x), collapse = " "), "")
   repeated <- c(
     sprintf("timevar(%s: %s)", stata_name(names(timevar)), values),

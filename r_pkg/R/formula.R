@@ -1,5 +1,11 @@
 # Formulas become model matrices here, so that they mean what they mean elsewhere in R.
 
+# The order of factor(). Collation is slow, and identifiers are mostly in order without it.
+in_factor_order <- function(words) {
+  words <- sort(enc2utf8(words), method = "radix")
+  if (is.unsorted(words)) sort(words) else words
+}
+
 # Only numbers, text, factors and dates travel, without whatever else is attached to them.
 plain_frame <- function(data) {
   if (!is.data.frame(data)) {
@@ -10,7 +16,7 @@ plain_frame <- function(data) {
       x <- as.POSIXct(x)
     }
     if (is.character(x) && is.null(dim(x))) {
-      x <- factor(enc2utf8(x), sort(setdiff(x, ""), method = "radix"))
+      x <- factor(enc2utf8(x), in_factor_order(setdiff(x, "")))
     }
     if (!is.atomic(x)) {
       return(list())

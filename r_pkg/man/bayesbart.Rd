@@ -20,10 +20,10 @@ bart_dependence(x, variables = NULL, newdata = NULL, ...)
 \arguments{
   \item{formula}{the outcome and the covariates, without the treatment or interactions; or Stata's text, such as \code{"y x i.g"}. An outcome that is 0 or 1, logical, or a factor of two levels is binary.}
   \item{data, newdata}{data frames.}
-  \item{treatment}{the name of a factor, or of a variable with whole numbers from 0 up. Its first level is the control.}
+  \item{treatment}{the name of a factor, or of a variable with whole numbers from 0 up. Its first level is the control; text is ordered as by \code{factor}.}
   \item{subset}{the rows to use.}
   \item{x, object}{a fit of \code{bayesbart}.}
-  \item{variables}{names of covariates. By default, the twelve most important.}
+  \item{variables}{names of covariates, as in the formula: \code{"log(w)"} or \code{"log_w"}, not \code{"w"}. By default, the twelve most important.}
   \item{summary}{\code{"mean"}, \code{"median"}, \code{"std"} or \code{"cri"}.}
   \item{kind}{\code{"inclusion"}, \code{"dependence"}, \code{"ppcheck"}, or a kind of \code{\link{bayesgraph}}.}
   \item{specs}{covariates for \code{"dependence"}, and otherwise parameters.}

@@ -9,7 +9,7 @@ bayesfactor(test, x = NULL, y = NULL, ..., data = NULL, paired = FALSE, subset)
 }
 \arguments{
   \item{test}{\code{"ttest"}, \code{"tabulate"}, \code{"regress"} or \code{"anova"}; or a command in Stata's syntax, such as \code{"ttest x == y if z > 0"}.}
-  \item{x}{a formula: \code{y ~ 1} or \code{y ~ g} for a t test, and \code{~ a + b} or \code{counts ~ a + b} for a table. A t test also takes a vector, and \code{"tabulate"} a vector or a table.}
+  \item{x}{a formula: \code{y ~ 1} or \code{y ~ g} for a t test, and \code{~ a + b} or \code{counts ~ a + b} for a table. The fixed terms of an ANOVA must be factors, text or logical. Text is ordered as by \code{factor}. A t test also takes a vector, and \code{"tabulate"} a vector or a table.}
   \item{y}{a second vector.}
   \item{\dots}{options, which are listed below.}
   \item{data}{a data frame. It may also follow the formula or the command, without its name. Rows with missing values are dropped, with a note.}

@@ -21,7 +21,8 @@ bayesmark(model, using = NULL, data = NULL, ..., history = NULL, timevar = NULL,
     Also \code{intervals}, \code{standardize = TRUE}, \code{corrmatrix}, \code{percentiles},
     \code{prior}, and the options of \code{\link{bayesmh}} that say how to sample and report.}
   \item{history}{The name of the variable in \code{data} that holds the histories.}
-  \item{timevar}{A named list of covariates of time, each with a value for every interval.}
+  \item{timevar}{A named list of covariates of time, each with a value for every interval.
+    \code{standardize} scales them too.}
   \item{hyper}{Sets of betas that share a normal hyperdistribution, a string for each:
     \code{"phi"}, \code{"{phi:time}, ar1"} or \code{"phi, mean(flood)"}.}
   \item{correlate}{Hyperdistributions whose betas are correlated in pairs: \code{"phi p"}.}
@@ -30,6 +31,8 @@ bayesmark(model, using = NULL, data = NULL, ..., history = NULL, timevar = NULL,
 In a formula, \code{time} and \code{group} are factors, and \code{Time} is a trend that counts
 occasions from 1. The largest term of factors takes the place of the intercept, as with MARK's
 identity matrix: \code{~time} has one beta for each interval.
+
+Read histories as text, as with \code{colClasses = c(ch = "character")}: a number loses its dots.
 
 Each beta has a normal prior with a standard deviation of 1.75 on the logit scale. The mean of a
 hyperdistribution has one of 100, its precision is gamma (0.001, 0.001), and a correlation is

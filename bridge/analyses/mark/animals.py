@@ -6,7 +6,7 @@ import numpy as np
 
 from bridge.analyses.mark.histories import CJS, KNOWN_FATE, parse_histories
 from bridge.analyses.mark.inp import HISTORY, InputFile, frequency_name
-from bridge.analyses.mark.options import GROUP, TIME, Form, Study
+from bridge.analyses.mark.options import GROUP, TIME, TREND, Form, Study
 from bridge.arrays import Floats, Ints
 from bridge.errors import BridgeError, Code, counted, listed
 from bridge.formats.dataset import Column, Dataset
@@ -91,13 +91,23 @@ class Animals:
         }
         variables = Variables(Dataset(columns | self._own, 0))
 
+        def with_trend(atom: Atom) -> Atom:
+            """Time is RMark's name for the trend, and T is MARK's."""
+            if atom.name == TREND or (atom.name == "T" and "T" not in variables.data.columns):
+                is_factor = atom.name in form.marked or atom.levels
+                return replace(atom, name=TIME, kind="i" if is_factor else "c")
+            if atom.name.lower() == TIME and atom.name not in variables.data.columns:
+                raise BridgeError(f"For {atom.name}, write time, a factor, or c.time, the trend.")
+            return atom
+
         def marked(atom: Atom) -> Atom:
             if atom.name == GROUP and not self._has_groups:
                 raise BridgeError("The model has group, but there is only one. Give groups().")
             is_factor = atom.name in (TIME, GROUP) or variables.column(atom.name).is_text
             return replace(atom, kind=atom.kind or ("i" if is_factor else "c"))
 
-        terms = (tuple(map(marked, term)) for term in variables.expand(form.terms))
+        written = variables.expand(tuple(map(with_trend, term)) for term in form.terms)
+        terms = (tuple(map(marked, term)) for term in written)
         return replace(form, terms=list(dict.fromkeys(terms)))
 
     def _where(self, record: int) -> str:
@@ -130,6 +140,12 @@ class Animals:
         limit = 10.0 ** _EXACT_DIGITS.get(storage, 15)
         if not ((values >= 0) & (values < limit) & (values == np.floor(values))).all():
             raise BridgeError(f"Variable {name} holds numbers. Histories must be read as text.")
+        if storage == "double" and column.values.dtype.kind == "f" and self._study.kind == CJS:
+            raise BridgeError(
+                f"Variable {name} holds decimal numbers, in which a history such as 110. or 1.00 "
+                "has lost occasions. Give the histories as text, or in an .inp file; or store "
+                "them as integers if none has a dot."
+            )
         width = len(str(int(values.max())))
         width += width % 2 * (self._study.kind == KNOWN_FATE)
         self.notes.append(f"{name} holds numbers, so leading zeros were added, to {width} digits.")

@@ -68,6 +68,7 @@ def parse_histories(words: Sequence[str], kind: str, where: Where, is_forced: bo
     ones, dots = letters == ord("1"), letters == ord(".")
     keys = np.array([zlib.crc32(f"{kind}{word}".encode()) for word in words], float)
     if kind == KNOWN_FATE:
+        refuse(dots.any(axis=1), "has a dot. Known fates are 10, 11, and 00 if not followed.")
         return _known_fates(ones, keys, refuse)
     refuse(~ones.any(axis=1), "has no capture, which cannot be in a study of marked animals.")
     if not is_forced and _are_live_dead_pairs(ones):

@@ -15,6 +15,11 @@ from bridge.model.variables import is_number
 HISTORY = "_history"
 _COMMENT = re.compile(r"/\*.*?(\*/|\Z)", re.DOTALL)
 _STATEMENT = re.compile(r"([A-Za-z][\w -]{0,40}?)\s+group\s*=", re.IGNORECASE)
+_COMMAND = re.compile(r"\s*(proc\s+\w+|[A-Za-z][\w ()]{0,40}=)", re.IGNORECASE)
+_HEADING = re.compile(r"\s*[A-Za-z_][\w.]*(?:[ \t,]+[A-Za-z_][\w.]*)+[ \t]*$", re.MULTILINE)
+_PLAIN_HISTORY = re.compile(r"[01.]{3,}")
+# Byte order marks and DOS's closing Ctrl-Z stay in files that are joined; spreadsheets add quotes.
+_AS_BLANKS = str.maketrans('\ufeff\x1a"', "   ")
 Where = Callable[[int], str]
 """Names the place of a record, for a message."""
 
@@ -31,23 +36,67 @@ class InputFile:
             self.path = next((x for x in (path, Path(f"{path}.inp")) if x.is_file()), path)
             if not self.path.is_file():
                 raise BridgeError(f"File {path} not found.", Code.NO_FILE)
-            text = self.path.read_text("utf-8-sig", "replace")
-        # DOS ended a text file with Ctrl-Z.
-        *self._texts, rest = _COMMENT.sub(self._blank, text.rstrip("\x1a")).split(";")
-        self._texts.append(rest)
+            text = self.path.read_text("utf-8", "replace").translate(_AS_BLANKS)
+        self._texts = self._without_comments(text).split(";")
         self._places = [place for place, own in enumerate(self._texts) if own and not own.isspace()]
         if not self._places:
             raise BridgeError(f"{path} holds no encounter histories.")
+        self._fields = [self._texts[place].split() for place in self._places]
+        self.histories = [fields[0] for fields in self._fields]
+        if re.search(r"[^01.]", "".join(self.histories)):
+            self._refuse_statements()
+            self._refuse_labels()
+        if self._texts[-1].strip():
+            raise BridgeError(f"{self.where(-1)}: the record does not end with a semicolon.")
+
+    def _without_comments(self, text: str) -> str:
+        """A comment may hold any bytes."""
+        if text.lstrip().startswith("{\\rtf"):
+            raise BridgeError(f"{self.path} is rich text (RTF). Save it as plain text.")
+        if "\0" in text or "\ufffd" in (text := _COMMENT.sub(self._blank, text)):
+            raise BridgeError(f"{self.path} is not UTF-8 text. Save it again as UTF-8.")
+        if (stray := text.find("*/")) >= 0:
+            line = text.count("\n", 0, stray) + 1
+            raise BridgeError(
+                f"{self.path}, line {line}: this */ closes no comment. Comments cannot be nested."
+            )
+        return text
+
+    def _refuse_statements(self) -> None:
         for record, place in enumerate(self._places):
             if "=" in (own := self._texts[place]) and (named := _STATEMENT.search(own)):
                 raise BridgeError(
                     f'{self.where(record)}: "{named[1]}" data are not supported. '
                     "bayesmark reads encounter histories, for cjs or knownfate."
                 )
-        if rest.strip():
-            raise BridgeError(f"{self.where(-1)}: the record does not end with a semicolon.")
-        self._fields = [self._texts[place].split() for place in self._places]
-        self.histories = [fields[0] for fields in self._fields]
+            if command := _COMMAND.match(own):
+                raise BridgeError(
+                    f'{self.where(record)}: "{command[1]}" starts a command of MARK, not a '
+                    "history. Remove it, or put it between /* and */."
+                )
+
+    def _refuse_labels(self) -> None:
+        """Headings, commas and animals' names would otherwise pass for another type of data."""
+        if _HEADING.match(self._texts[self._places[0]]):
+            raise BridgeError(
+                f"{self.where(0)}: this is a heading, not a history. Put it between /* and */."
+            )
+        for record, word in enumerate(self.histories):
+            if re.match(r"[01.]+,", word):
+                raise BridgeError(f"{self.where(record)}: separate values by spaces, not commas.")
+        found = [
+            max(filter(_PLAIN_HISTORY.fullmatch, fields[:2]), key=len, default="")
+            for fields in self._fields
+        ]
+        sizes = {len(word) for word, own in zip(found, self._fields, strict=True) if len(own) > 1}
+        if len(sizes) > 1 or 0 in sizes:
+            return
+        for record, (first, *others) in enumerate(self._fields):
+            if len(others) > 1 and first != found[record]:
+                raise BridgeError(
+                    f"{self.where(record)}: {first[:40]} stands before the history. Put an "
+                    "animal's name or number between /* and */."
+                )
 
     def _blank(self, comment: re.Match[str]) -> str:
         if not comment[1]:

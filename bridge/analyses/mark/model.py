@@ -31,12 +31,17 @@ from bridge.syntax.varlist import Atom
 
 BETA_PRIOR = "normal(0,sd=1.75)"
 _FAR_FROM_ZERO, _USUAL_SPREADS = 3, (0.25, 20)
+Moments = dict[str, tuple[float, float]]
+"""The mean and standard deviation of each continuous covariate."""
 
 
 def capture_model(study: Study, animals: Animals, statements: Sequence[PriorStatement]) -> Model:
     sample = animals.sample
-    columns, notes = _covariates(study, animals)
-    times = {name: _times(study, animals, name) for name in study.forms}
+    of_animals, of_time = _moments(study, animals)
+    given = {atom.name: sample.scope.coded(Atom(atom.name)).value for atom in animals.used[1:]}
+    columns = _scaled(study, given, of_animals)
+    times = {name: _scaled(study, _times(study, animals, name), of_time) for name in study.forms}
+    notes = [] if study.standardises else _badly_scaled(of_animals | of_time)
     forms = [
         LinearForm(name, form, columns, times[name], len(animals.codes))
         for name, form in animals.forms.items()
@@ -89,7 +94,7 @@ def capture_model(study: Study, animals: Animals, statements: Sequence[PriorStat
         log_concave=is_concave and all(prior.is_log_concave for prior in priors),
         analysis=Analysis(
             _macros(study, animals),
-            listing("Encounter histories", animals.summary() + _means(study, animals)),
+            listing("Encounter histories", animals.summary() + _means(study, of_animals, of_time)),
             [("history", _likelihood_text(study, forms))],
             shown,
             likelihood.by_row,
@@ -104,23 +109,43 @@ def capture_model(study: Study, animals: Animals, statements: Sequence[PriorStat
     return without_funnel(model, list(hypers.residuals()))
 
 
-def _moments(animals: Animals) -> dict[str, tuple[float, float]]:
-    """The mean and standard deviation of each continuous covariate, over the animals."""
-    atoms = [atom for form in animals.forms.values() for term in form.terms for atom in term]
-    found, weights = {}, animals.frequencies
-    for atom in animals.used[1:]:
-        if all(own.kind == "c" for own in atoms if own.name == atom.name):
-            mean = np.average(values := animals.sample.scope.numbers(atom), weights=weights)
-            variance = weights @ (values - mean) ** 2 / max(weights.sum() - 1, 1)
-            found[atom.name] = float(mean), float(np.sqrt(variance))
-    return found
+def _moments(study: Study, animals: Animals) -> tuple[Moments, Moments]:
+    """Of the covariates of animals, and of those of time."""
+    forms = [*animals.forms.values(), *(animals.resolved(x.mean) for x in study.hypers if x.mean)]
+    atoms = [atom for form in forms for term in form.terms for atom in term]
+    continuous, factors = ({x.name for x in atoms if x.kind == kind} for kind in "ci")
+    if study.standardises and (both := sorted(continuous & factors - {TIME})):
+        raise BridgeError(
+            f"standardize cannot scale {listed(both)}, which the model also has as a factor. "
+            "Give each use its own variable."
+        )
+    continuous -= factors
+
+    def over(values: Floats, weights: Floats) -> tuple[float, float]:
+        mean = np.average(values, weights=weights)
+        variance = weights @ (values - mean) ** 2 / max(weights.sum() - 1, 1)
+        return float(mean), float(np.sqrt(variance))
+
+    of_animals = {
+        atom.name: over(animals.sample.scope.numbers(atom), animals.frequencies)
+        for atom in animals.used[1:]
+        if atom.name in continuous
+    }
+    of_time = {
+        name: over(np.array(values), np.ones(len(values)))
+        for name, values in study.time_variables.items()
+        if name in continuous
+    }
+    return of_animals, of_time
 
 
-def _covariates(study: Study, animals: Animals) -> tuple[dict[str, Floats], list[str]]:
-    scope, moments = animals.sample.scope, _moments(animals)
-    columns = {atom.name: scope.coded(Atom(atom.name)).value for atom in animals.used[1:]}
-    if study.standardises:
-        return columns | {k: (columns[k] - m) / (sd or 1) for k, (m, sd) in moments.items()}, []
+def _scaled(study: Study, columns: Columns, moments: Moments) -> Columns:
+    if not study.standardises:
+        return columns
+    return {**columns, **{k: (columns[k] - m) / (sd or 1) for k, (m, sd) in moments.items()}}
+
+
+def _badly_scaled(moments: Moments) -> list[str]:
     least, most = _USUAL_SPREADS
     odd = [
         k for k, (m, sd) in moments.items() if abs(m) > _FAR_FROM_ZERO * sd or not least < sd < most
@@ -129,7 +154,7 @@ def _covariates(study: Study, animals: Animals) -> tuple[dict[str, Floats], list
         f"MARK's default prior suits covariates that are near 0 and spread by about 1, unlike "
         f"{listed(odd)}, and may shape their betas. Consider the option standardize."
     )
-    return columns, [note] * bool(odd)
+    return [note] * bool(odd)
 
 
 def _times(study: Study, animals: Animals, name: str) -> Columns:
@@ -216,13 +241,18 @@ def _unidentified(animals: Animals, forms: Sequence[LinearForm], columns: Column
     return notes
 
 
-def _means(study: Study, animals: Animals) -> list[str]:
-    if not (moments := _moments(animals)):
-        return []
+def _means(study: Study, of_animals: Moments, of_time: Moments) -> list[str]:
+    in_time = [
+        f"{name} is centred at {mean:.6g}, and divided by its standard deviation: {sd:.6g}"
+        for name, (mean, sd) in of_time.items()
+        if study.standardises
+    ]
+    if not (moments := of_animals):
+        return in_time
     means = listed((f"{name} = {mean:.6g}" for name, (mean, _) in moments.items()), 20)
     spreads = listed((f"{sd:.6g}" for _, sd in moments.values()), 20)
     scaled = f"Covariates are centred there, and divided by their standard deviations: {spreads}"
-    return [f"Real parameters are at the means: {means}", *[scaled] * study.standardises]
+    return [f"Real parameters are at the means: {means}", *[scaled] * study.standardises, *in_time]
 
 
 def _likelihood_text(study: Study, forms: Sequence[LinearForm]) -> str:

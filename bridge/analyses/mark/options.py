@@ -6,13 +6,14 @@ from pathlib import Path
 
 from bridge import limits
 from bridge.analyses.mark.histories import CJS, KNOWN_FATE
+from bridge.analyses.written import marked_as_factors
 from bridge.errors import BridgeError, listed
 from bridge.syntax import scan
 from bridge.syntax.options import Options, decimal_list, whole_number
 from bridge.syntax.references import NAME, Reference, parse_references
 from bridge.syntax.varlist import Term, parse_varlist
 
-TIME, GROUP = "time", "group"
+TIME, TREND, GROUP = "time", "Time", "group"
 PARAMETERS = {CJS: ("phi", "p"), KNOWN_FATE: ("s",)}
 OPTIONS = [
     *("phi", "p", "s", "GRoups", "COVariates", "FREQuencies", "INTervals", "TIMEVar"),
@@ -28,6 +29,8 @@ class Form:
     terms: list[Term]
     constant: bool | None
     """None leaves it out where a factor can take its place."""
+    marked: list[str]
+    """The variables that are written with i."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ def parse_study(kind: str, path: Path | None, history: str, options: Options) ->
         raise BridgeError("intervals() has a 0, as in the robust design, which is not supported.")
     covariates = (options.text("covariates") or "").split()
     variables = list(map(_time_variable, options.texts("timevar")))
-    _check_names([TIME, GROUP, *covariates, *dict(variables)], "covariates() and timevar()")
+    _check_names([TIME, TREND, GROUP, *covariates, *dict(variables)], "covariates() and timevar()")
     _check_names([name for name, _ in variables], "timevar()")
     hypers = list(map(_hyper, options.texts("hyper")))
     if len(labels := {own.label for own in hypers}) < len(hypers):
@@ -160,7 +163,8 @@ def _form(text: str, owner: str) -> Form:
         raise BridgeError(f"{owner} takes no lags or latent terms. For random effects use hyper().")
     if not terms and options.flag("noconstant"):
         raise BridgeError(f"{owner} has no terms and no constant.")
-    return Form(terms, options.flag("constant") if [*options] else None)
+    constant = options.flag("constant") if [*options] else None
+    return Form(terms, constant, marked_as_factors(main).split())
 
 
 def _hyper(text: str) -> Hyper:

@@ -30,6 +30,7 @@ test_that("new rows are read as the fit's were", {
 test_that("partial dependence is a table and a graph", {
   table <- bart_dependence(fit, c("g", "log(w)"), npoints = 3)
   expect_identical(table$variable, rep(c("g", "log_w"), each = 6))
+  expect_error(bart_dependence(fit, "w"), "only as log_w")
   expect_gt(table$mean[2] - table$mean[1], 0.4)
   grDevices::pdf(NULL)
   on.exit(grDevices::dev.off())

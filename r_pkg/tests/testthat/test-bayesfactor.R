@@ -17,6 +17,16 @@ test_that("vectors and formulas give the figures of BayesFactor's t tests", {
   expect_equal(bayesfactor("ttest len, by(supp)", ToothGrowth)$logbf, apart$logbf)
 })
 
+test_that("text is in the order that factor() gives it", {
+  skip_if_not(capabilities("ICU"))
+  collation <- Sys.getlocale("LC_COLLATE")
+  on.exit(Sys.setlocale("LC_COLLATE", collation))
+  icuSetCollate(locale = "en_US")
+  arms <- data.frame(y = c(before, after), arm = rep(c("control", "Treated"), each = 10))
+  found <- bayesfactor("ttest", y ~ arm, arms)$scalars$t
+  expect_equal(found, t.test(before, after)$statistic[[1]])
+})
+
 test_that("a table may be a matrix, a formula or two vectors", {
   counts <- as.table(matrix(c(13, 30, 44, 15, 13, 65), 3))
   cells <- as.data.frame(counts)
@@ -37,7 +47,10 @@ test_that("formulas name the terms of regressions and analyses of variance", {
   formula <- log(Sepal.Length) ~ scale(Petal.Width) * Sepal.Width
   full <- bayesfactor("regress", formula, iris, models = "full")
   expect_equal(full$scalars$r2, summary(stats::lm(formula, iris))$r.squared)
-  expect_equal(bayesfactor("anova", len ~ dose, ToothGrowth)$bf, 4.98364e12, tolerance = 1e-5)
+  doses <- bayesfactor("anova", len ~ factor(dose), ToothGrowth)
+  expect_equal(doses$bf, 4.98364e12, tolerance = 1e-5)
+  expect_error(bayesfactor("anova", mpg ~ factor(am) + cyl, mtcars), "cyl is not a factor")
+  expect_equal(bayesfactor("anova", mpg ~ factor(am), mtcars, random = "cyl")$macros$random, "cyl")
 
   nights <- stats::setNames(sleep, c("extra sleep", "in", "the.id"))
   scale <- c("in" = "wide")

@@ -37,3 +37,12 @@ test_that("a file is read with its groups, and takes hyperdistributions", {
   plan <- bayesmark("cjs", path, groups = 2, phi = ~time, hyper = "phi, ar1", dryrun = TRUE)
   expect_match(plan$text, "ar1({rho_phi})", fixed = TRUE)
 })
+
+test_that("histories may be integers, but not doubles, which may have lost dots", {
+  draws <- function(ch) {
+    bayesmark("cjs", data = data.frame(ch), history = "ch", mcmcsize = 2000, rseed = 1)$draws
+  }
+  expect_message(padded <- draws(c(110L, 101L, 11L)), "leading zeros")
+  expect_identical(padded, draws(c("110", "101", "011")))
+  expect_error(draws(c(1101, 110.)), "as text")
+})

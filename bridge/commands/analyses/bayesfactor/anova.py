@@ -12,6 +12,7 @@ from bridge import limits
 from bridge.analyses.factor.anova import Model, log_factor
 from bridge.analyses.factor.layout import Factor, Layout, crossed
 from bridge.analyses.factor.quadrature import Estimate
+from bridge.analyses.written import marked_as_factors
 from bridge.arrays import Bools, Floats
 from bridge.commands.analyses.bayesfactor import comparison, display
 from bridge.commands.analyses.bayesfactor.request import (
@@ -22,7 +23,7 @@ from bridge.commands.analyses.bayesfactor.request import (
     prior_scale,
 )
 from bridge.commands.state import State
-from bridge.errors import BridgeError
+from bridge.errors import BridgeError, listed
 from bridge.model.sample import Sample
 from bridge.model.variables import label_of
 from bridge.report.progress import TimeLeft
@@ -115,7 +116,9 @@ class _Design:
 
     def __init__(self, request: Request) -> None:
         self.outcome, written = comparison.outcome_and_terms(request)
-        groupings = request.terms(" ".join(request.options.texts("random")))
+        groupings = request.terms(random := " ".join(request.options.texts("random")))
+        marked = request.terms(marked_as_factors(f"{request.main} {random}"))
+        self._marked = {atom.name for term in marked for atom in term}
         if any(len(term) > 1 for term in groupings):
             raise BridgeError("random() takes factors. Write their interactions among the terms.")
         self.random = set(map(_name, groupings))
@@ -143,9 +146,25 @@ class _Design:
         included[:, ~self.is_random] = models
         return list(map(_name, fixed)), models, included
 
+    def _refuse_continuous(self, atom: Atom, own: Levels, sample: Sample) -> None:
+        if (own.values % 1).any() and atom.name not in self._marked:
+            raise BridgeError(
+                f"{own.name} has fractional values, and anova takes only factors. If its "
+                f"{len(own.values):,} values are levels, write i.{own.name}, or in an R formula "
+                f"factor({own.name}). For continuous variables use bayesfactor regress."
+            )
+        singles = int((np.bincount(own.codes, sample.frequencies) == 1).sum())
+        if own.name not in self.random and 2 * singles > len(own.values):
+            raise BridgeError(
+                f"{own.name} has one observation at {singles:,} of its {len(own.values):,} levels, "
+                "so it is no fixed factor. For continuous variables use bayesfactor regress."
+            )
+
     def layout(self, sample: Sample, levels: Mapping[Atom, Levels]) -> Layout:
         if np.ptp(outcome := sample.scope.numbers(self.outcome)) == 0:
             raise BridgeError(f"Variable {label_of(self.outcome)} does not vary.")
+        for atom, own in levels.items():
+            self._refuse_continuous(atom, own, sample)
         factors = {
             atom: Factor(own.name, own.codes, len(own.values), own.name in self.random)
             for atom, own in levels.items()
@@ -176,6 +195,11 @@ def run(state: State, text: str) -> Result:
     scalars = {"N": sample.size, "rscale": usual}
     title = f"Bayesian analysis of variance of {depvar}"
     texts, against = [display.heading(title, sample.size, Prior_scale=usual)], "the constant alone"
+    sizes = (
+        f"{_name(term)} {' x '.join(f'{len(levels[atom].values):,}' for atom in term)}"
+        for term in terms
+    )
+    texts.append(display.captioned(f"Levels: {listed(sizes, _MOST_TERMS)}."))
     if included[0].any():
         scalars["logbf_random"], against = float(estimates[0, 0]), design.base
         texts.append(
