@@ -70,7 +70,8 @@ def _triplots(request: Request, state: State, titles: dict[str, str]) -> list[Pa
     panels = [replace(panel, title=title) for title, panel in found.items() if panel]
     if lacking := listed(title for title, panel in found.items() if panel is None):
         remark = (
-            f"There is no graph of {lacking}: the prior reads other parameters, or nothing varies."
+            f"There is no graph of {lacking}: the prior reads other parameters, nothing varies, "
+            "or it is a real parameter of several betas."
         )
         if not panels:
             raise BridgeError(remark)

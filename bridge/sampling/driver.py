@@ -1,5 +1,6 @@
 """Choose the sampler. The default climbs a ladder until a run passes its guards."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -56,24 +57,28 @@ def sample(methods: Methods, blocks: list[ParameterBlock]) -> Attempt:
             return _best(_nuts(methods), methods.least_efficiency)
     if methods.survey.has_too_many_modes and methods.suits_proposals:
         return methods.independence()
-    attempt = _best(_ladder(methods, blocks), methods.least_efficiency)
-    return _conditioned(methods, blocks, attempt) if attempt.problems else attempt
+    ladder = _ladder(methods, blocks)
+    first = next(ladder)
+    # A run may miss the neck of a funnel and still pass its guards.
+    is_early = first.method == "nuts" and methods.survey.has_neck
+    if is_early and (straightened := _conditioned(methods, blocks)):
+        return straightened
+    attempt = _best(itertools.chain([first], ladder), methods.least_efficiency)
+    return (attempt.problems and not is_early and _conditioned(methods, blocks)) or attempt
 
 
-def _conditioned(methods: Methods, blocks: list[ParameterBlock], failed: Attempt) -> Attempt:
-    """The ladder again, on a scale that the draws of NUTS suggest."""
+def _conditioned(methods: Methods, blocks: list[ParameterBlock]) -> Attempt | None:
+    """The ladder again, on a scale that the draws of NUTS suggest, if a run then converges."""
     witness = next((own for own in methods.attempts if own.method == "nuts"), None)
     if not (
         witness and witness.size >= _FEWEST_DRAWS_TO_JUDGE and methods.target.transform.is_plain
     ):
-        return failed
+        return None
     if not witness.effective_draws:
         # The mode lay so deep in a funnel that the chain never left it.
         witness = methods.nuts(USUAL_ACCEPTANCE, from_mode=False)
-        if not witness.problems:
-            return witness
     if (how := conditioning_for(methods.target, witness.run.draws[0])) is None:
-        return failed
+        return None
     move_back = methods.condition(how)
     is_sound = methods.target.has_gradient and np.isfinite(methods.survey.first.height)
     if is_sound and not methods.survey.unbounded_parameters:
@@ -81,7 +86,7 @@ def _conditioned(methods: Methods, blocks: list[ParameterBlock], failed: Attempt
         if not attempt.problems:
             return attempt
     move_back()
-    return failed
+    return None
 
 
 def _nuts(methods: Methods) -> Iterator[Attempt]:

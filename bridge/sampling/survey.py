@@ -122,6 +122,14 @@ class Survey:
         return [*modes, *(replace(own, converged=True) for _, own in self._shelves)]
 
     @property
+    def has_neck(self) -> bool:
+        """Whether the density rises past every mode, as it does down a funnel."""
+        if self.target.log_concave:
+            return False
+        highest = max(self.modes, key=lambda mode: mode.height)
+        return not highest.converged or bool((self._far_ends[1] > highest.height + 1).any())
+
+    @property
     def has_too_many_modes(self) -> bool:
         return len(self.modes) > _MOST_MODES
 
