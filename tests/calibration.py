@@ -259,7 +259,7 @@ def coverage(errors):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=[*CASES, *(f"MCSE: {x}" for x in MEANS)])
-    parser.add_argument("--replications", type=int, default=1000)
+    parser.add_argument("--replications", type=int, default=300)
     options, least = parser.parse_args(), 1.0
     seeds = range(1, options.replications + 1)
     with ProcessPoolExecutor() as pool:

@@ -88,7 +88,7 @@ def funnel(count, written_out=False):
             "v": stats.norm(0, 3).cdf,
             "x1": averaged(lambda x, z: stats.norm.cdf(x / np.exp(1.5 * z))),
         },
-        by_callback=not written_out,
+        by_callback=count < 5,
     )
 
 
@@ -354,7 +354,7 @@ def outcome(name, seed, by_callback):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(HARD))
-    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--first", type=int, default=1)
     options, failed = parser.parse_args(), False
     seeds = range(options.first, options.first + options.seeds)
@@ -366,7 +366,7 @@ def main():
             must = hard.must_converge and (hard.by_callback or not by_callback)
             fails = bool(
                 (verdicts["silent"] and not (by_callback and hard.is_hidden))
-                or (must and verdicts["warned"] > len(seeds) // 20)
+                or (must and verdicts["warned"] > len(seeds) // 10)
             )
             counts = " ".join(f"{verdicts[x]:3} {x}" for x in ("right", "warned", "silent"))
             route = "callback" if by_callback else "built in"

@@ -7,13 +7,22 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.graph.nodes import OPS, Graph, Node, columns_of
 
-_CELLS_AT_ONCE = 1 << 16
+_CELLS_AT_ONCE, _MOST_CELLS_COPIED = 1 << 16, 1 << 24
+_PICKING = ("element", "gather")
+
+
+def by_columns(points: Floats) -> Floats:
+    """For many graphs that each pick a few of the columns."""
+    return np.asfortranarray(points) if points.size <= _MOST_CELLS_COPIED else points
 
 
 def evaluate(graph: Graph, points: Floats) -> list[Floats]:
     """Each output at points[point, element], shaped [point] or [point, position on its axis]."""
     order = graph.order
-    widest = max((node.axis.size for node in order if node.axis), default=1)
+    readers = [node for node in order if graph.point in node.inputs]
+    is_picked = graph.point not in graph.outputs and all(x.op in _PICKING for x in readers)
+    held = [node for node in order if not (is_picked and node is graph.point)]
+    widest = max((node.axis.size for node in held if node.axis), default=1)
     last_use = {child: node for node in order for child in node.inputs}
     for output in graph.outputs:
         last_use.pop(output, None)
@@ -24,7 +33,8 @@ def evaluate(graph: Graph, points: Floats) -> list[Floats]:
     step = max(1, _CELLS_AT_ONCE // widest)
     with np.errstate(all="ignore"):
         for start in range(0, len(points), step):
-            batch = np.ascontiguousarray(points[start : start + step].T)
+            batch = points[start : start + step].T
+            batch = batch if is_picked else np.ascontiguousarray(batch)
             values: dict[Node, Any] = {}
             for node in order:
                 values[node] = _value(node, [values[child] for child in node.inputs], batch)
@@ -55,9 +65,9 @@ def _value(node: Node, inputs: list[Any], batch: Floats) -> Any:
         case "total":
             return inputs[0].sum(axis=0)
         case "element":
-            return inputs[0][node.detail]
+            return np.ascontiguousarray(inputs[0][node.detail])
         case "gather":
-            return inputs[0][inputs[1]]
+            return np.ascontiguousarray(inputs[0][inputs[1]])
         case "matvec":
             return inputs[0].T @ inputs[1]
         case "rmatvec":

@@ -68,9 +68,13 @@ def _lgamma(x: Any) -> Any:
     return np.where(x == -np.inf, np.inf, _special("gammaln")(x))
 
 
+def _softplus(x: Any) -> Any:
+    """NumPy's logaddexp is not vectorised, and takes five times as long."""
+    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+
+
 def _expit(x: Any) -> Any:
-    decay = np.exp(-np.abs(x))
-    return np.where(x < 0, decay, 1.0) / (1 + decay)
+    return np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x)))
 
 
 def _inverse_mills(x: Any) -> Any:
@@ -133,7 +137,7 @@ expm1 = _smooth("expm1", np.expm1, lambda x, out: exp(x), 26)
 log = _smooth("log", np.log, lambda x, out: 1 / x, 32)
 log1p = _smooth("log1p", np.log1p, lambda x, out: 1 / (1 + x), 42)
 expit: Builder = _smooth("expit", _expit, lambda x, out: out * expit(-x), 28)
-softplus = _smooth("softplus", partial(np.logaddexp, 0.0), lambda x, out: expit(x), 24)
+softplus = _smooth("softplus", _softplus, lambda x, out: expit(x), 24)
 ndtr = _smooth("ndtr", _special("ndtr"), lambda x, out: exp(-0.5 * x * x - LOG_ROOT_2PI), 55)
 log_ndtr = _smooth("log_ndtr", _special("log_ndtr"), lambda x, out: inverse_mills(x), 60)
 log_of_ndtr = _smooth(

@@ -174,7 +174,12 @@ def restrict(value: Node, rows: Axis, chosen: Ints, axis: Axis) -> Node:
         elif node.op in OPS:
             new[node] = nodes.apply(node.op, *[new[child] for child in node.inputs])
         elif node.op == "gather":
-            new[node] = structure.gather(node.inputs[0], new[node.inputs[1]])
+            source, places = node.inputs[0], new[node.inputs[1]]
+            if source.op == "gather" and axis.size < source.inputs[1].value.size:
+                # A few rows need only a few of the random effects.
+                places = nodes.index(source.inputs[1].value[places.value], axis)
+                source = source.inputs[0]
+            new[node] = structure.gather(source, places)
         elif _is_rowwise(node):
             new[node] = nodes.compound(node.op, [new[child] for child in node.inputs], axis)
         elif node.op == "matrix":

@@ -17,7 +17,7 @@ from bridge.arrays import Floats
 from bridge.chains.chains import Chains
 from bridge.chains.pareto import SHORTEST_TAIL, fit_tails, tail_length
 from bridge.errors import BridgeError
-from bridge.graph.evaluate import evaluate
+from bridge.graph.evaluate import by_columns, evaluate
 from bridge.graph.nodes import Axis, Graph, Node, ordered
 from bridge.graph.sums import restrict
 from bridge.model.build import Model, by_rows
@@ -126,7 +126,7 @@ def pointwise(
     model: Model, own: RowValues, chains: Chains, criterion: Callable[[Floats], Floats]
 ) -> Floats:
     """A few rows at a time, so that the whole matrix of log likelihoods never exists."""
-    points, rows = model.points_in(chains), own.axis
+    points, rows = by_columns(model.points_in(chains)), own.axis
     step = max(1, _CELLS_AT_ONCE // len(points))
 
     def block(start: int) -> Floats:

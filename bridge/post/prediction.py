@@ -8,7 +8,7 @@ import numpy as np
 
 from bridge.arrays import Floats, Ints
 from bridge.errors import BridgeError
-from bridge.graph.evaluate import evaluate
+from bridge.graph.evaluate import by_columns, evaluate
 from bridge.graph.nodes import Axis, Graph, Node
 from bridge.graph.sums import restrict
 from bridge.model.outlook import Outlook
@@ -105,10 +105,10 @@ class Simulator:
 
     def by_rows(self, find: Callable[[Block], Floats]) -> Floats:
         """What `find` gives for all the draws of some rows, joined along the rows."""
-        step = max(1, CELLS_AT_ONCE // len(self.points))
+        step, points = max(1, CELLS_AT_ONCE // len(self.points)), by_columns(self.points)
 
         def part(start: int) -> Floats:
             own = self.on_rows(np.arange(start, min(start + step, self.axis.size)))
-            return find(self._block(own.inputs, self.points, own.axis.size, start))
+            return find(self._block(own.inputs, points, own.axis.size, start))
 
         return np.concatenate(parallel_map(part, range(0, self.axis.size, step)))

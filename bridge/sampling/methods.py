@@ -35,7 +35,7 @@ from bridge.sampling.survey import Survey
 from bridge.syntax.simulation import Simulation
 
 _LARGEST_DIRECT_WEIGHT, _LARGEST_MIXTURE_WEIGHT = 10, 100
-_MASS_OUT_OF_REACH = 0.002
+_MASS_OUT_OF_REACH, _NEAR_MISS = 0.002, 0.01
 _MOST_CELLS = 2_000_000
 
 
@@ -225,8 +225,9 @@ class Methods:
         ]
         return self.points_of(held)
 
-    def mixture(self, witness: Attempt | None) -> Attempt:
-        grown = mixture.grow_proposal(self._weighing(), self.survey.modes, self.seed, self.progress)
+    def mixture(self, witness: Attempt | None, is_frugal: bool = False) -> Attempt:
+        given = self.survey.modes, self.seed, self.progress, is_frugal
+        grown = mixture.grow_proposal(self._weighing(), *given)
         return self.with_reach(self._from_proposal("mixture", grown), None, witness)
 
     def with_reach(
@@ -312,7 +313,9 @@ class Methods:
     def without_gradient(self, blocks: list[ParameterBlock]) -> Iterator[Attempt]:
         if self.target.costly:
             # A random walk costs a round trip at every step, so it comes last.
-            yield self.mixture(None)
+            yield (first := self.mixture(None, is_frugal=True))
+            if first.weights and first.weights.efficiency > _NEAR_MISS:
+                yield self.mixture(None)
             yield self.random_walk(blocks, from_mode=True)
         else:
             yield (witness := self.random_walk(blocks, from_mode=True))

@@ -24,12 +24,14 @@ _NEW_SHARE, _LEAST_SHARE = 0.1, 0.004
 _FEWEST_EFFECTIVE = 100
 
 
-def grow_proposal(target: Target, modes: list[Mode], seed: int, progress: Progress) -> Proposal:
+def grow_proposal(
+    target: Target, modes: list[Mode], seed: int, progress: Progress, is_frugal: bool
+) -> Proposal:
     d = target.dimension
     sites = (*(Site(mode.point, mode.frame) for mode in modes), Site(np.zeros(d), np.eye(d)))
     proposal = Proposal(sites, np.full(len(sites), 1 / len(sites)), df=7)
     batches, most = list[Batch](), max(_MOST_SITES, 2 * len(modes))
-    size = _COSTLY_ROUND_SIZE if target.costly else _ROUND_SIZE
+    size = _COSTLY_ROUND_SIZE if is_frugal else _ROUND_SIZE
     progress.begin("Burn-in", _ROUNDS * size)
     for number in range(_ROUNDS):
         rng = stream(seed, Purpose.GROWTH, 0, number)

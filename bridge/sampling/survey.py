@@ -264,13 +264,18 @@ class Survey:
             if np.median(target.log_density(origin + ray + cloud)) > centre - 3:
                 share = np.abs(ray / scales)
                 own = np.flatnonzero(share > 0.02 * share.max()).tolist()
-                if not (len(own) == 1 and self._ends(origin + ray, own[0], ray[own[0]], centre)):
+                if not self._ends(origin + ray, ray, own, centre):
                     moving.append([j for j in own if j in target.improper_priors])
         return sorted(min(moving, key=lambda found: len(found) or np.inf, default=[]))
 
-    def _ends(self, point: Floats, axis: int, step: float, height: float) -> bool:
-        """Beside a spike a slab seems level, but further along its axis it falls."""
-        points = np.tile(point, (len(_FURTHER), 1))
-        points[:, axis] += step * _FURTHER
-        drops = height - self.target.log_density(points)
-        return axis not in self.target.bounded and bool(((drops > 15) & (drops < np.inf)).any())
+    def _ends(self, point: Floats, ray: Floats, moving: list[int], height: float) -> bool:
+        """Beside a spike or a neck the rest seems level, but further along it falls.
+
+        An oblique ray is too rough to be followed far.
+        """
+        is_axis = len(moving) == 1 and moving[0] not in self.target.bounded
+        steps = (
+            np.outer(_FURTHER, ray * np.isin(np.arange(len(ray)), moving)) if is_axis else [3 * ray]
+        )
+        drops = height - self.target.log_density(point + np.array(steps))
+        return bool(((drops > 15) & (drops < np.inf)).any())
