@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := .uv/bin/uv
 WITH_R := PATH="$(CURDIR)/.r/bin:$$PATH" MCMCBRIDGE_ENGINE="$(CURDIR)/$(BIN)/mcmcbridge"
 
-.PHONY: demo test test-r lint calibration benchmark r
+.PHONY: demo test test-python test-r lint calibration benchmark r
 
 demo: $(BIN)/.installed
 	$(BIN)/mcmcbridge do examples/hurdle.do
@@ -11,7 +11,10 @@ demo: $(BIN)/.installed
 	$(BIN)/mcmcbridge run --data fixtures/wages.dta \
 	  'bayesmh lwage educ exper urban i.region, likelihood(normal({var})) prior({lwage:}, flat) prior({var}, jeffreys) rseed(1) saving(build/wage, replace)'
 
-test: $(BIN)/.installed test-r
+test: $(BIN)/.installed r
+	$(MAKE) -j2 -o r test-r test-python
+
+test-python: $(BIN)/.installed r
 	$(BIN)/pytest -q -n auto
 
 test-r: $(BIN)/.installed r

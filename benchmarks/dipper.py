@@ -2,9 +2,8 @@
 
 Usage: dipper.py [RSCRIPT]. JAGS gets the models in two forms: as a multinomial for each release,
 which is its fastest, and with a latent state for each bird, which is the usual one. The exit status
-is 1 unless bayesmark has 20 times the effective draws a second of the latent states in a run of the
-default length, which is mostly compiling and searching for modes, and of the multinomial in a long
-run. The default length against the multinomial is shown too.
+is 1 unless bayesmark, at its default length, has 20 times the effective draws a second of both.
+A long run is shown too, since a short one is mostly compiling and searching for modes.
 """
 
 import json
@@ -78,9 +77,9 @@ def main(rscript: str | None = None) -> int:
     for name, (usual, at_length, short) in ratios.items():
         print(
             f"- {name}: {usual:.0f} times states; {at_length:.0f} times marray in a long run, and "
-            f"{short:.0f} at the default length" + " **MISSED**" * (min(usual, at_length) < FLOOR)
+            f"{short:.0f} at the default length" + " **MISSED**" * (min(usual, short) < FLOOR)
         )
-    return int(any(min(own[:2]) < FLOOR for own in ratios.values()))
+    return int(any(min(usual, short) < FLOOR for usual, _, short in ratios.values()))
 
 
 if __name__ == "__main__":

@@ -241,6 +241,9 @@ program Afterwards
     quietly bridge bayesmh y x, llevaluator(bridge_probe_rows, callback) prior({y:}, normal(0, 9)) mcmcsize(400) rseed(1)
     quietly bridge bayesstats waic
     Check "an evaluator's rows are saved, and e() outlives it" r(p_waic) > 1 & r(p_waic) < 4 & e(N) == 60
+    quietly bridge bayesmh y x U[g], llevaluator(bridge_probe_rows, callback) prior({y:} {U}, normal(0, 9)) mcmcsize(20) burnin(20) method(rwmh) rseed(1)
+    quietly bridge bayesmh, extend(5)
+    Check "random effects are merged into a predictor, and leave no variable" e(mcmcsize) == 25 & c(k) == 4
     quietly bridge bayes, mcmcsize(600) rseed(1): logit y x
     quietly estimates store `stored'
     quietly bridge bayesstats summary

@@ -1,5 +1,8 @@
+import re
+
 import numpy as np
 import pandas as pd
+from conftest import ROOT
 
 import bridge
 from bridge.graph.derivatives import gradient
@@ -67,3 +70,10 @@ def assert_gradient_matches(output, point, points):
     differences = (8 * (at(1) - at(-1)) - (at(2) - at(-2))) / 12e-5
     np.testing.assert_allclose(slopes, differences, 1e-6, 1e-8 * (1 + np.abs(heights).max()))
     assert_kernels_match(graph, points, 1e-10, 1e-10)
+
+
+def pages_with(language):
+    """Those of the manual that have an example in it."""
+    pages = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    chosen = (page for page in pages if re.search(f"```({language})", page.read_text()))
+    return [page.relative_to(ROOT).as_posix() for page in chosen]

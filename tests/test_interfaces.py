@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import pages_with
 
 import bridge
 from bridge.cli import main
@@ -176,25 +177,7 @@ def test_a_small_fit_does_not_wait_for_heavy_libraries(wages):
     assert not {"pandas", "scipy", "numba", "rich"} & set(loaded.stdout.split())
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        "docs/bayesmh.md",
-        "docs/interfaces.md",
-        "docs/bayes-prefix.md",
-        "docs/multilevel.md",
-        "docs/long-runs.md",
-        "docs/chain-files.md",
-        "docs/evaluators.md",
-        "docs/do-files.md",
-        "docs/functions.md",
-        "docs/postestimation.md",
-        "docs/capture-recapture.md",
-        "docs/bayes-factors.md",
-        "docs/bart.md",
-    ],
-)
+@pytest.mark.parametrize("page", pages_with("python|stata|sh\nmcmcbridge (run|do|convert)"))
 def test_the_examples_in_the_manual_run(page):
     for folder in ("fixtures", "examples"):
         Path(folder).symlink_to(ROOT / folder)

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import ROOT
-from helpers import fit
+from helpers import fit, pages_with
 from standin import Stata
 
 import bridge
@@ -354,20 +354,7 @@ def test_what_we_serialise_is_what_r_would_have_made():
     assert serialised(read_objects(Path("v.rds"))) == serialised(value)
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        "docs/r.md",
-        "docs/functions.md",
-        "docs/long-runs.md",
-        "docs/multilevel.md",
-        "docs/postestimation.md",
-        "docs/capture-recapture.md",
-        "docs/bayes-factors.md",
-        "docs/bart.md",
-    ],
-)
+@pytest.mark.parametrize("page", pages_with("r\n"))
 def test_the_examples_in_the_manual_run(library, page):
     blocks = re.findall(r"```r\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks

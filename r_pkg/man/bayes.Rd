@@ -48,8 +48,6 @@ so. \code{weakprior = TRUE} gives the Cauchy priors of Gelman, Jakulin, Pittau a
 }
 \value{A \code{\link{mcmcbridge_fit}}.}
 \examples{
-\dontrun{
 fit <- bayes(am ~ mpg, mtcars, family = binomial(), weakprior = TRUE)
 bayes(carb ~ hp, mtcars, family = "nbreg", irr = TRUE)
-}
 }

@@ -32,8 +32,6 @@ bayes_extend(x, draws = NULL, ..., data = NULL, cores = 1)
 }
 \value{A fit, as from \code{\link{bayesmh}}.}
 \examples{
-\dontrun{
 fit <- bayes(am ~ wt, mtcars, binomial(), mcmcsize = 500, rseed = 1)
 bayes_extend(fit, until = list(ess = 1000))
-}
 }

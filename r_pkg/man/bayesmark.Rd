@@ -43,9 +43,7 @@ uniform. Real parameters, such as \code{phi[male,2]}, are at the means of contin
 }
 \value{A \code{\link{mcmcbridge_fit}}. Its summary has the mode and MARK's percentiles too.}
 \examples{
-\dontrun{
 birds <- data.frame(ch = c("111", "110", "101", "100", "011", "010"), n = c(12, 15, 4, 29, 21, 24))
 fit <- bayesmark("cjs", data = birds, history = "ch", frequencies = "n", phi = ~time)
 summary(fit, c(drop = "{phi[1]} - {phi[2]}"))
-}
 }
