@@ -9,7 +9,7 @@ from pathlib import Path
 from bridge.commands.state import State
 from bridge.errors import BridgeError
 from bridge.formats.draws.registry import Destination
-from bridge.report.progress import Dots, TimeLeft
+from bridge.report.progress import Dots, Progress, TimeLeft
 from bridge.sampling.checkpoint import Checkpoint
 from bridge.sampling.remote import cluster_at
 from bridge.sampling.runs import Supervisor
@@ -17,10 +17,14 @@ from bridge.syntax.reporting import Saving
 from bridge.syntax.simulation import Simulation, Supervision
 
 
+def progress_for(asked: Supervision) -> Progress:
+    return Dots(*asked.dots) if asked.dots else TimeLeft()
+
+
 def supervisor_for(
     state: State, asked: Supervision, saving: Saving | None, cleanup: ExitStack
 ) -> Supervisor:
-    progress = Dots(*asked.dots) if asked.dots else TimeLeft()
+    progress = progress_for(asked)
     cleanup.callback(progress.close)
     executor, checkpoint = state.executor, None
     if asked.scheduler:

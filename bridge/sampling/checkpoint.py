@@ -50,7 +50,8 @@ class Checkpoint:
                 is_ours = file.read(_HEADER).endswith(_APPLICATION.to_bytes(4))
             if not (replace and is_ours):
                 raise
-            path.unlink()
+            with system_errors("replace", path):
+                path.unlink()
             self._open(replace)
 
     def _open(self, replace: bool) -> None:
@@ -109,12 +110,13 @@ class Checkpoint:
         try:
             yield
         except sqlite3.Error as error:
-            match getattr(error, "sqlite_errorname", ""):
-                case "SQLITE_NOTADB":
+            # Python gives extended codes, such as SQLITE_CORRUPT_INDEX. The low byte is the kind.
+            match getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF:
+                case sqlite3.SQLITE_NOTADB:
                     raise self._foreign() from None
-                case "SQLITE_BUSY":
+                case sqlite3.SQLITE_BUSY:
                     raise BridgeError(f"Another run is using the checkpoint {self.path}.") from None
-                case "SQLITE_CORRUPT" | "SQLITE_ERROR" | "":
+                case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_ERROR:
                     raise self.damaged() from None
             raise BridgeError(f"Cannot use the checkpoint {self.path}: {error}.") from None
         except (ValueError, TypeError):

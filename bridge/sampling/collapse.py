@@ -51,9 +51,9 @@ class Collapsed(Target):
             [place[j] for j in own if j in place]
             for own in (whole.improper_priors, whole.endless, whole.bounded)
         )
-        self.log_concave, self.noisy, self.cost = False, whole.noisy, 2 * whole.cost
+        self.log_concave, self.noisy = False, whole.noisy
         self._counts, self.costly, self.batch = whole._counts, whole.costly, whole.batch
-        self.cost = whole.cost if self.costly else self.cost
+        self.cost = whole.cost if self.costly else 2 * whole.cost
 
     def with_noise(self, rng: np.random.Generator) -> "Collapsed":
         return Collapsed(self.whole, self.core, self._signs, rng)

@@ -5,7 +5,7 @@ and the draws do not depend on where a run was broken off.
 """
 
 from collections.abc import Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -35,8 +35,6 @@ class Sampler(Generic[State]):
     burnin = 0
     is_local = True
     """Whether its moves are short, so that it may not cross from one mode to another."""
-    tuning: Any = None
-    """What the chains share and the command does not settle."""
 
     def block_end(self, done: int) -> int:
         if done < 0:

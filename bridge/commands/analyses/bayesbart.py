@@ -19,11 +19,11 @@ from bridge.commands.analyses.bart_fit import BartFit
 from bridge.commands.analyses.bart_views import View
 from bridge.commands.bayesmh import check_saving, save
 from bridge.commands.state import Analysis, State
+from bridge.commands.supervision import progress_for
 from bridge.errors import BridgeError, listed
 from bridge.model.sample import select_sample
 from bridge.model.variables import Variables
 from bridge.post.summary import check_batch
-from bridge.report.progress import Dots, TimeLeft
 from bridge.report.result import Result, json_number
 from bridge.sampling.streams import Purpose, stream
 from bridge.sampling.verdict import mixing_problems
@@ -133,10 +133,10 @@ def _fitted(state: State, main: str, options: Options, reporting: Reporting, lin
     state.host.mark_sample(sample, is_fitting=True)
     first = settings
 
-    started, dots = time.perf_counter(), parse_simulation(options).supervision.dots
+    started, asked = time.perf_counter(), parse_simulation(options).supervision
     y, x, arms = study.outcome.columns(scope)[0], study.x(scope), study.treatment.places(scope)
     while True:
-        with closing(Dots(*dots) if dots else TimeLeft()) as progress:
+        with closing(progress_for(asked)) as progress:
             drawn = sampler.sample(y, x, study.owners, arms, study.is_binary, settings, progress)
         chains = _chains(drawn, study, x, arms, settings, population)
         if not chains.metadata["problems"] or not (longer := _longer(settings, options, len(y))):
