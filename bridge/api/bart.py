@@ -16,6 +16,7 @@ from bridge.api.results import (
 )
 from bridge.commands.estimates import verdict_on
 from bridge.commands.keywords import Specs, as_options, check_names, quoted
+from bridge.commands.levels import level_text
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
 from bridge.report.result import Result
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 def _written(options: Mapping[str, Any], *levels: str) -> str:
     """A level that is text may hold anything, and one that is True or False is a number."""
     given = {name: options[name] for name in levels if options.get(name) is not None}
-    words = {k: quoted(x) if isinstance(x, str) else f"{x + 0:g}" for k, x in given.items()}
+    words = {k: quoted(x) if isinstance(x, str) else level_text(x + 0) for k, x in given.items()}
     return as_options({**options, **words})
 
 

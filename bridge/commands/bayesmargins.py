@@ -15,6 +15,7 @@ from bridge.arrays import Floats
 from bridge.chains.diagnostics import diagnose
 from bridge.commands.comparison import comparison_result
 from bridge.commands.forecast import OPTIONS, Forecast
+from bridge.commands.levels import level_text
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed
 from bridge.formats.dataset import Dataset
@@ -90,7 +91,7 @@ def _categories(forecast: Forecast, options: Options) -> dict[float | None, str]
     if not forecast.levels or {"category", "simulate", "expected"} & {*options}:
         return {forecast.level: ""}
     words = [re.sub(r"\W", "_", word) for word in forecast.levels.values()]
-    words = words if len({*words}) == len(words) else [f"{x:g}" for x in forecast.levels]
+    words = words if len({*words}) == len(words) else list(map(level_text, forecast.levels))
     return {level: f"{word}:" for level, word in zip(forecast.levels, words, strict=True)}
 
 

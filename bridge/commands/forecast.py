@@ -8,6 +8,7 @@ import numpy as np
 from bridge import limits
 from bridge.arrays import Floats, Ints
 from bridge.commands.called import CalledOutlook, CalledSimulator
+from bridge.commands.levels import level_text, levels_by_word
 from bridge.commands.refit import refuse_by_group
 from bridge.commands.state import State
 from bridge.errors import BridgeError, counted, listed
@@ -160,10 +161,13 @@ class Forecast:
     def levels(self) -> dict[float, str]:
         """Of a categorical outcome, each with its label or number."""
         labels = self.recipe["labels"].get(self.equation, {})
-        return {x: labels[f"{x:g}"] or f"{x:g}" for x in (self._law.levels if self._law else [])}
+        levels = self._law.levels if self._law else []
+        # The recipe keys labels by six digits, so longer codes may have overwritten one another's.
+        labels = labels if len(labels) == len(levels) else {}
+        return {x: labels.get(f"{x:g}") or level_text(x) for x in levels}
 
     def _level(self, asked: str | None) -> float | None:
-        known = {word: x for x, word in self.levels.items()} | {f"{x:g}": x for x in self.levels}
+        known = levels_by_word(self.levels)
         if asked is not None and (scan.unquote(asked) not in known or any(self._own)):
             there = listed(self.levels.values()) or "none"
             raise BridgeError(f"category({asked}) is not among those of {self.name}: {there}.")

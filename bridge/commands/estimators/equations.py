@@ -7,6 +7,7 @@ import numpy as np
 from bridge import limits
 from bridge.commands.estimators.call import Call, Estimator, register
 from bridge.commands.estimators.simple import COUNTED, INCIDENCE, LINEAR
+from bridge.commands.levels import level_text, levels_by_word
 from bridge.errors import BridgeError, listed
 from bridge.model.variables import label_of
 from bridge.syntax import scan
@@ -37,15 +38,15 @@ def _mlogit(call: Call) -> str:
     limits.refuse_past(limits.CATEGORIES, len(levels), f"levels of the outcome {call.outcome_name}")
     labels = call.variables.column(call.outcome.name).labels
     words = {x: labels.get(int(x), "") if x % 1 == 0 else "" for x in levels.tolist()}
-    numbers = {x: f"{x:g}".replace("-", "m").replace(".", "_").replace("+", "") for x in words}
+    numbers = {x: level_text(x).replace("-", "m").replace(".", "_").replace("+", "") for x in words}
     names = {x: re.sub(r"\W", "_", word.strip())[:32] or numbers[x] for x, word in words.items()}
     if len({*names.values(), call.outcome_name}) <= len(names):
         names = numbers
     base = float(levels[np.bincount(codes, counts).argmax()])
     if (asked := call.options.text("baseoutcome")) is not None:
-        known = {word: x for x, word in words.items()} | {f"{x:g}": x for x in words}
+        known = levels_by_word(words)
         if scan.unquote(asked) not in known:
-            shown = listed(word or f"{x:g}" for x, word in words.items())
+            shown = listed(word or level_text(x) for x, word in words.items())
             raise BridgeError(f"baseoutcome({asked}) is not among the outcomes: {shown}.")
         base = known[scan.unquote(asked)]
     outcome, *regressors = call.terms()
