@@ -82,7 +82,7 @@ class _Coding(NamedTuple):
 
 class _Unfinished(KeyboardInterrupt):
     def __init__(self, group: Group, outcome: Outcome) -> None:
-        super().__init__()
+        super().__init__(group, outcome)  # Pickle makes it again from these, after a worker.
         self.done = {group: outcome}
 
 
@@ -247,7 +247,9 @@ def _to_one_length(fits: _Fits, settings: Simulation) -> None:
 
 
 def _only_mentioned(data: Dataset, words: str) -> Dataset:
-    names = could_mean(words, list(data.columns))
-    names |= {data.time.time, data.time.panel} & set(data.columns) if data.time else set()
+    """With the variables that tsset, xtset and stset have declared."""
+    declared = {data.panel, *((data.time.time, data.time.panel) if data.time else ())}
+    names = could_mean(f"{words} {data.survival_weight}", list(data.columns))
+    names |= declared & set(data.columns)
     data.read(names)
     return replace(data, columns={k: own for k, own in data.columns.items() if k in names})

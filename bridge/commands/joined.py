@@ -103,13 +103,12 @@ def _said(texts: Mapping[Group, list[str]], variable: str) -> list[str]:
 
 
 def _listing(fits: Mapping[Group, Chains], variable: str) -> str:
-    lines = [
-        f"{tag_of(variable, group.value)}: {variable} is {group.label}; "
-        f"{own.metadata['scalars']['N']:,.0f} observations; {own.metadata['method']}"
-        + "; not converged"
-        * bool(own.metadata["problems"])
-        for group, own in fits.items()
-    ]
+    lines = []
+    for group, own in fits.items():
+        size, about = own.metadata["scalars"]["N"], [f"{variable} is {group.label}"]
+        about += [] if size is None else [f"{size:,.0f} observations"]
+        about += [own.metadata["method"], *["not converged"] * bool(own.metadata["problems"])]
+        lines.append(f"{tag_of(variable, group.value)}: {'; '.join(about)}")
     return layout.listing("Groups", lines)
 
 
@@ -118,7 +117,9 @@ def _scalars(own: list[dict[str, Any]], whole: Whole, length: int) -> dict[str, 
         return np.array([scalars.get(name, 0) for scalars in own], float)
 
     shortest = next(scalars for scalars in own if scalars["mcmcsize"] == length)
-    found = {name: int(column(name).sum()) for name in _SUMMED if any(name in x for x in own)}
+    # A function without an outcome has no N.
+    known = (name for name in _SUMMED if any(x.get(name) is not None for x in own))
+    found = {name: int(column(name).sum()) for name in known}
     return {
         **shortest,
         **found,
