@@ -16,6 +16,8 @@ from bridge.graph.nodes import Node, constant
 from bridge.graph.ops import select
 
 _MOST_PIECES = 32
+MOST_SUMS = 12
+"""How many of the vectors that an evaluator sums are kept, counting from the last."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from bridge.evaluators.callbacks import Callbacks
 from bridge.evaluators.contract import Contract
 from bridge.evaluators.host import Host
 from bridge.evaluators.loading import load_program
-from bridge.evaluators.programs import RefusalError, Translation
+from bridge.evaluators.programs import MOST_SUMS, RefusalError, Translation
 from bridge.evaluators.vectors import recording_sums
 from bridge.graph.evaluate import evaluate
 from bridge.graph.nodes import Graph, Node, constant
@@ -26,7 +26,7 @@ from bridge.sampling.streams import Purpose, stream
 from bridge.syntax.evaluator import EvaluatorStatement
 
 _CHECKED_DISTANCES = np.array([0.0, 1, 2, 3, 4, 6, 10, 20])
-_CHECKED_DRAWS, _MOST_SUMS = 8, 12
+_CHECKED_DRAWS = 8
 _NEIGHBOURHOOD, _FAR_AWAY = 6.0, 30.0
 _ROWS_LEFT_OUT = (
     "the evaluator's sum leaves out rows whose arithmetic fails, which raises its value. If "
@@ -69,7 +69,7 @@ class Routes:
         try:
             with recording_sums() as summed:
                 translation = self.program.translate()
-            own = [x.node for x in summed[-_MOST_SUMS:] if not x.is_known and x.node.axis]
+            own = [x.node for x in summed[-MOST_SUMS:] if not x.is_known and x.node.axis]
             self._translation = replace(translation, summed=translation.summed or own)
         except RefusalError:
             raise

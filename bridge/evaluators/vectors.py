@@ -57,6 +57,11 @@ class Vector:
         size = node.axis.size
         return cls(size, sums.restrict(node, node.axis, np.arange(size), axis_of(size)))
 
+    @classmethod
+    def filled(cls, node: Node, size: int) -> Vector:
+        """As `of_node`, but a scalar stands for every one of `size` elements."""
+        return cls.of_node(node) if node.axis else cls(size, node)
+
     @cached_property
     def has_lanes(self) -> bool:
         return any(cell.axis for cell in self.parts or ())

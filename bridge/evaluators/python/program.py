@@ -205,13 +205,12 @@ class PythonProgram(Program):
 
     def translate(self) -> Translation:
         contract, parameters = self.contract, self.contract.declared.parameters
-        rows = contract.declared.sample.scope.axis
 
         def run(course: Course) -> Node:
             cells = [parameters.scalar(parameter) for parameter in contract.scalars]
             vector = Traced(course, Vector.of_cells(cells), 1, contract.calling.scalars)
             forms = [parameters.predictors[equation] for equation in contract.equations]
-            whole = [Vector.of_node(x) if x.axis else Vector(rows.size, x) for x in forms]
+            whole = [Vector.filled(x, contract.rows) for x in forms]
             result = self._bound.call(vector, [Traced(course, x, 1) for x in whole])
             return vector.lifted(result).vector.total()
 

@@ -60,12 +60,8 @@ class Filling:
     def finished(self, axis: Axis) -> Numbers:
         if self.own is None:
             return self.before
-        vector = self._room().put(self.places[0], across_turns(self.own, axis))
+        vector = self._room().put(self.places[0], Vector.filled(self.own, axis.size))
         return replace(self.before, vector=vector, is_logical=False, handle=None)
-
-
-def across_turns(cell: Node, axis: Axis) -> Vector:
-    return Vector.of_node(cell) if cell.axis else Vector(axis.size, cell)
 
 
 def run_at_once(
@@ -94,7 +90,7 @@ def run_at_once(
             raise BridgeError(_CARRIED)
         if read:
             step = _increment(numbers(value).vector.cell(0), marks[name])
-            note_summed(across_turns(step, axis))
+            note_summed(Vector.filled(step, axis.size))
             value = scalar(numbers(before[name]).vector.cell(0) + sums.sum_rows(step, axis))
         elif isinstance(value, Filling):
             value = value.finished(axis)

@@ -45,7 +45,7 @@ BUILTINS["NCOL"] = Definition(["x"], lambda x: of_numbers(_shape(numbers(x))[1])
 def _as_matrix(x: Value) -> Value:
     if numbers(x).vector.is_known:
         raise BridgeError("R keeps the names of rows")
-    return Numbers(numbers(x).vector, (), _shape(numbers(x)))
+    return _as_column(x)
 
 
 @builtin("drop", "x")

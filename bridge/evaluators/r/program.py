@@ -90,7 +90,7 @@ class RProgram(Program):
         if contract.has_outcomes:
             keywords = [""] * len(contract.equations) + self._about["keywords"].values
             forms = [parameters.predictors[equation] for equation in contract.equations]
-            whole = [Vector.of_node(x) if x.axis else Vector(contract.rows, x) for x in forms]
+            whole = [Vector.filled(x, contract.rows) for x in forms]
             given = [*map(Numbers, whole), *map(scalar, cells)]
         extra = self._about["arguments"]
         names = extra.strings("names") or [""] * len(extra.values)

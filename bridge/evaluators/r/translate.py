@@ -38,6 +38,7 @@ from bridge.evaluators.r.values import (
     numbers,
     scalar,
 )
+from bridge.evaluators.vectors import Vector
 from bridge.formats.r_objects import Language, Symbol, plain
 from bridge.graph.nodes import Axis, Node, constant
 from bridge.graph.ops import is_missing
@@ -283,8 +284,10 @@ class Translator:
         return self._found[key]
 
     def _with(self, parts: list[Any], frame: Frame, code: Language) -> Any:
-        if len(parts) != 2 or (known := self._known_names(code, frame)) is not None:
-            raise BridgeError("with() has other arguments" if len(parts) != 2 else str(known))
+        if len(parts) != 2:
+            raise BridgeError("with() has other arguments")
+        if (known := self._known_names(code, frame)) is not None:
+            return self.r.computed(code, frame, known)
         source, inner = self.evaluate(parts[0], frame), replace(frame, parent=frame, variables={})
         if isinstance(source, Members):
             inner.variables |= dict(zip(source.names[::-1], source.items[::-1], strict=True))
@@ -481,7 +484,7 @@ class Translator:
                     turn = scalar(numbers(items).vector.along(axis))
                     vector = numbers(self.apply(function, [("", turn), *extra], frame)).vector
                 if vector.size == 1:
-                    return Numbers(loops.across_turns(vector.cell(0), axis), numbers(items).names)
+                    return Numbers(Vector.filled(vector.cell(0), axis.size), numbers(items).names)
             except BridgeError:
                 pass
         results = [

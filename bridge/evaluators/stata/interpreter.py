@@ -195,7 +195,7 @@ class Interpreter:
                 raise LineError(line, str(error), error.code) from None
 
     def execute(self, text: str, line: Line) -> None:
-        word, rest = _first_name(text)
+        word, rest = scan.first_word(text)
         if not text:
             self.run(line.body or ())
         elif prefix := scan.spelt(word, _PREFIXES):
@@ -401,11 +401,6 @@ class Interpreter:
 def _by_ones(match: re.Match[str]) -> str:
     """In a numlist, unlike forvalues, 5/1 counts down."""
     return match[0] if macros.number_range(match[0]) else f"{match[1]}(-1){match[2]}"
-
-
-def _first_name(text: str) -> tuple[str, str]:
-    end = len(text) - len(re.sub(r"^\w*", "", text))
-    return text[:end], text[end:].strip()
 
 
 def _usable(found: _Item | None, name: str) -> _Item:

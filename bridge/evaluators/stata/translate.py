@@ -11,7 +11,7 @@ from bridge import limits
 from bridge.errors import BridgeError, Code
 from bridge.evaluators.contract import Contract
 from bridge.evaluators.host import Host
-from bridge.evaluators.programs import Program, RefusalError, Translation
+from bridge.evaluators.programs import MOST_SUMS, Program, RefusalError, Translation
 from bridge.evaluators.stata import columns, statements
 from bridge.evaluators.stata.interpreter import Interpreter
 from bridge.evaluators.stata.memory import Generated, Value
@@ -178,7 +178,9 @@ class _Translator(Interpreter):
         summed += [self.rows(result)] if result in self.memory.variables else []
         sample = self._contract.declared.sample.scope
         own = [
-            restrict(x, self.scope.axis, sample.rows, sample.axis) for x in summed[-12:] if x.axis
+            restrict(x, self.scope.axis, sample.rows, sample.axis)
+            for x in summed[-MOST_SUMS:]
+            if x.axis
         ]
         return replace(self._settled(outputs), summed=own)
 
