@@ -62,7 +62,7 @@ def _limits(
     for is_lower, assignments in ((True, statement.lower), (False, statement.upper)):
         for subjects, formula in assignments:
             limit = declared.sample.scope.translate(formula.tree)
-            if limit.axis or math.isnan(limit.value):
+            if limit.axis or not limit.is_known or math.isnan(limit.value):
                 raise BridgeError(f"The limit {formula.text} is not a number.")
             ends = (float(limit.value), math.inf) if is_lower else (-math.inf, float(limit.value))
             for position in declared.parameters.positions_of(subjects, "has a limit"):

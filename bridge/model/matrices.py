@@ -84,7 +84,7 @@ class Algebra:
 
     def _count(self, text: str) -> int:
         node = self.number(text)
-        shown = f"{node.value:.17g}" if node.is_known else text
+        shown = f"{node.value:.17g}" if node.is_known and not node.axis else text
         return whole_number(shown, "The size of a matrix", 1, _CELLS_IN_A_MATRIX)
 
 

@@ -144,7 +144,8 @@ class _Builder(Transformer[Token, list[Term]]):
 
     def latent(self, tokens: list[Token]) -> list[Term]:
         text, _, loading = tokens[0].partition("@")
-        if not (match := re.fullmatch(LATENT, text)) or loading.count(".") > 1 or loading == ".":
+        match = re.fullmatch(LATENT, text)
+        if not (match and re.fullmatch(r"(-?(\d+\.?\d*|\.\d+))?", loading)):
             raise BridgeError(
                 f"{tokens[0]} is not a random effect. Its name starts with a capital, and "
                 "variables stand in the brackets: U[g], UU[a>b] or W[a#b]."

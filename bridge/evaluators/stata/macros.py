@@ -85,9 +85,9 @@ def number_range(text: str) -> list[float]:
     number = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*"
     match = re.fullmatch(rf"{number}(?:(?:/|\({number}\)){number})?", text)
     step = float(match[2] or 1) if match else 0.0
-    if match is None or step == 0:
+    if match is None or step == 0 or any(math.isinf(float(x or 0)) for x in match.groups()):
         raise BridgeError(f"{text} is not a range such as 1/10 or 0(.5)2.")
     first, last = float(match[1]), float(match[3] or match[1])
-    count = math.floor(min((last - first) / step + 1e-9, 1e18)) + 1
+    count = math.floor(min(max((last - first) / step + 1e-9, -1), 1e18)) + 1
     limits.refuse_past(limits.LOOP_TURNS, count, "turns of a loop")
     return [first + step * turn for turn in range(count)]

@@ -84,7 +84,8 @@ def _drop(held: dict[str, object], text: str) -> bool:
 
 def scalar(stata: Interpreter, text: str) -> None:
     if listed := re.fullmatch(r"l(?:i|is|ist)?((?:\s+\w+)*)", text):
-        for name in listed[1].replace("_all", "").split() or list(stata.memory.scalars):
+        names = [name for name in listed[1].split() if name != "_all"]
+        for name in names or list(stata.memory.scalars):
             stata.show(f"{name:>10} = {stata.as_macro(stata.value(f'scalar({name})'))}")
     elif not _drop(vars(stata.memory)["scalars"], text):
         name, expression = _assignment(text, "scalar")
@@ -142,8 +143,9 @@ def macro(stata: Interpreter, text: str) -> None:
     if action != "drop":
         raise BridgeError(f"macro {action} is not supported.")
     for pattern in patterns:
-        for name in fnmatch.filter(list(stata.memory.macros), pattern.replace("_all", "*")):
-            del stata.memory.macros[name]
+        for name in list(stata.memory.macros):
+            if pattern == "_all" or fnmatch.fnmatchcase(name, pattern):
+                del stata.memory.macros[name]
 
 
 def exit_(stata: Interpreter, text: str) -> None:

@@ -105,7 +105,7 @@ def _glm(shape: Shape) -> Likelihood:
     family, text = spelling.lower(), options.text("link") or USUAL_LINKS[spelling]
     word, dispersion = scan.first_word(text)
     is_canonical = scan.spelt(word, ["NBinomial"]) and dispersion
-    link = links.negative_binomial_link(float(dispersion)) if is_canonical else link_named(text)
+    link = links.negative_binomial_link(dispersion) if is_canonical else link_named(text)
     if family in ("binomial", "bernoulli"):
         found = _binomial(link)
     elif family in _ON_LOG_SCALE:

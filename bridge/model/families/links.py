@@ -95,7 +95,11 @@ def _odds_power(exponent: float) -> Link:
     )
 
 
-def negative_binomial_link(dispersion: float) -> Link:
+def negative_binomial_link(text: str) -> Link:
+    numbers = decimal_list(text, "link(nbinomial)", 1e-300, 1e300)
+    if len(numbers) != 1:
+        raise BridgeError(f"link(nbinomial {text}) takes one number.")
+    dispersion = numbers[0]
     return _plain(
         lambda mean: -log1p(1 / (dispersion * mean)), lambda x: 1 / (dispersion * expm1(-x))
     )

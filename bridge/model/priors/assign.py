@@ -135,11 +135,11 @@ def priors_of(
     is_generic = spelling in GENERIC_PRIORS
     distribution, arguments = (FLAT, []) if is_generic else _univariate(written, scope)
     suffix = f" truncate({','.join(own.text for own in statement.limits)})" * bool(statement.limits)
-    if statement.limits:
-        limits = [scope.translate(own.tree) for own in statement.limits]
-        distribution, arguments = truncated(distribution, arguments, limits, is_generic)
-    if any(argument.axis for argument in arguments):
+    limits = [scope.translate(own.tree) for own in statement.limits]
+    if any(argument.axis for argument in (*arguments, *limits)):
         raise BridgeError(f"{context} an argument is a variable. Put parameters in braces.")
+    if limits:
+        distribution, arguments = truncated(distribution, arguments, limits, is_generic)
     prior = independent(written, subjects, distribution, arguments, parameters, suffix=suffix)
     if positions_read(arguments) & set(prior.positions):
         raise BridgeError(f"{context} a parameter is an argument of its own prior.")

@@ -150,7 +150,7 @@ def _zellner(is_centred: bool, request: Request) -> list[Prior]:
     variance, parameters = request.number("the variance", POSITIVE), request.parameters
     equation = subjects[0].equation
     if _repeats(request, size) > 1 or not all(
-        p.coefficient and p.equation == equation for p in subjects
+        p.coefficient and not p.among and p.equation == equation for p in subjects
     ):
         raise request.fail(f"the parameters must be {size} coefficients of one equation")
     matrix, weight = parameters.forms[equation].matrix, request.declared.sample.weight
