@@ -1,6 +1,7 @@
 """Stata's options: `name` or `name(argument)`, abbreviated or not, in any order."""
 
 import math
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -123,7 +124,7 @@ def file_name(text: str) -> Path:
     name = scan.unquote(text)
     if not name or "\0" in name:
         raise BridgeError("A file name is needed.")
-    return Path(name).expanduser() if name.startswith("~/") else Path(name)
+    return Path(name).expanduser() if name.startswith(("~/", f"~{os.sep}")) else Path(name)
 
 
 def decimal_list(text: str | None, owner: str, least: float, most: float) -> list[float]:

@@ -40,7 +40,10 @@ class OwnSession:
 
     def __init__(self, home: str = "") -> None:
         program, service = rscript(home), shipped_folder("r_pkg") / "R" / "evaluator.R"
-        self._scratch = tempfile.TemporaryDirectory(prefix="mcmcbridge-")
+        # On Windows, R is a child of Rscript that may outlive it, and keep a file open.
+        self._scratch = tempfile.TemporaryDirectory(
+            prefix="mcmcbridge-", ignore_cleanup_errors=True
+        )
         self.folder = Path(self._scratch.name)
         if find_spec("rpy2"):
             command = [sys.executable, "-P", str(_STARTER)]
@@ -55,6 +58,7 @@ class OwnSession:
             stdin=subprocess.PIPE,
             stdout=2,
             env=os.environ | ({"R_HOME": home} if home else {}),
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             start_new_session=os.name == "posix",
         )
 
