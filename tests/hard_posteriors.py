@@ -324,7 +324,7 @@ def _as_a_function(name):
     return lambda theta: kernel(np.asarray(theta))[0], model.names
 
 
-def fit_by_callback(name, seed):
+def fit_by_callback(name, seed, **more):
     function, names = _as_a_function(name)
     priors = re.findall(r"prior\((.*?)\)(?= prior|$)", HARD[name].options)
     priors = [text.replace("{y:}", f"{{{' '.join(names)}}}").replace(":", "_") for text in priors]
@@ -332,7 +332,7 @@ def fit_by_callback(name, seed):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", bridge.ConvergenceWarning)
         found = bridge.bayesmh(
-            llevaluator=function, parameters=plain, prior=priors, callback=True, rseed=seed
+            llevaluator=function, parameters=plain, prior=priors, callback=True, rseed=seed, **more
         )
     found.names = names
     return found.result, found

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hard_posteriors import HARD, outcome
+from hard_posteriors import HARD, fit_by_callback, outcome
 from helpers import ONE_ZERO, fit
 from samplers import assert_same_draws, chains_after
 from scipy import integrate, special, stats
@@ -23,6 +23,11 @@ def test_quantiles_are_right_or_the_fit_says_it_has_not_converged(name):
 )
 def test_so_they_are_by_callback(name):
     assert outcome(name, 1, True)[1] == ("right" if HARD[name].cdfs else "warned")
+
+
+def test_a_callback_that_cannot_follow_a_neck_says_so():
+    result, _ = fit_by_callback("schools, centred", 1, method="mixture", mcmcsize=500)
+    assert "neck of a funnel" in " ".join(result.notes)
 
 
 def test_a_fit_on_a_straightened_scale_is_extended_exactly():

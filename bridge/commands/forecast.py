@@ -27,6 +27,7 @@ from bridge.sampling.streams import Purpose, stream
 from bridge.syntax import scan
 from bridge.syntax.model import Formula, Qualifiers
 from bridge.syntax.options import Options
+from bridge.syntax.simulation import LARGEST_SEED
 
 OPTIONS = ["rseed", "SIMulate", "expected", "OUTcome", "CATegory"]
 
@@ -118,7 +119,7 @@ class Forecast:
         self.rows: Ints = sample.scope.rows
         self.weights: Floats = sample.weight.value if sample.weight else np.ones(len(self.rows))
         self._stream = recipe["parts"].index(parts[0]) * 2 if parts else 0
-        seed = options.integer("rseed", 0, 2**63 - 1)
+        seed = options.integer("rseed", 0, LARGEST_SEED)
         self.seed = state.next_seed() if seed is None else seed
         self._new_groups = 0
         if recipe["effects"]:

@@ -106,7 +106,8 @@ def fvset(state: State, text: str) -> Result:
             "Write fvset base {first|last|frequent|none|#} varlist, or fvset clear varlist."
         )
     data = state.dataset()
-    terms = Variables(data).expand(parse_varlist(" ".join(words).replace("_all", "*")))
+    named = " ".join("*" if word == "_all" else word for word in words)
+    terms = Variables(data).expand(parse_varlist(named))
     changed = {
         atom.name: replace(data.columns[atom.name], base=base) for term in terms for atom in term
     }

@@ -145,7 +145,8 @@ class Quantities:
                 matches = latent
             elif series := re.fullmatch(r"(_ysim|_mu|_resid)(\d*)(?:\[(.*)\])?", word):
                 rows = number_list(series[3]) if series[3] else ["*"]
-                own = [fnmatch.filter(layout, f"{series[1]}{series[2] or 1}_{x}") for x in rows]
+                patterns = (fnmatch.translate(f"{series[1]}{series[2] or 1}_{x}") for x in rows)
+                own = [list(filter(re.compile(x).match, layout)) for x in patterns]
                 matches = [name for names in own for name in names] * all(own)
             elif word == "_all" or not reference.members:
                 hidden = self._unasked if not equation.endswith("]") else ()

@@ -80,11 +80,16 @@ def _conditioned(methods: Methods, blocks: list[ParameterBlock]) -> Attempt | No
     if (how := conditioning_for(methods.target, witness.run.draws[0])) is None:
         return None
     move_back = methods.condition(how)
-    is_sound = methods.target.has_gradient and np.isfinite(methods.survey.first.height)
-    if is_sound and not methods.survey.unbounded_parameters:
-        attempt = _best(_ladder(methods, blocks), methods.least_efficiency)
-        if not attempt.problems:
-            return attempt
+    try:
+        is_sound = methods.target.has_gradient and np.isfinite(methods.survey.first.height)
+        if is_sound and not methods.survey.unbounded_parameters:
+            attempt = _best(_ladder(methods, blocks), methods.least_efficiency)
+            if not attempt.problems:
+                return attempt
+    except KeyboardInterrupt:
+        if not (methods.attempts or (methods.under_way and methods.under_way.runner.kept)):
+            move_back()
+        raise
     move_back()
     return None
 

@@ -183,6 +183,8 @@ class Methods:
         faults = self._local_faults(run) if sampler.is_local else []
         if course.method != "conjugate" and self.survey.has_too_many_modes:
             faults = verdict.too_many_modes(self.survey.modes)
+        elif course.method != "conjugate" and self.watched is None:
+            faults += verdict.unreached_neck(self.target, self.survey.modes[0], run.log_posterior)
         return Attempt(
             course,
             run,

@@ -7,13 +7,14 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.chains.diagnostics import Diagnostics
 from bridge.errors import listed
+from bridge.model.target import Target
 from bridge.sampling.optimise import Mode, mass_shares
 from bridge.sampling.proposal import Proposal, Site
 
 FEWEST_EFFECTIVE_DRAWS = 100
 _LARGEST_RHAT = 1.05
 _MEAN_IN_DOUBT = 0.7
-_MASS_THAT_MATTERS = 0.005
+_MASS_THAT_MATTERS, _FAR_ABOVE = 0.005, 20.0
 
 
 def _names(names: list[str], chosen: np.typing.NDArray[np.bool_]) -> str:
@@ -53,6 +54,18 @@ def unvisited_modes(points: Floats, modes: list[Mode]) -> list[str]:
     return [
         f"the posterior has {len(modes)} separate modes, and the chains seldom move between them"
     ]
+
+
+def unreached_neck(target: Target, highest: Mode, log_posterior: Floats) -> list[str]:
+    """Where climbs end at no summit, and far above every draw, nothing parts the two."""
+    if highest.converged:
+        return []
+    height = np.sum(target.densities(highest.point[None])[:2])
+    fault = (
+        "the density rises without end, as in the neck of a funnel, and the chains do not follow "
+        "it. Write hierarchical effects with prior(), or in units of their standard deviation"
+    )
+    return [fault] * bool(height > log_posterior.max() + _FAR_ABOVE)
 
 
 def too_many_modes(modes: list[Mode]) -> list[str]:

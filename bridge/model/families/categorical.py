@@ -90,7 +90,7 @@ def _multinomial(shape: Shape) -> Likelihood:
     levels = list(shape.levels)
     base = shape.options.number("baseoutcome", -math.inf, math.inf)
     if base is not None and base not in levels:
-        raise BridgeError(f"The base outcome {base:g} is not in the sample.")
+        raise BridgeError(f"The base outcome {base:.17g} is not in the sample.")
     place = 0 if base is None else levels.index(base)
     others = levels[:place] + levels[place + 1 :]
 
@@ -107,7 +107,7 @@ def _multinomial(shape: Shape) -> Likelihood:
         probabilities,
         title="multinomial logistic regression",
         log_density=log_density,
-        arguments=tuple(Argument(f"odds{level:g}") for level in others),
+        arguments=tuple(Argument(f"odds{level:.17g}") for level in others),
     )
 
 
