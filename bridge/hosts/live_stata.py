@@ -51,6 +51,14 @@ def matrix_fields(name: str, table: Table) -> Iterator[tuple[str, str]]:
     yield from (("row", " ".join(map(number_for, row))) for row in table.values.tolist())
 
 
+def _taken(path: Path) -> Dataset:
+    """A large file's columns would otherwise be read only when used, after it has gone."""
+    data = read_dta(path)
+    data.read(data.columns)
+    path.unlink()
+    return data
+
+
 def _kept_chains(e: dict[str, str]) -> Chains:
     """Stata's e() holds only the name of the file with the draws, and their fingerprint."""
     path = Path(e["e_draws"])
@@ -121,16 +129,14 @@ class LiveStata(Host):
         wanted = set(names) if command is None else could_mean(command, names)
         wanted |= {request["time"], request["panel"]}
         condition, rows, weight = qualifiers.condition, qualifiers.rows, qualifiers.weight
-        written = [*[f"if {condition.text}" if condition else ""], *[f"in {rows}" if rows else ""]]
+        written = [f"if {condition.text}" if condition else "", f"in {rows}" if rows else ""]
         fields = [
             ("qualifiers", " ".join(written).strip()),
             ("weight", weight.text if weight else "1"),
             ("keep", " ".join(name for name in names if name in wanted)),
         ]
         self.channel.ask("export", fields)
-        data = read_dta(path := self.channel.folder / "data.dta")
-        data.read(data.columns)
-        path.unlink()
+        data = _taken(self.channel.folder / "data.dta")
         chosen, weights = (
             np.asarray(data.columns[request[k]].values, float) for k in ("touse", "weight")
         )
@@ -214,8 +220,7 @@ class _LiveProgram(StataProgram):
         for start in range(0, len(values), self.batch):
             if self._ask(batch := values[start:][: self.batch], style, keeps_rows=True)[:, 3].any():
                 raise BridgeError(f"Evaluator {self.name} fails at some of its own draws.")
-            saved = read_dta(path := self._stata.channel.folder / "rows.dta").columns.values()
-            path.unlink()
+            saved = _taken(self._stata.channel.folder / "rows.dta").columns.values()
             order, *columns = (np.asarray(column.values, float) for column in saved)
             assert len(columns) == len(batch)
             found.append(np.array(columns)[:, np.argsort(order)])
