@@ -1,6 +1,7 @@
 """A graph as a dataset and the twoway commands that draw it, so that it is Stata's own."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from bridge.arrays import Floats
@@ -44,10 +45,12 @@ def graph_commands(pages: Sequence[Page], name: str, path: Path) -> Iterator[str
     count = 0
     for number, page in enumerate(pages, 1):
         parts, holes = [], []
-        keyed = next((p for p in page.panels[::-1] if any(x.label for x in p.layers)), None)
-        for place, panel in enumerate(page.panels, 1):
+        # Stata has no empty range of rows, and a legend counts the plots that are there.
+        panels = [replace(p, layers=[own for own in p.layers if len(own.x)]) for p in page.panels]
+        keyed = next((p for p in panels[::-1] if any(x.label for x in p.layers)), None)
+        for place, panel in enumerate(panels, 1):
             ranges = []
-            for layer in filter(lambda own: len(own.x), panel.layers):
+            for layer in panel.layers:
                 columns.append([layer.x, layer.y])
                 ranges.append(range(count, count := count + len(layer.x)))
             if ranges:
