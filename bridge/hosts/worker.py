@@ -78,20 +78,32 @@ class _Watch:
         return self._silence > allowed
 
 
+def _private_input() -> int:
+    """Standard input under another descriptor, with an empty file in its place.
+
+    An evaluator or a child process could otherwise take the host's lines. And on Windows, whatever
+    touches a pipe that a thread is reading, as a starting process does, waits for that read.
+    """
+    requests = os.dup(sys.stdin.fileno())
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), sys.stdin.fileno())
+    return requests
+
+
 def serve(folder: Path | None) -> None:
     """Serve one folder, or each that a line of standard input names, until that is closed."""
     watch, folders = _Watch(by_pulse=folder is not None), queue.SimpleQueue[Path | None]()
 
-    def listen() -> None:
+    def listen(requests: int) -> None:
         # Unbuffered, since the interpreter could not shut down while a buffer's lock is held.
-        with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as lines:
+        with open(requests, "rb", buffering=0) as lines:
             for line in lines:
                 folders.put(Path(line.decode().rstrip("\r\n")))
         watch.host_has_gone.set()
         folders.put(None)
 
     if folder is None:
-        threading.Thread(target=listen, daemon=True).start()
+        threading.Thread(target=listen, args=[_private_input()], daemon=True).start()
     for own in [folder.absolute()] if folder else iter(folders.get, None):
         try:
             _serve_one(own, watch)
