@@ -98,7 +98,7 @@ def install_r(library: Path | None) -> str:
             *([library.expanduser()] if library else []),
         ]
         done = subprocess.run(
-            command, capture_output=True, text=True, errors="replace", check=False
+            command, capture_output=True, encoding="utf-8", errors="replace", check=False
         )
     if done.returncode:
         raise BridgeError(f"R could not install the package:\n{done.stderr.strip()}")

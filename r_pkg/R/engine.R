@@ -44,7 +44,8 @@ engine_path <- function() {
 }
 
 default_python <- function() {
-  found <- Sys.which(c("python3", "python"))
+  # On Windows, python3 is usually a stub that opens the Microsoft Store.
+  found <- Sys.which(if (on_windows()) c("python", "python3") else c("python3", "python"))
   unname(c(found[nzchar(found)], "python3")[1])
 }
 
