@@ -1,4 +1,4 @@
-"""The names of parameters: their equations, the arrays that they make up, and other spellings."""
+"""The names of parameters: the arrays that they make up, and other spellings."""
 
 import itertools
 import math

@@ -59,13 +59,13 @@ def number(word: str, mark: str) -> float | None:
     return -size if around[1] or around[2] == "-" else size
 
 
-def decimal_marks(cells: Iterable[str]) -> set[str]:
-    """Those that some number leaves in no doubt, as 1,5 does and 1,234 does not."""
+def decimal_mark(cells: Iterable[str]) -> str:
+    """The one that numbers leave in no doubt, as 1,5 does and 1,234 does not; or else empty."""
     found = set()
     for word in {cell.strip() for cell in cells if "." in cell or "," in cell}:
         fitting = [mark for mark in ".," if number(word, mark) is not None]
         found |= set(fitting if len(fitting) == 1 else [])
-    return found
+    return found.pop() if len(found) == 1 else ""
 
 
 def _tidied(word: str) -> str:

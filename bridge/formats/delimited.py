@@ -51,8 +51,7 @@ class Delimited:
             self._first = [row for row in rows[place + 1 :] if any(map(str.strip, row))]
             self._scan(itertools.chain(lines[reader.line_num :], file), reader.line_num)
         some = itertools.islice(itertools.chain(*self._first), _SAMPLE_CELLS)
-        marks = cells.decimal_marks(some)
-        self._mark = marks.pop() if len(marks) == 1 else ""
+        self._mark = cells.decimal_mark(some)
 
     def _reader(self, lines: Any) -> Any:
         return csv.reader(lines, delimiter=self._separator, skipinitialspace=True)

@@ -114,8 +114,7 @@ def read_xlsx(path: Path, part: str = "") -> Dataset:
     notes = tables.notes_below(_as_text(body[-tables.MOST_NOTES :]), sample[place + 1 :], path)
     body = body[: len(body) - notes]
     typed = (x for row in body[: tables.SAMPLE_ROWS] for x in row if isinstance(x, str))
-    marks = cells.decimal_marks(typed)
-    mark = marks.pop() if len(marks) == 1 else ""
+    mark = cells.decimal_mark(typed)
 
     def read(places: list[int]) -> list[Column]:
         return [_column([row[place] for row in body], mark) for place in places]

@@ -1,7 +1,7 @@
 """A model as R has laid it out, as a dataset and the words of a command."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,7 +90,7 @@ class Spellings:
         return re.sub(r"\{([^{}]*)\}", respelt, text)
 
 
-def unused(name: str, taken: Any) -> str:
+def unused(name: str, taken: Container[str]) -> str:
     name = name[:30]
     while name in taken or name in _RESERVED:
         name += "_"

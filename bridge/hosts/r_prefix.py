@@ -42,18 +42,18 @@ def _command(family: str, link: str | None, trials: str | None) -> tuple[str, di
     return "glm", {"family": f"{_FAMILIES[family]} {trials or ''}".strip(), "link": link}
 
 
-def _multilevel(name: str, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+def _multilevel(name: str) -> str:
     found = {"regress": "mixed", "logistic": "melogit"}.get(name, f"me{name}")
     if found not in ESTIMATORS and not estimator_named(name).grouping:
         raise BridgeError(f'Random effects are not supported with family = "{name}".')
-    return (found if found in ESTIMATORS else name), options
+    return found if found in ESTIMATORS else name
 
 
 def prefixed_command(layout: Layout, family: list[str], options: dict[str, Any]) -> str:
     """What follows the colon. The command's own options are taken out of `options`."""
     name, own = _command(family[0], family[1] if family[1:] else None, layout.trials)
     if layout.levels:
-        name, own = _multilevel(name, own)
+        name = _multilevel(name)
     estimator, (main, *others) = estimator_named(name), layout.equations
     own |= {key: options.pop(key) for key in list(options) if scan.spelt(key, estimator.options)}
     own |= layout.suboptions

@@ -18,5 +18,5 @@ def general(value: float, width: int = 9) -> str:
     return f"{value:.{max(1, width - 7)}e}"
 
 
-def significant(value: float, digits: int = 4) -> str:
-    return f"{value:.{digits}g}".removeprefix("0") or "0" if math.isfinite(value) else "."
+def significant(value: float) -> str:
+    return f"{value:.4g}".removeprefix("0") or "0" if math.isfinite(value) else "."

@@ -51,7 +51,8 @@ def variable_names(layout: list[str]) -> list[str]:
     for name, equation in zip(layout, equations, strict=True):
         seen[equation] += 1
         usual = f"eq{number[equation]}_p{seen[equation]}"
-        names.append(name if re.fullmatch(_PREDICTED, name) and len(name) <= 32 else usual)
+        is_predicted = re.fullmatch(_PREDICTED, name) and len(name) <= _LONGEST_NAME
+        names.append(name if is_predicted else usual)
     return names
 
 
