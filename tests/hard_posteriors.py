@@ -115,7 +115,8 @@ def two_modes(distance, share, sd):
         return (1 - share) * stats.norm.cdf(x) + share * stats.norm.cdf(x, distance, sd)
 
     density = f"max({first},{second}) + ln(1+exp(-abs({first}-({second}))))"
-    return Hard(f"likelihood(llf({density})) prior({{a b}}, flat)", {"a": cdf}, is_hidden=sd < 0.5)
+    is_hidden = distance >= 20 and sd < 1
+    return Hard(f"likelihood(llf({density})) prior({{a b}}, flat)", {"a": cdf}, is_hidden=is_hidden)
 
 
 def skewed(count, shape):

@@ -282,3 +282,8 @@ def test_degrees_of_freedom_need_a_proper_prior(prior):
         data, f"y, likelihood(t(1,{{df}})) prior({{y:}}, flat) prior({{df}}, {prior}) mcmcsize(100)"
     )
     assert "The data do not bound {df}" in result.notes[0]
+
+
+@pytest.mark.parametrize(("name", "seed"), [("thin ridge", 6), ("deep funnel written out", 5)])
+def test_a_mixture_that_fits_badly_gets_no_second_chance_to_pass(name, seed):
+    assert outcome(name, seed, True)[1] == "warned"

@@ -35,7 +35,9 @@ from bridge.sampling.survey import Survey
 from bridge.syntax.simulation import Simulation
 
 _LARGEST_DIRECT_WEIGHT, _LARGEST_MIXTURE_WEIGHT = 10, 100
-_MASS_OUT_OF_REACH, _NEAR_MISS = 0.002, 0.01
+_MASS_OUT_OF_REACH = 0.002
+_NEAR_MISS = 0.15
+"""The weight efficiency that earns a second mixture. After a worse fit, one passes only by luck."""
 _MOST_CELLS = 2_000_000
 
 
