@@ -63,7 +63,7 @@ def steps(shape: str) -> dict[str, Step]:
         ),
         "bayesfactor anova": (
             "bayesfactor anova y b, random(g)",
-            'bayesfactor("anova", y ~ b, d, random = "g")',
+            'bayesfactor("anova", y ~ factor(b), d, random = "g")',
         ),
         "bayesbart": (
             f"bayesbart y {some} in 1/500, treatment(b) rseed(1)",
