@@ -5,10 +5,12 @@ import pickle
 import numpy as np
 import pytest
 from helpers import assert_gradient_matches, assert_kernels_match
+from scipy import stats
 
 from bridge.graph import nodes, ops, structure
 from bridge.graph.evaluate import evaluate, operation_count
 from bridge.graph.llvm.kernels import BatchKernel
+from bridge.graph.llvm.normals import standard_normal
 from bridge.graph.nodes import Axis, Graph
 from bridge.graph.sums import sum_rows
 from bridge.sampling.remote import dumps
@@ -137,6 +139,35 @@ def test_a_point_does_not_depend_on_its_batch():
     kernel = BatchKernel(Graph(point, (sum_rows(ops.softplus(eta) + ops.log_ndtr(eta), rows),)))
     points = np.random.default_rng(2).standard_cauchy((100, 3))
     assert (kernel(points)[0] == [kernel(p[None])[0, 0] for p in points]).all()
+
+
+@pytest.mark.parametrize("logarithm", [ops.softplus, ops.log_ndtr, lambda x: ops.log1p(x * x)])
+@pytest.mark.parametrize("form", ["scalar", "weights", "both"])
+def test_a_logarithm_with_a_factor_of_few_values_is_summed_by_runs(logarithm, form):
+    rng = np.random.default_rng(1)
+    rows, point, eta = regression(np.array([rng.normal(size=700), np.ones(700)]))
+    counts = nodes.data(rng.choice([1, 2, 3, 40, 5e6], 700, p=[0.5, 0.3, 0.1, 0.09, 0.01]), rows)
+    scale = ops.exp(-structure.element(point, 1))
+    value = {"scalar": scale, "weights": counts, "both": counts + scale}[form] * logarithm(eta)
+    summed = sum_rows(value, rows)
+    assert summed.detail == structure.RUNS
+    # With a constant of -30 the factor is 1e13 and the softplus 1e-13, which no product can hold.
+    constants = [-30, -8, -6.9, 0, 2, 50, 800, -800, np.nan]
+    points = np.array([[slope, constant] for constant in constants for slope in (0.3, 9)])
+    plain = evaluate(Graph(point, (structure.total(value, rows),)), points)[0]
+    np.testing.assert_allclose(evaluate(graph := Graph(point, (summed,)), points)[0], plain, 1e-13)
+    assert_kernels_match(graph, points, 1e-11, 1e-9)
+    kernel = BatchKernel(graph)
+    np.testing.assert_array_equal(kernel(points)[0], [kernel(p[None])[0, 0] for p in points])
+
+
+def test_the_kernels_normal_numbers_are_box_and_mullers():
+    found = standard_normal(np.random.default_rng(1), 1001, 333).ravel()
+    u, v = np.random.default_rng(1).random((len(found) // 32 + 1, 2, 16)).swapaxes(0, 1)
+    pairs = np.sqrt(-2 * np.log(1 - u)) * np.exp(2j * np.pi * (v - 0.5))
+    expected = np.stack([pairs.real, pairs.imag], axis=1).ravel()[: len(found)]
+    np.testing.assert_allclose(found, expected, 0, 2e-14)
+    assert stats.kstest(found, "norm").pvalue > 0.001
 
 
 def test_a_deep_graph_survives_pickling():

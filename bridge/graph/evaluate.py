@@ -26,11 +26,13 @@ def evaluate(graph: Graph, points: Floats) -> list[Floats]:
     last_use = {child: node for node in order for child in node.inputs}
     for output in graph.outputs:
         last_use.pop(output, None)
-    results: list[Floats] = [
-        np.empty((len(points), node.axis.size) if node.axis else len(points))
-        for node in graph.outputs
-    ]
     step = max(1, _CELLS_AT_ONCE // widest)
+    results: list[Floats] = [
+        np.empty((len(points), x.axis.size), order="F" if step > x.axis.size else "C")
+        if x.axis
+        else np.empty(len(points))
+        for x in graph.outputs
+    ]
     with np.errstate(all="ignore"):
         for start in range(0, len(points), step):
             batch = points[start : start + step].T
@@ -76,6 +78,8 @@ def _value(node: Node, inputs: list[Any], batch: Floats) -> Any:
     if node.op == "assemble":
         for position, scalar in zip(node.detail, inputs, strict=True):
             vector[position] = scalar
+    elif np.bincount(inputs[1]).max(initial=0) <= 1:
+        vector[inputs[1]] = inputs[0]
     else:
         np.add.at(vector, inputs[1], inputs[0])
     return vector

@@ -17,6 +17,7 @@ LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 LARGEST = 2.0**1023
 """Where Stata's numbers end and its missing values begin."""
 Builder = Callable[..., Node]
+_MOST_WITHOUT_SCIPY = 20_000
 
 
 def register(op: Op) -> Builder:
@@ -62,9 +63,9 @@ def _from_scipy(name: str, arity: int, partials: Callable[..., list[Node | None]
 
 
 def _lgamma(x: Any) -> Any:
-    # Nearly every model has a prior with a constant like this, and should not wait for SciPy.
-    if np.ndim(x) == 0 and 0 < x < 1e300:
-        return math.lgamma(x)
+    # Nearly every model has constants like these, and should not wait for SciPy to load.
+    if np.size(x) <= _MOST_WITHOUT_SCIPY and np.all((x > 0) & (x < 1e300)):
+        return np.reshape([*map(math.lgamma, np.ravel(x).tolist())], np.shape(x))
     return np.where(x == -np.inf, np.inf, _special("gammaln")(x))
 
 
@@ -74,7 +75,7 @@ def _softplus(x: Any) -> Any:
 
 
 def _expit(x: Any) -> Any:
-    return np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x)))
+    return 1 / (1 + np.exp(-x))
 
 
 def _inverse_mills(x: Any) -> Any:

@@ -6,6 +6,8 @@ import numpy as np
 
 from bridge.graph.nodes import Axis, Node, Operand, as_node, compound, data, index
 
+RUNS, MODEST = "runs", 1000.0
+
 
 def broadcast(value: Operand, axis: Axis) -> Node:
     """Repeat a scalar along an axis."""
@@ -24,6 +26,16 @@ def total(value: Node, axis: Axis, *, absolute: bool = False) -> Node:
     if value.is_known:
         return data(value.value.sum())
     return compound("total", [value], None, absolute)
+
+
+def total_by_runs(factor: Node, logarithm: Node) -> Node:
+    """The sum of their product, where the factor is mostly what it was in the row before.
+
+    The logarithm is an op with `log_parts`, and may be off by 1e-16 a row where the factor is at
+    most `MODEST`.
+    """
+    product = compound("multiply", [factor, logarithm], logarithm.axis)
+    return compound("total", [product], None, RUNS)
 
 
 def element(vector: Node, position: int) -> Node:

@@ -2,7 +2,8 @@
 
 The sum is split into terms. A term that is linear in the coefficients, or the square of one that
 is, reduces to sufficient statistics; a branch on data is evaluated on its own rows only; and a
-term that reads few distinct rows is evaluated once for each.
+term that reads few distinct rows is evaluated once for each. Rows that give a logarithm the same
+factor are put together, so that a kernel takes one logarithm for many.
 """
 
 import operator
@@ -19,7 +20,7 @@ from bridge.graph.nodes import OPS, Axis, Node, columns_of, constant, data
 
 _ROWS_AT_ONCE = 2048
 _FEWEST_ROWS_TO_REDUCE = 16
-_ROWS_PER_PATTERN = 3
+_ROWS_PER_PATTERN, _ROWS_PER_RUN, _FEWEST_ROWS_FOR_RUNS = 3, 16, 500
 _MOST_TERMS = 2000
 
 
@@ -34,8 +35,12 @@ class _Term(NamedTuple):
 def sum_rows(value: Node, rows: Axis, weight: Node | None = None) -> Node:
     """The weighted sum of an expression over the rows."""
     weight = weight or constant(1)
-    parts = [_sum_term(term, rows) for term in _terms(value, weight)]
-    return reduce(operator.add, parts)
+    terms = list(_terms(value, weight))
+    if (order := _order_for_runs(terms, rows)) is not None:
+        axis = Axis(rows.name, rows.size)
+        both = (restrict(own, rows, order, axis) for own in (value, weight))
+        terms, rows = list(_terms(*both)), axis
+    return reduce(operator.add, (_sum_term(term, rows) for term in terms))
 
 
 def triangular_factor(columns: Sequence[Floats], root_weight: Floats | None = None) -> Floats:
@@ -69,6 +74,8 @@ def _terms(value: Node, weight: Node) -> Iterator[_Term]:
 
 def _pieces(scalar: Node, weight: Node, node: Node) -> list[tuple[Node, Node, Node]]:
     """One step of multiplying out."""
+    if node.op == "chain" and node.inputs[0].is_known and _affine_terms(node.inputs[1]):
+        node = node.inputs[0] * node.inputs[1]
     if node.op not in ("add", "subtract", "negate", "multiply", "divide"):
         return []
     first, last = node.inputs[0], node.inputs[-1]
@@ -128,8 +135,43 @@ def _sum_term(term: _Term, rows: Axis) -> Node:
             axis = Axis("patterns", len(first_rows))
             counts = data(np.bincount(pattern_of_row, _column(weight, rows)), axis)
             return scalar * structure.total(counts * restrict(rest, rows, first_rows, axis), axis)
-    modest = scalar.is_known and bool(abs(scalar.value) <= 1000)
-    return scalar * structure.total(weight * rest, rows, absolute=modest)
+    if runs := _runs(_Term(scalar, weight, rest), rows):
+        factor, logarithm, pattern = runs
+        if (np.diff(pattern) >= 0).all():
+            return structure.total_by_runs(factor, logarithm)
+    return scalar * structure.total(weight * rest, rows, absolute=_is_modest(scalar))
+
+
+def _is_modest(scalar: Node) -> bool:
+    return scalar.is_known and bool(abs(scalar.value) <= structure.MODEST)
+
+
+def _runs(term: _Term, rows: Axis) -> tuple[Node, Node, Ints] | None:
+    """A term as a factor of few values times a logarithm, and which value each row has."""
+    scalar, weight, rest = term
+    if rest is None or rows.size < _FEWEST_ROWS_FOR_RUNS:
+        return None
+    ways = [(constant(1), rest)]
+    if rest.op == "multiply":
+        ways = [(rest.inputs[0], rest.inputs[1]), (rest.inputs[1], rest.inputs[0])]
+    for other, logarithm in ways:
+        if logarithm.op in OPS and OPS[logarithm.op].log_parts:
+            factor = scalar * weight * other
+            if factor.axis is None:
+                return None if factor.is_known else (factor, logarithm, np.zeros(1, np.int64))
+            patterns = _distinct_rows(factor, rows)
+            if patterns and len(patterns[0]) * _ROWS_PER_RUN <= rows.size:
+                return factor, logarithm, patterns[1]
+    return None
+
+
+def _order_for_runs(terms: list[_Term], rows: Axis) -> Ints | None:
+    """All terms are put in one order, so that they still share their work."""
+    for term in terms:
+        # Where some rows weigh nothing, the others are summed apart.
+        if term.weight.value.all() and (runs := _runs(term, rows)) and runs[2].any():
+            return np.argsort(runs[2], kind="stable")
+    return None
 
 
 def _is_never_missing(value: Node) -> bool:

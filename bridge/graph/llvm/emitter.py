@@ -120,6 +120,8 @@ class Function:
         step: int = 1,
     ) -> list[Vector]:
         """Run body(i, *carried) for i in range(0, stop, step), at least once."""
+        if isinstance(stop, int) and stop <= step:
+            return list(body("0", *carried) or ())
         before, head = self._block, self._label()
         self._jump(head)
         counter = f"%v{next(self._numbers)}"

@@ -90,7 +90,7 @@ class Kernel:
         address: int = own.address
         return address
 
-    def _run(self, points: Floats, out: Floats, count: int) -> None:
+    def run(self, points: Floats, out: Floats, count: int) -> None:
         points = np.ascontiguousarray(points, dtype=np.float64)
         work = self.work_address()
         self._function(self.arrays_address, work, points.ctypes.data, out.ctypes.data, count)
@@ -101,9 +101,10 @@ class BatchKernel(Kernel):
 
     def __init__(self, graph: Graph, processor: Processor | None = None) -> None:
         processor = processor or host_processor()
-        # Four registers to a vector give the processor independent work to overlap.
-        self.width = 4 * processor.lanes
         self._vector = graph.outputs[0].axis
+        # Four registers give the processor independent work to overlap, and take longer to
+        # compile. A vector's positions are independent already.
+        self.width = processor.lanes * (1 if self._vector else 4)
         self._output_count = self._vector.size if self._vector else len(graph.outputs)
         super().__init__(lower_batch(graph, self.width), processor)
 
@@ -111,7 +112,7 @@ class BatchKernel(Kernel):
         """Returns [output, point], or for a vector [point, position]."""
         out = np.empty((-(-len(points) // self.width), self._output_count, self.width))
         if len(points):
-            self._run(points, out, len(points))
+            self.run(points, out, len(points))
         if self._vector:
             return out.reshape(-1, self._output_count)[: len(points)]
         return out.transpose(1, 0, 2).reshape(self._output_count, -1)[:, : len(points)]
@@ -127,11 +128,12 @@ class PointKernel(Kernel):
 
     def __call__(self, point: Floats) -> Floats:
         out = np.empty(self._output_size)
-        self._run(point, out, 1)
+        self.run(point, out, 1)
         return out
 
     def bound(self, point: Floats) -> tuple[Callable[[], None], Floats]:
         """For tight loops in one thread: a call that evaluates `point`, and where it writes."""
+        assert point.flags.c_contiguous
         out = np.empty(self._output_size)
         arrays = [array.ctypes.data_as(ctypes.c_void_p) for array in (point, out)]
         return partial(self._function, self.arrays_address, self.work_address(), *arrays, 1), out

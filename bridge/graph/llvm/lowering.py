@@ -6,15 +6,17 @@ those of one stage and axis share a loop, so a value and its gradient take one p
 """
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge.graph.llvm import vector_math
 from bridge.graph.llvm.emitter import Function, Module, Vector
 from bridge.graph.llvm.layouts import AcrossPoints, AcrossRows, Layout
+from bridge.graph.llvm.totals import Total, total_for
 from bridge.graph.nodes import OPS, TILE, Axis, Graph, Node, ordered, padded
 
 _REDUCTIONS = ("total", "scatter_add", "rmatvec")
@@ -32,6 +34,13 @@ class Program:
     work_cells: int
 
 
+def finished(code: Function, arrays: list[NDArray[Any]], work_cells: int) -> Program:
+    code.effect("ret void")
+    pointers = ", ".join(f"ptr noalias %{name}" for name in ("arrays", "work", "points", "out"))
+    code.define("kernel", f"void @kernel({pointers}, i64 %count)")
+    return Program(str(code.module), arrays, work_cells)
+
+
 def lower_batch(graph: Graph, width: int) -> Program:
     """Scalar outputs at `count` points, as [group of `width` points, output, lane]; or one
     vector, as [point, position].
@@ -41,22 +50,17 @@ def lower_batch(graph: Graph, width: int) -> Program:
     last = code.add("%count", -1)
 
     def one_group(first: str) -> None:
-        def one_lane(lane: str) -> None:
-            source = code.offset(
-                "%points", code.times(code.least(code.add(first, lane), last), size)
-            )
-            lowering.copy(source, code.offset(lowering.buffer(graph.point), lane), size, width)
+        def source(lane: str) -> str:
+            return code.offset("%points", code.times(code.least(code.add(first, lane), last), size))
 
-        code.loop(width, one_lane)
+        lowering.transpose(graph.point, source, is_read=True)
         lowering.run()
         if (vector := graph.outputs[0]).axis:
 
-            def one_point(lane: str) -> None:
-                out = code.offset("%out", code.times(code.add(first, lane), _size(vector)))
-                source = code.offset(lowering.buffer(vector), lane)
-                lowering.copy(source, out, _size(vector), source_stride=width)
+            def target(lane: str) -> str:
+                return code.offset("%out", code.times(code.add(first, lane), _size(vector)))
 
-            code.loop(width, one_point)
+            lowering.transpose(vector, target, is_read=False)
             return
         out = code.offset("%out", code.times(first, len(graph.outputs)))
         for place, output in enumerate(graph.outputs):
@@ -110,10 +114,7 @@ class _Lowering:
         self._work_cells = 0
 
     def finish(self) -> Program:
-        self.code.effect("ret void")
-        pointers = ", ".join(f"ptr noalias %{name}" for name in ("arrays", "work", "points", "out"))
-        self.code.define("kernel", f"void @kernel({pointers}, i64 %count)")
-        return Program(str(self.code.module), [*map(_array, self._arrays)], self._work_cells)
+        return finished(self.code, [*map(_array, self._arrays)], self._work_cells)
 
     def buffer(self, node: Node, purpose: str = "value", rows: int = 0) -> str:
         if (node, purpose) not in self._offsets:
@@ -125,7 +126,7 @@ class _Lowering:
         return self.address(node) if node.op == "data" else self.buffer(node)
 
     def copy(
-        self, source: str, target: str, count: int, stride: int = 1, source_stride: int = 1
+        self, source: str, target: str, count: str | int, stride: int = 1, source_stride: int = 1
     ) -> None:
         code = self.code
 
@@ -134,6 +135,29 @@ class _Lowering:
             code.store_scalar(value, code.offset(target, code.times(i, stride)))
 
         code.loop(count, one_cell)
+
+    def transpose(self, vector: Node, of_lane: Callable[[str], str], is_read: bool) -> None:
+        """Between a buffer and a row for each lane, in tiles that stay in the first cache."""
+        code, width, size = self.code, self.layout.width, _size(vector)
+
+        def one_tile(first: str) -> None:
+            count, cells = self._in_tile(size, first), self.layout.cell(self.buffer(vector), first)
+
+            def one_lane(lane: str) -> None:
+                row, column = code.offset(of_lane(lane), first), code.offset(cells, lane)
+                if is_read:
+                    self.copy(row, column, count, stride=width)
+                else:
+                    self.copy(column, row, count, source_stride=width)
+
+            code.loop(width, one_lane)
+
+        code.loop(size, one_tile, step=TILE)
+
+    def _in_tile(self, size: int, first: str) -> str | int:
+        if size <= TILE or size % TILE == 0:
+            return min(size, TILE)
+        return self.code.least(TILE, self.code.pure(f"sub i64 {size}, {first}"))
 
     def run(self) -> None:
         """Write every loop, stage by stage."""
@@ -211,51 +235,52 @@ class _Lowering:
                 rows = _size(sink) * layout.rows_per_step
                 self._clear(self.buffer(sink, "partial sums", rows), rows)
         body = ordered(values, lambda node: node not in self.ready and node.op in OPS)
-        zero, one = code.literal(0.0), code.literal(1.0)
-        by_product = [sink for sink in totals if self._sums_by_product(sink, axis)]
+        ways = [total_for(sink, layout) for sink in totals]
+        starts = [[*map(code.literal, way.start)] for way in ways]
+
+        def by_total(carried: Sequence[Vector]) -> list[list[Vector]]:
+            each = iter(carried)
+            return [[next(each) for _ in start] for start in starts]
 
         def one_tile(first: str, *sums: Vector) -> list[Vector]:
-            rows = code.least(TILE, code.pure(f"sub i64 {axis.size}, {first}"))
+            rows = self._in_tile(axis.size, first)
             for node in body:
                 if node.op == "matvec" and node not in self.ready:
                     self._matvec_tile(node, first, rows)
 
             def one_step(within: str, *carried: Vector) -> list[Vector]:
-                running = dict(zip(totals, carried, strict=False))
-                products = dict(zip(by_product, carried[len(totals) :], strict=True))
+                running = dict(zip(totals, zip(ways, by_total(carried), strict=True), strict=True))
                 code.inline_math = axis.size >= _FEWEST_ROWS_TO_INLINE
                 step = _Step(self, axis, code.add(first, within), within)
+                following: list[Vector] = []
                 for sink in sinks:
-                    step.feed(sink, running, products)
+                    if sink in running:
+                        following += step.add_to(*running[sink])
+                    else:
+                        step.feed(sink)
                 code.inline_math = False
-                return [*running.values(), *products.values()]
+                return following
 
-            start = [zero] * len(totals) + [one] * len(by_product)
-            ends = code.loop(rows, one_step, start, layout.rows_per_step)
-            tile_sums = dict(zip(totals, ends, strict=False))
-            for sink, product in zip(by_product, ends[len(totals) :], strict=True):
-                tile_sums[sink] += vector_math.log_of_normal_number(product)
+            start = [value for own in starts for value in own]
+            ends = by_total(code.loop(rows, one_step, start, layout.rows_per_step))
+            tile_sums = [way.end(*own) for way, own in zip(ways, ends, strict=True)]
             for sink in sinks:
                 if sink.op == "rmatvec":
                     self._rmatvec_tile(sink, first)
-            return [a + b for a, b in zip(sums, tile_sums.values(), strict=True)]
+            return [a + b for a, b in zip(sums, tile_sums, strict=True)]
 
-        sums = code.loop(axis.size, one_tile, [zero] * len(totals), TILE)
+        sums = code.loop(axis.size, one_tile, [code.literal(0.0)] * len(totals), TILE)
         self._scalars.update(zip(totals, map(layout.across_rows, sums), strict=True))
         for sink in sinks:
             if sink.op == "rmatvec":
                 self._finish_rmatvec(sink)
         self.ready.update(sinks)
 
-    def _sums_by_product(self, total: Node, axis: Axis) -> bool:
-        op = OPS.get(total.inputs[0].op)
-        return bool(total.detail and op and op.log_parts and axis.size >= TILE)
-
     def _column(self, matrix: Node, column: str, first: str) -> str:
         start = self.code.add(self.code.times(column, matrix.value.shape[1]), first)
         return self.code.offset(self.address(matrix), start)
 
-    def _matvec_tile(self, node: Node, first: str, rows: str) -> None:
+    def _matvec_tile(self, node: Node, first: str, rows: str | int) -> None:
         code, layout = self.code, self.layout
         matrix, vector = node.inputs
         tile = self.buffer(node, "tile", TILE)
@@ -317,23 +342,17 @@ class _Step:
         self._lowering, self._axis, self._row, self._row_in_tile = lowering, axis, row, row_in_tile
         self._values: dict[Node, Vector] = {}
 
-    def feed(self, sink: Node, sums: dict[Node, Vector], products: dict[Node, Vector]) -> None:
+    def add_to(self, total: Total, carried: list[Vector]) -> list[Vector]:
+        within = partial(self._lowering.layout.within, self._axis.size, self._row)
+        return total.add(self._value, within, *carried)
+
+    def feed(self, sink: Node) -> None:
         lowering, layout = self._lowering, self._lowering.layout
         if sink.op not in _REDUCTIONS:
             lowering.code.store(self._value(sink), layout.cell(lowering.buffer(sink), self._row))
             return
-        source = _summed(sink)
-        if sink in products:
-            log_parts = OPS[source.op].log_parts
-            assert log_parts is not None
-            addend, factor = log_parts(*map(self._value, source.inputs))
-            products[sink] *= layout.within(self._axis.size, self._row, factor, 1.0)
-        else:
-            addend = self._value(source)
-        addend = layout.within(self._axis.size, self._row, addend, 0.0)
-        if sink.op == "total":
-            sums[sink] += addend
-        elif sink.op == "rmatvec":
+        addend = layout.within(self._axis.size, self._row, self._value(_summed(sink)), 0.0)
+        if sink.op == "rmatvec":
             tile = lowering.buffer(sink, "tile", TILE)
             lowering.code.store(addend, layout.cell(tile, self._row_in_tile))
         else:

@@ -36,7 +36,7 @@ _BERNOULLI = (1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132, -691 / 32760, 1 / 12
 _ASYMPTOTIC_FROM = 8
 
 
-def _polynomial(x: Vector, coefficients: Sequence[float]) -> Vector:
+def polynomial(x: Vector, coefficients: Sequence[float]) -> Vector:
     """Horner's rule on the even and the odd terms apart, which halves the chain of latencies."""
     square = x * x
     halves = []
@@ -65,7 +65,7 @@ def _reduce(x: Vector) -> tuple[Vector, Vector, Vector]:
     rounded = x.times_plus(1 / _LN2, _ROUNDER)
     k = rounded - _ROUNDER
     r = k.times_plus(-_LN2_LOW, k.times_plus(-_LN2_HIGH, x))
-    return rounded, r, _polynomial(r, EXPM1_RATIO)
+    return rounded, r, polynomial(r, EXPM1_RATIO)
 
 
 @subroutine
@@ -90,7 +90,7 @@ def exp(x: Vector) -> Vector:
 
 @subroutine
 def expm1(x: Vector) -> Vector:
-    return where(abs(x) < _LN2 / 2, x * _polynomial(x, EXPM1_RATIO), exp(x) - 1.0)
+    return where(abs(x) < _LN2 / 2, x * polynomial(x, EXPM1_RATIO), exp(x) - 1.0)
 
 
 def _split(x: Vector) -> tuple[Vector, Vector]:
@@ -102,7 +102,7 @@ def _split(x: Vector) -> tuple[Vector, Vector]:
 
 def _log_near_one(m: Vector) -> Vector:
     s = (m - 1.0) / (m + 1.0)
-    return s * _polynomial(s * s, ATANH_RATIO)
+    return s * polynomial(s * s, ATANH_RATIO)
 
 
 def log_parts(x: Vector) -> tuple[Vector, Vector]:
@@ -148,7 +148,7 @@ def softplus_parts(x: Vector) -> list[Vector]:
         square > COSH_REACH**2,
         lambda: (_at_least(x, 0.0), 1.0 + _decay(-abs(x))),
         x * 0.5,
-        _polynomial(square, TWO_COSH),
+        polynomial(square, TWO_COSH),
     )
 
 
@@ -160,7 +160,7 @@ def softplus(x: Vector) -> Vector:
 def _scaled_tail(a: Vector) -> Vector:
     """Phi(-a) exp(a^2 / 2) for a >= 0, after Shepherd and Laframboise (1981)."""
     u = TAIL_PIVOT / (a + TAIL_PIVOT)
-    return u * _polynomial(u.times_plus(2.0, -1.0), NORMAL_TAIL)
+    return u * polynomial(u.times_plus(2.0, -1.0), NORMAL_TAIL)
 
 
 def _bell(x: Vector) -> Vector:
@@ -175,7 +175,7 @@ def ndtr(x: Vector) -> Vector:
 def _ndtr_parts(x: Vector, far_out: Callable[[], Vector]) -> list[Vector]:
     """Near zero, Phi is one short polynomial."""
     centred = x.times_plus(x, -(NORMAL_CENTRE**2) / 2)
-    probability = x.times_plus(_polynomial(centred, NORMAL_RATIO), 0.5)
+    probability = x.times_plus(polynomial(centred, NORMAL_RATIO), 0.5)
     far = (centred > NORMAL_CENTRE**2 / 2) | (x != x)
     return x.function.where_rarely(far, lambda: (far_out(), 1.0), x.like(0.0), probability)
 
@@ -246,7 +246,7 @@ def _raised(x: Vector) -> tuple[Vector, Vector, Vector]:
 def _lgamma_of_positive(x: Vector) -> Vector:
     z, product, _ = _raised(x)
     inverse = 1.0 / z
-    series = _polynomial(inverse * inverse, [b / (2 * k + 1) for k, b in enumerate(_BERNOULLI)])
+    series = polynomial(inverse * inverse, [b / (2 * k + 1) for k, b in enumerate(_BERNOULLI)])
     stirling = (z - 0.5).times_plus(log(z) - 1.0, inverse.times_plus(series, _LOG_ROOT_2PI - 0.5))
     return stirling - log(product)
 
@@ -260,7 +260,7 @@ def lgamma(x: Vector) -> Vector:
 def _digamma_of_positive(x: Vector) -> Vector:
     z, product, slope = _raised(x)
     inverse = 1.0 / z
-    series = _polynomial(inverse * inverse, _BERNOULLI)
+    series = polynomial(inverse * inverse, _BERNOULLI)
     return log(z) - inverse * inverse.times_plus(series, 0.5) - slope / product
 
 
@@ -281,6 +281,6 @@ def atan(x: Vector) -> Vector:
     top = where(is_steep, -1.0, where(is_slanted, size - 1.0, size))
     turned = top / where(is_steep, size, where(is_slanted, size + 1.0, 1.0))
     half = turned / (turned.times_plus(turned, 1.0).intrinsic("sqrt") + 1.0)
-    angle = half * _polynomial(half * half, [2 * (-1) ** k / (2 * k + 1) for k in range(12)])
+    angle = half * polynomial(half * half, [2 * (-1) ** k / (2 * k + 1) for k in range(12)])
     angle += where(is_steep, math.pi / 2, where(is_slanted, math.pi / 4, 0.0))
     return where(x < 0.0, -angle, angle)
