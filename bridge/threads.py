@@ -17,6 +17,7 @@ from bridge import limits
 _Item = TypeVar("_Item")
 _Outcome = TypeVar("_Outcome")
 _THREAD_NAME = "mcmcbridge"
+_BYTES_WORTH_KEEPING = 30 << 20
 _counting, _restoring, _users = threading.Lock(), ExitStack(), list[None]()
 
 
@@ -64,6 +65,9 @@ def numerical_work() -> Iterator[None]:
     A threaded BLAS orders its sums by the number of threads, which would change the draws.
     Infinities and NaN are ordinary values here: they reject a point or make a result missing.
     """
+    # Once it has freed a block this large, glibc keeps the memory of smaller arrays for the next
+    # ones. To hand it back and fetch it again takes as long as NumPy's arithmetic does.
+    np.empty(_BYTES_WORTH_KEEPING, np.uint8)
     with _one_blas_thread(), np.errstate(all="ignore"):
         yield
 

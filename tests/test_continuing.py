@@ -122,7 +122,7 @@ def test_a_damaged_state_is_refused(frame):
 def test_a_guard_that_fires_only_later_starts_the_run_again(frame, monkeypatch):
     from bridge.sampling.weights import Tally
 
-    monkeypatch.setattr(Tally, "complaint", lambda own, *_, **k: "it is so" * (own.count == 2600))
+    monkeypatch.setattr(Tally, "complaint", lambda own, *_, **k: "it is so" * (own.count >= 2600))
     command = f"{LOGIT} burnin(500) rseed(1)"
     session = bridge.Session(frame)
     assert session.run(f"{command} mcmcsize(1300)").macros["method"] == "independence"

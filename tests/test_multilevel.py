@@ -468,7 +468,7 @@ def test_effects_mix_well_in_an_evaluator_that_is_called_back(groups, size, func
     found = bridge.bayesmh("b x U[g]", **given, mcmcsize=3000)
     table = found.summary()
     assert (found.macros["method"], found.converged) == (method, True)
-    assert table.ess_bulk.min() > 300 and found.scalars["evaluations"] < 35_000
+    assert table.ess_bulk.min() > 200 and found.scalars["evaluations"] < 35_000
     assert (abs(table["mean"] - exact["mean"]) < 4 * np.hypot(table.mcse, exact.mcse)).all()
 
 

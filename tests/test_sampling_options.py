@@ -8,10 +8,15 @@ import pytest
 from helpers import ONE_ZERO, densities_at, fit, model_of
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import special, stats
 
 import bridge
+from bridge.chains.diagnostics import effective_size
+from bridge.model.target import Target
 from bridge.report import progress
-from bridge.sampling.independence import _accept
+from bridge.sampling.independence import Independence, _accept
+from bridge.sampling.proposal import Proposal, Site
+from bridge.threads import numerical_work
 
 LINEAR = "y x, likelihood(normal({v})) prior({y:}, normal(0,100)) prior({v}, igamma(2,2))"
 METHODS = ["conjugate", "independence", "nuts", "mixture", "rwmh"]
@@ -64,8 +69,40 @@ def test_the_fast_accept_step_is_metropolis_hastings(steps):
         if weight + slack > current:
             current = weight
             expected.append(place)
-    moves, last = _accept(*np.array(steps).T, 0.0)
-    assert (moves.tolist(), last) == (expected, current)
+    assert _accept(*np.array(steps).T, 0.0).tolist() == expected
+
+
+def _with_floor(above_the_mean):
+    """A beta(2, 40) posterior, from a proposal that is off-centre and too wide."""
+    model = model_of(ONE_ZERO, "y, likelihood(dbinomial({p},20)) prior({p}, beta(2,20))")
+    proposal = Proposal((Site(np.array([-2.6]), np.array([[1.1]])),), np.ones(1), 7)
+    floor = np.log(special.beta(2, 40) / special.beta(2, 20)) + above_the_mean
+    sampler = Independence(Target(model), proposal, 1, 100, floor=floor)
+    with numerical_work():
+        state, blocks = sampler.start(None, 1), []
+        for done in range(0, 40_000, 2500):
+            state, block = sampler.step(1, state, done, done + 2500)
+            blocks.append(block)
+    return np.concatenate([x.values for x in blocks])[:, 0], blocks, state
+
+
+@pytest.mark.parametrize("above_the_mean", [-np.inf, -1, 0.2, 1.5])
+def test_any_floor_leaves_the_posterior_and_the_weights_as_they_are(above_the_mean):
+    draws, blocks, state = _with_floor(above_the_mean)
+    for share in (0.025, 0.25, 0.5, 0.975):
+        below = 1.0 * (draws < stats.beta(2, 40).ppf(share))
+        error = np.sqrt(share * (1 - share) / effective_size(below[None]))
+        assert abs(below.mean() - share) < 4 * error < 0.02
+    value, error = state.weights.log_marginal()
+    assert abs(value - np.log(special.beta(2, 40) / special.beta(2, 20))) < 4 * error < 0.02
+    assert state.weights.count == sum(x.evaluations for x in blocks)
+    # Above every weight, it is rejection sampling.
+    assert (sum(x.accepted for x in blocks) == len(draws)) == (above_the_mean == 1.5)
+
+
+def test_a_floor_that_nothing_passes_is_an_error():
+    with pytest.raises(bridge.BridgeError, match="far lower than it was during the burn-in"):
+        _with_floor(50)
 
 
 def test_reported_errors_cover_the_true_mean():

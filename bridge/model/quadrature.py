@@ -1,6 +1,7 @@
 """A density on the line, tabulated closely enough to integrate it and to draw from it."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -67,13 +68,17 @@ class Tabulated:
         """Whether the mass is finite, and negligible farther than `reach` from zero."""
         return bool(np.isfinite(self.log_integral)) and self.mass_outside(-reach, reach) < 1e-3
 
+    @cached_property
+    def _for_drawing(self) -> tuple[Floats, Floats]:
+        with np.errstate(invalid="ignore"):
+            return np.cumsum(self._shares), self._drops()
+
     def draw(self, uniforms: Floats) -> tuple[Floats, Floats]:
         """Two uniforms, [2, draw], make a draw. Returns the draws and their log density."""
-        cumulative = np.cumsum(self._shares)
+        cumulative, drops = self._for_drawing
         chosen = np.searchsorted(cumulative, uniforms[0] * cumulative[-1], side="right")
         left, right = self._heights[chosen], self._heights[chosen + 1]
-        with np.errstate(invalid="ignore"):
-            drop = self._drops()[chosen]
+        drop = drops[chosen]
         fallen = -np.log1p(uniforms[1] * np.expm1(-drop))
         fraction = np.where(left >= right, fallen / drop, 1 - fallen / drop)
         values = self._nodes[chosen] + fraction * (self._nodes[chosen + 1] - self._nodes[chosen])

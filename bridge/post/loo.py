@@ -23,7 +23,7 @@ from bridge.graph.sums import restrict
 from bridge.model.build import Model, by_rows
 from bridge.threads import parallel_map
 
-_CELLS_AT_ONCE = 1 << 19
+_CELLS_AT_ONCE = 1 << 17
 
 
 def _log_mean_exp(logs: Floats) -> Floats:

@@ -15,7 +15,7 @@ from bridge.model.outlook import Outlook
 from bridge.sampling.streams import Purpose, stream
 from bridge.threads import parallel_map
 
-CELLS_AT_ONCE = 1 << 19
+CELLS_AT_ONCE = 1 << 17
 Statistic = Callable[[Floats], Floats]
 """From values[draw, row] to a number for each draw."""
 

@@ -15,6 +15,7 @@ from bridge.graph import structure
 from bridge.graph.derivatives import gradient
 from bridge.graph.evaluate import evaluate
 from bridge.graph.llvm.kernels import PointKernel
+from bridge.graph.llvm.normals import standard_normal
 from bridge.graph.nodes import Graph, constant
 from bridge.graph.ops import LOG_ROOT_2PI
 from bridge.model.build import Model
@@ -40,6 +41,8 @@ class Collapsed(Target):
     """
 
     difference_budget = 10**10
+    is_exact = False
+    """If so, free values of 0 give the same at half the cost."""
 
     def __init__(
         self, whole: Target, core: Ints, signs: Floats, rng: np.random.Generator | None = None
@@ -60,7 +63,7 @@ class Collapsed(Target):
 
     def lifted(self, points: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """With random effects beside them, and the log density of those."""
-        whole = rng.standard_normal((len(points), self.whole.dimension))
+        whole = standard_normal(rng, len(points), self.whole.dimension)
         log_density = self.log_normal(whole)
         whole[:, self.core] = points
         return whole, log_density
@@ -86,6 +89,11 @@ class Collapsed(Target):
                 whole, log_density = self.lifted(points[start:][:step], self._rng)
                 parts.append(np.array(self.whole.densities(whole)))
                 parts[-1][2] -= log_density
+            elif self.is_exact:
+                whole = np.zeros((len(own := points[start:][:step]), self.whole.dimension))
+                whole[:, self.core] = own
+                parts.append(np.array(self.whole.densities(whole)))
+                parts[-1][2] -= self._signs @ self._signs / 2
             else:
                 both = np.array(self.whole.densities(self._both_ways(points[start:][:step])))
                 parts.append((both[:, ::2] + both[:, 1::2]) / 2)
@@ -234,7 +242,8 @@ def collapse(model: Model, plain: Target, start: Floats, seed: int) -> Collapse:
         misfit = float(np.nan_to_num(logs.std(), nan=np.inf))
         shift = np.linalg.norm(np.linalg.lstsq(mode.frame, mode.point - values)[0])
         # Where the prior swamps the data, any approximation fits; but it must serve elsewhere too.
-        if (is_normal and misfit < _EXACT) or shift < 1 or mode.height - height < 0.1:
+        collapsed.is_exact = is_normal and misfit < _EXACT
+        if collapsed.is_exact or shift < 1 or mode.height - height < 0.1:
             break
         point, height = centred(transform, mode.point), mode.height
     whole.count(plain.evaluations - whole.evaluations)

@@ -1,6 +1,10 @@
 """Metropolis-Hastings with proposals that do not depend on the state (Tierney 1994).
 
 The proposals of a block are known in advance, so the kernel evaluates them all in one call.
+
+A *floor* makes it that paper's rejection sampling chain. A proposal whose weight is below the floor
+passes with a chance of their ratio, and then has the floor for its weight. One that fails takes no
+iteration. The guards still see every weight as it was.
 """
 
 import math
@@ -10,7 +14,8 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from bridge.arrays import Floats, Ints
+from bridge.arrays import Bools, Floats, Ints
+from bridge.errors import BridgeError
 from bridge.model.target import Densities, Target
 from bridge.sampling.proposal import Draws
 from bridge.sampling.sampler import Block, Sampler
@@ -21,6 +26,9 @@ from bridge.sampling.weights import Tally, Weights
 _OPERATIONS_IN_A_BLOCK = 2 * 10**9
 _STEPS_TO_FORGET = 96
 _LONGEST_STAY = 100
+_SPARE_PROPOSALS, _MOST_PROPOSALS_TO_A_PASS = 32, 100
+_LEAST_COST_TO_SORT = 1000
+"""For each parameter."""
 
 
 class Source(Protocol):
@@ -41,7 +49,13 @@ class Batch(NamedTuple):
 
 
 def weigh(target: Target, draws: Draws, compiled: bool = True) -> Batch:
-    densities = target.densities(draws.points, compiled)
+    if target.cost > _LEAST_COST_TO_SORT * target.dimension and not target.costly:
+        # One far point sends all that share its registers down a kernel's slow path.
+        order, parts = np.argsort(draws.control), np.empty((3, len(draws.points)))
+        parts[:, order] = target.densities(draws.points[order], compiled)
+        densities = Densities(*parts)
+    else:
+        densities = target.densities(draws.points, compiled)
     logs = densities.total - draws.log_density
     return Batch(draws, densities, Weights(np.where(logs < np.inf, logs, -np.inf), draws.control))
 
@@ -74,6 +88,17 @@ class IndependenceState:
         return cls(batch.draws.points[-1], likelihood, prior, weight)
 
 
+class _Proposed(NamedTuple):
+    points: Floats
+    log_likelihood: Floats
+    log_prior: Floats
+    log_weights: Floats
+    control: Floats
+    slack: Floats
+    """The exponential variate that decides whether each is accepted."""
+    passes: Bools
+
+
 @dataclass
 class Independence(Sampler[IndependenceState]):
     target: Target
@@ -84,6 +109,8 @@ class Independence(Sampler[IndependenceState]):
     stride: int = 1
     """Proposals to an iteration."""
     compiled: bool = True
+    floor: float = -math.inf
+    """As a log weight."""
     is_local = False
 
     def __post_init__(self) -> None:
@@ -103,56 +130,72 @@ class Independence(Sampler[IndependenceState]):
             batch = weigh(self.target, draws, self.compiled)
             current = float(state.weights.logs[0]) if state else -math.inf
             slack = rng.standard_exponential(_STEPS_TO_FORGET)
-            if len(last := _accept(batch.weights.logs, slack, current)[0][-1:]):
+            if len(last := _accept(batch.weights.logs, slack, current)[-1:]):
                 state = weigh(self.target, Draws(*(part[last] for part in draws)), self.compiled)
             if state:
                 break
         return IndependenceState.at(state or batch)
 
-    def _proposed(self, chain: int, done: int, end: int) -> tuple[Batch, Floats]:
-        """With the exponential variate that decides each."""
-        (number, first), count = divmod(done, self.size), self.size * self.stride
-        rng = stream(self.seed, Purpose.SAMPLING, chain, number)
-        draws, slack = self.source.draw(rng, count), rng.standard_exponential(count)
-        used = slice(first * self.stride, (first + end - done) * self.stride)
-        own = Draws(*(part[used] for part in draws))
-        if self.compiled:
-            return weigh(self.target, own), slack[used]
-        # NumPy's sums may depend on the length of a batch; a kernel's do not.
-        _, densities, weights = weigh(self.target, draws, compiled=False)
-        densities = Densities(*(part[used] for part in densities))
-        return Batch(own, densities, Weights(weights.logs[used], own.control)), slack[used]
+    def _block(self, chain: int, number: int, wanted: int) -> _Proposed:
+        """A block's proposals, at least until so many have passed. That changes none of them."""
+        rng, whole = stream(self.seed, Purpose.SAMPLING, chain, number), self.size * self.stride
+        pieces, seen, passed = list[_Proposed](), 0, 0
+
+        def enough_for(passes: int) -> int:
+            more = (passes - passed) * seen // (passed or 1) + _SPARE_PROPOSALS
+            return min(more, whole) if seen else passes
+
+        while passed < wanted:
+            if seen > _MOST_PROPOSALS_TO_A_PASS * whole:
+                raise BridgeError("The log density is far lower than it was during the burn-in.")
+            count, first = enough_for(whole), seen
+            draws, slack = self.source.draw(rng, count), rng.standard_exponential((2, count))
+            while passed < wanted and (start := seen - first) < count:
+                # NumPy's sums may depend on the length of a batch; a kernel's do not.
+                used = slice(start, start + enough_for(wanted) if self.compiled else None)
+                own = Draws(*(part[used] for part in draws))
+                _, densities, weights = weigh(self.target, own, self.compiled)
+                passes = weights.logs + slack[1, used] >= self.floor
+                given = *densities[:2], weights.logs, own.control, slack[0, used], passes
+                pieces.append(_Proposed(own.points, *given))
+                seen, passed = seen + len(passes), passed + int(passes.sum())
+        return _Proposed(*map(np.concatenate, zip(*pieces, strict=True)))
+
+    def _proposed(self, chain: int, done: int, end: int) -> _Proposed:
+        number, first = divmod(done, self.size)
+        skipped, wanted = first * self.stride, (first + end - done) * self.stride
+        block = self._block(chain, number, wanted)
+        ends = np.flatnonzero(block.passes) + 1
+        used = slice(ends[skipped - 1] if skipped else 0, ends[wanted - 1])
+        return _Proposed._make(part[used] for part in block)
 
     def step(
         self, chain: int, state: IndependenceState, done: int, end: int
     ) -> tuple[IndependenceState, Block]:
-        batch, slack = self._proposed(chain, done, end)
-        moves, log_weight = _accept(batch.weights.logs, slack, state.log_weight)
-        stays = np.diff(moves, prepend=-1 - state.stay, append=len(slack)) - 1
+        own = self._proposed(chain, done, end)
+        places, count = np.flatnonzero(own.passes), len(own.passes)
+        raised = np.maximum(own.log_weights[places], self.floor)
+        moves = places[_accept(raised, own.slack[places], max(state.log_weight, self.floor))]
+        stays = np.diff(moves, prepend=-1 - state.stay, append=count) - 1
 
-        # Row 0 is the state carried in, and row i + 1 is proposal i.
-        held = np.zeros(len(slack), np.int64)
-        held[moves] = moves + 1
-        rows = np.maximum.accumulate(held)[self.stride - 1 :: self.stride]
-        points, likelihood, prior = (
-            np.concatenate([np.array([carried]), proposed]).take(rows, axis=0)
-            for carried, proposed in zip(
-                (state.point, state.log_likelihood, state.log_prior),
-                (batch.draws.points, *batch.densities[:2]),
-                strict=True,
-            )
-        )
+        held = np.full(count, -1)
+        held[moves] = moves
+        rows = np.maximum.accumulate(held)[places[self.stride - 1 :: self.stride]]
+        points, likelihood, prior = (part.take(rows, axis=0) for part in own[:3])
+        carried = slice(np.searchsorted(rows, 0))
+        points[carried] = state.point
+        likelihood[carried], prior[carried] = state.log_likelihood, state.log_prior
         state = IndependenceState(
             points[-1].copy(),
             float(likelihood[-1]),
             float(prior[-1]),
-            log_weight,
+            float(own.log_weights[moves[-1]]) if len(moves) else state.log_weight,
             int(stays[-1]),
             max(state.longest_stay, int(stays.max())),
-            state.weights + batch.weights.tally,
+            state.weights + Weights(own.log_weights, own.control).tally,
         )
         accepted = len(moves) / self.stride
-        return state, Block(self._constrained(points), likelihood, prior, accepted, len(slack))
+        return state, Block(self._constrained(points), likelihood, prior, accepted, count)
 
     def position(self, state: IndependenceState) -> Floats:
         return np.asarray(self._constrained(state.point[None])[0])
@@ -178,10 +221,10 @@ def tally_of(states: Sequence[IndependenceState]) -> Tally:
     return sum((state.weights for state in states), Tally())
 
 
-def _accept(log_weights: Floats, slack: Floats, current: float) -> tuple[Ints, float]:
-    """Which proposals are accepted, and the log weight of the last state."""
+def _accept(log_weights: Floats, slack: Floats, current: float) -> Ints:
+    """Which proposals are accepted."""
     held = np.concatenate([[current], log_weights])
-    reach = log_weights + slack[: len(log_weights)]
+    reach = log_weights + slack
     accepted, settled = np.ones(len(reach), bool), -1
     # Most proposals face the one just before them. Only a run of rejections needs following.
     refused = np.flatnonzero(reach <= held[:-1])
@@ -194,5 +237,4 @@ def _accept(log_weights: Floats, slack: Floats, current: float) -> tuple[Ints, f
                 rejections.append(settled)
                 settled += 1
     accepted[rejections] = False
-    moves = np.flatnonzero(accepted)
-    return moves, float(log_weights[moves[-1]]) if len(moves) else current
+    return np.flatnonzero(accepted)

@@ -147,7 +147,8 @@ class Methods:
             return Independence(
                 target, source, seed, _LARGEST_MIXTURE_WEIGHT, mixture.stride(target)
             )
-        return Independence(target, source, seed, largest_weight_allowed(self.survey.target))
+        largest = largest_weight_allowed(self.survey.target)
+        return Independence(target, source, seed, largest, floor=proposal.floor)
 
     def walk(self, blocks: list[ParameterBlock], values: Floats) -> RandomWalk:
         trial = values if self.settings.method == "rwmh" else None

@@ -108,4 +108,7 @@ def run_pilot(
         # The defence is there to find heavy tails and other modes, and here none can exist.
         proposal = replace(proposal, defence=0.02)
     complaint = last.complaint(largest_weight_allowed(target))
+    if not complaint:
+        # About the weight of a proposal that is not defensive: the best for ESS an evaluation.
+        proposal = replace(proposal, floor=last.log_mean - math.log1p(-proposal.defence))
     return Pilot(proposal, complaint, points[np.argsort(logs[:end], kind="stable")[-16:]])

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bridge.arrays import Floats
+from bridge.graph.llvm.normals import standard_normal
 from bridge.sampling.saved import storable
 
 _WIDE_SCALE = 4.0
@@ -71,6 +72,8 @@ class Proposal:
     normal: float = 0.0
     """The normal's share of what the defence leaves."""
     defence: float = 0.2
+    floor: float = -math.inf
+    """The log weight below which its draws are thinned out: see `independence`."""
 
     @property
     def dimension(self) -> int:
@@ -106,7 +109,7 @@ class Proposal:
 
     def draw(self, rng: np.random.Generator, count: int) -> Draws:
         kind = rng.random(count)
-        steps = rng.standard_normal((count, self.dimension))
+        steps = standard_normal(rng, count, self.dimension)
         wide = kind < self.defence
         heavy = ~wide & (kind < 1 - self.normal * (1 - self.defence))
         stretch = np.ones(count)
