@@ -8,11 +8,14 @@ from helpers import assert_gradient_matches, assert_kernels_match
 from scipy import stats
 
 from bridge.graph import nodes, ops, structure
+from bridge.graph.derivatives import gradient
 from bridge.graph.evaluate import evaluate, operation_count
 from bridge.graph.llvm.kernels import BatchKernel
 from bridge.graph.llvm.normals import standard_normal
 from bridge.graph.nodes import Axis, Graph
+from bridge.graph.sparse import with_sparse_products
 from bridge.graph.sums import sum_rows
+from bridge.graph.triangular import triangular_factor
 from bridge.sampling.remote import dumps
 
 UNARY = [
@@ -132,6 +135,40 @@ def test_a_sum_of_squares_costs_nothing_per_row_and_keeps_its_digits():
 def test_a_term_in_few_distinct_rows_is_evaluated_once_for_each():
     rows, point, eta = regression(np.random.default_rng(1).integers(3, size=(2, 50_000)))
     assert operation_count(Graph(point, (sum_rows(ops.softplus(eta), rows),))) < 400
+
+
+def indicators(seed, count=5000):
+    """A factor, its product with a variable, a second factor, an empty column and dense ones."""
+    rng = np.random.default_rng(seed)
+    g, h, x = rng.integers(60, size=count), rng.integers(12, size=count), rng.normal(size=count)
+    levels = 1.0 * (g == np.arange(1, 60)[:, None])
+    parts = [levels, levels * x, h == np.arange(1, 12)[:, None], np.zeros((1, count))]
+    columns = np.vstack([*parts, *[[x, np.ones(count)]] * (seed % 2)])
+    return columns[rng.permutation(len(columns))]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_factor_costs_the_same_for_any_number_of_levels(seed):
+    rows, point, eta = regression(indicators(seed))
+    dense = Graph(point, (sum_rows(ops.softplus(eta), rows),))
+    sparse = Graph(point, tuple(with_sparse_products(dense.outputs)))
+    assert operation_count(sparse) < 35 * rows.size < operation_count(dense) / 4
+    points = np.random.default_rng(seed).normal(size=(3, point.axis.size))
+    slopes = [Graph(point, (gradient(x.outputs[0], point),)) for x in (sparse, dense)]
+    for found, expected in [(sparse, dense), slopes]:
+        np.testing.assert_allclose(
+            evaluate(found, points), evaluate(expected, points), 1e-11, 1e-11
+        )
+        assert_kernels_match(found, points)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_triangular_factor_of_indicators_has_their_cross_products(seed):
+    columns = indicators(seed)
+    roots = np.random.default_rng(seed).integers(3, size=columns.shape[1]) * 1.0
+    factor = triangular_factor(list(columns), roots)
+    assert factor.shape == (len(columns),) * 2 and not np.tril(factor, -1).any()
+    np.testing.assert_allclose(factor.T @ factor, (columns * roots**2) @ columns.T, 1e-11, 1e-9)
 
 
 def test_a_point_does_not_depend_on_its_batch():

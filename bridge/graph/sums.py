@@ -7,7 +7,7 @@ factor are put together, so that a kernel takes one logarithm for many.
 """
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from bridge.arrays import Floats, Ints
 from bridge.graph import nodes, ops, structure
 from bridge.graph.nodes import OPS, Axis, Node, columns_of, constant, data
+from bridge.graph.triangular import triangular_factor
 
 _ROWS_AT_ONCE = 2048
 _FEWEST_ROWS_TO_REDUCE = 16
@@ -41,19 +42,6 @@ def sum_rows(value: Node, rows: Axis, weight: Node | None = None) -> Node:
         both = (restrict(own, rows, order, axis) for own in (value, weight))
         terms, rows = list(_terms(*both)), axis
     return reduce(operator.add, (_sum_term(term, rows) for term in terms))
-
-
-def triangular_factor(columns: Sequence[Floats], root_weight: Floats | None = None) -> Floats:
-    """R of the QR decomposition of the columns, a block of rows at a time to spare memory."""
-    factor: Floats = np.empty((0, len(columns)))
-    step = max(_ROWS_AT_ONCE, 4 * len(columns))
-    for start in range(0, len(columns[0]), step):
-        rows = slice(start, start + step)
-        block = np.array([column[rows] for column in columns])
-        if root_weight is not None:
-            block *= root_weight[rows]
-        factor = np.asarray(np.linalg.qr(np.vstack([factor, block.T]), mode="r"))
-    return factor
 
 
 def _terms(value: Node, weight: Node) -> Iterator[_Term]:

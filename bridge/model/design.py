@@ -13,7 +13,8 @@ from bridge.arrays import Floats, Ints
 from bridge.errors import BridgeError, listed
 from bridge.graph import nodes
 from bridge.graph.nodes import Axis, Node, columns_of
-from bridge.graph.sums import row_patterns, triangular_factor
+from bridge.graph.sums import row_patterns
+from bridge.graph.triangular import triangular_factor
 from bridge.model.expressions import Scope
 from bridge.model.variables import is_number, label_of
 from bridge.syntax.varlist import Atom, Term, parse_base

@@ -8,7 +8,7 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.graph.evaluate import evaluate
 from bridge.graph.nodes import Graph, Node
-from bridge.graph.sums import triangular_factor
+from bridge.graph.triangular import triangular_factor
 from bridge.model.distributions import FLAT
 from bridge.model.priors import Prior, positions_read
 

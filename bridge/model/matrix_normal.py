@@ -7,7 +7,7 @@ import numpy as np
 
 from bridge.arrays import Floats, Ints
 from bridge.graph.nodes import columns_of
-from bridge.graph.sums import triangular_factor
+from bridge.graph.triangular import triangular_factor
 from bridge.model.constraints import Covariance
 from bridge.model.contributions import Contribution
 from bridge.model.parameters import Parameters

@@ -7,7 +7,7 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.graph.nodes import Node, columns_of, constant
-from bridge.graph.sums import triangular_factor
+from bridge.graph.triangular import triangular_factor
 from bridge.model.contributions import Contribution
 from bridge.model.covariances import lower_triangle
 from bridge.model.declarations import Declarations

@@ -14,6 +14,7 @@ from bridge.graph.evaluate import evaluate, operation_count
 from bridge.graph.llvm.kernels import BatchKernel, PointKernel
 from bridge.graph.nodes import Graph, Node, constant
 from bridge.graph.ops import LARGEST
+from bridge.graph.sparse import with_sparse_products
 from bridge.model.build import Model
 from bridge.model.transforms import Effects, Transform
 from bridge.threads import parallel_map
@@ -69,7 +70,8 @@ class Target:
         transform = transform or Transform(natural, model.supports)
         discrete = transform.discrete
         self.ranges[discrete] = np.floor(self.ranges[discrete] * [-1, 1]) * [-1, 1]
-        self.natural_graph = Graph(natural, (model.log_likelihood, model.log_prior))
+        (likelihood,) = with_sparse_products([model.log_likelihood])
+        self.natural_graph = Graph(natural, (likelihood, model.log_prior))
         self._counts: list[int] = []
         self._use(transform)
 

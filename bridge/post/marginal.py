@@ -11,7 +11,7 @@ from bridge.chains.diagnostics import effective_size
 from bridge.graph.evaluate import evaluate
 from bridge.graph.nodes import Graph, constant, substitute
 from bridge.graph.structure import broadcast
-from bridge.graph.sums import triangular_factor
+from bridge.graph.triangular import triangular_factor
 from bridge.model.build import Model
 from bridge.model.priors import Prior, positions_read
 from bridge.model.priors.truncation import truncated

@@ -9,7 +9,7 @@ from bridge.analyses.factor.spaces import as_numbers
 from bridge.analyses.factor.zellner import ZellnerSiow
 from bridge.arrays import Bools, Floats, Ints
 from bridge.errors import BridgeError, counted
-from bridge.graph.sums import triangular_factor
+from bridge.graph.triangular import triangular_factor
 
 _COLLINEAR, _EXACT, _ROUNDING = 1e-7, 1e-13, 1e-15
 _AT_ONCE = 4096

@@ -17,7 +17,7 @@ from bridge.analyses.mark.options import GROUP, TIME, Form
 from bridge.arrays import Floats
 from bridge.errors import BridgeError, listed
 from bridge.formats.dataset import Column, Dataset
-from bridge.graph.sums import triangular_factor
+from bridge.graph.triangular import triangular_factor
 from bridge.model.design import (
     Coefficient,
     Design,

@@ -10,6 +10,7 @@ from bridge.arrays import Floats
 from bridge.errors import BridgeError
 from bridge.graph import structure
 from bridge.graph.nodes import Node, columns_of, constant, data
+from bridge.graph.triangular import triangular_factor
 from bridge.model.contributions import Contribution
 from bridge.model.declarations import Declarations
 from bridge.model.distributions import CAUCHY, POSITIVE, Argument
@@ -99,7 +100,8 @@ class Defaults:
         has_constant, means = members[-1].name == "_cons", columns @ shares
         is_centred = has_constant or self._own.part.law.family.absorbs is not None
         slopes = columns[: len(members) - has_constant]
-        centred = (slopes - means[: len(slopes), None] * is_centred) * np.sqrt(shares)
+        ones = [np.ones(len(shares))] * is_centred
+        centred = triangular_factor([*ones, *slopes], np.sqrt(shares))[len(ones) :, len(ones) :].T
         spreads = np.linalg.norm(centred, axis=1)
         inverse = np.linalg.pinv(centred @ centred.T / np.outer(spreads, spreads), 1e-14, True)
         sizes, reaches = [*sd / spreads], [*sd / spreads * np.sqrt(np.diag(inverse))]

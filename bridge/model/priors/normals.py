@@ -10,7 +10,7 @@ from bridge.arrays import Floats
 from bridge.graph import nodes, structure
 from bridge.graph.nodes import Axis, Node, columns_of, constant, data
 from bridge.graph.ops import LOG_ROOT_2PI, log, square
-from bridge.graph.sums import triangular_factor
+from bridge.graph.triangular import triangular_factor
 from bridge.model.covariances import Factor
 from bridge.model.distributions import POSITIVE, Domain
 from bridge.model.matrices import Rows, diagonal
