@@ -77,5 +77,25 @@ def test_long_codes_stay_apart(data, command):
     assert chosen.item() == pytest.approx(means.iloc[2])
 
 
+def test_long_codes_keep_their_labels(data):
+    labels = dict(zip(CODES, ["low", "mid", "high"], strict=True))
+    data.to_stata("coded.dta", write_index=False, value_labels={"code": labels})
+    session = bridge.Session("coded.dta")
+    session.run(f"bayes, {SHORT}: ologit code")
+    means = session.run("bayesmargins").tables["summary"]["mean"]
+    assert list(means.index) == ["low:margin", "mid:margin", "high:margin"]
+    chances = session.run("bayespredict p, mean category(mid) rseed(1)").tables["variables"]
+    assert chances["p"].mean() == pytest.approx(1 / 3, abs=0.03)
+
+
+def test_a_fraction_does_not_take_the_label_of_its_whole_part(data):
+    data["code"] = data["code"].replace(CODES, [1, 1.5, 2])
+    data.to_stata("coded.dta", write_index=False, value_labels={"code": {1: "low", 2: "high"}})
+    session = bridge.Session("coded.dta")
+    session.run(f"bayes, {SHORT}: ologit code")
+    means = session.run("bayesmargins").tables["summary"]["mean"]
+    assert list(means.index) == ["low:margin", "1_5:margin", "high:margin"]
+
+
 def test_a_long_treatment_code_is_written_whole():
     assert _written({"control": 1234567}, "control") == "control(1234567)"

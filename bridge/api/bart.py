@@ -16,9 +16,9 @@ from bridge.api.results import (
 )
 from bridge.commands.estimates import verdict_on
 from bridge.commands.keywords import Specs, as_options, check_names, quoted
-from bridge.commands.levels import level_text
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
+from bridge.model.levels import level_text
 from bridge.report.result import Result
 from bridge.syntax import scan
 

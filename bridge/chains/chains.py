@@ -48,6 +48,11 @@ class Chains:
     record: Record = field(default_factory=Record)
 
     @property
+    def pooled(self) -> Floats:
+        """[draw, parameter], one chain after another."""
+        return self.draws.reshape(-1, len(self.names))
+
+    @property
     def fingerprint(self) -> str:
         """Tells these draws from any others. All NaNs are alike, since text keeps no more."""
         digest = hashlib.sha256()

@@ -15,10 +15,10 @@ from bridge.arrays import Floats
 from bridge.chains.diagnostics import diagnose
 from bridge.commands.comparison import comparison_result
 from bridge.commands.forecast import OPTIONS, Forecast
-from bridge.commands.levels import level_text
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed
 from bridge.formats.dataset import Dataset
+from bridge.model.levels import level_text
 from bridge.post.prediction import Block
 from bridge.post.selection import Quantities
 from bridge.post.summary import summarise

@@ -125,6 +125,11 @@ class Estimates:
     def verdict(self) -> list[str]:
         return verdict_on(self.problems)
 
+    @property
+    def can_predict(self) -> bool:
+        """An outcome needs its recipe. A function without one is given a simulator instead."""
+        return bool(self.chains.metadata.get("recipe")) or not self.macros["depvars"]
+
     def criterion(self, name: str, numbers: list[int] | None = None) -> float:
         """DIC, or the log marginal likelihood by some method. Ours always rests on all chains."""
         if name == "default":

@@ -8,13 +8,13 @@ import numpy as np
 from bridge import limits
 from bridge.arrays import Floats, Ints
 from bridge.commands.called import CalledOutlook, CalledSimulator
-from bridge.commands.levels import level_text, levels_by_word
 from bridge.commands.refit import refuse_by_group
 from bridge.commands.state import State
 from bridge.errors import BridgeError, counted, listed
 from bridge.formats.dataset import Column, Dataset
 from bridge.model.expressions import atoms_in
 from bridge.model.laws import Law
+from bridge.model.levels import level_text, levels_by_word
 from bridge.model.new_groups import drawn
 from bridge.model.outlook import BuiltInOutlook, Outlook
 from bridge.model.parts import within_rules
@@ -30,6 +30,11 @@ from bridge.syntax.options import Options
 from bridge.syntax.simulation import LARGEST_SEED
 
 OPTIONS = ["rseed", "SIMulate", "expected", "OUTcome", "CATegory"]
+
+
+def seed_for(state: State, options: Options) -> int:
+    seed = options.integer("rseed", 0, LARGEST_SEED)
+    return state.next_seed() if seed is None else seed
 
 
 def _within(fitted: Qualifiers, given: Qualifiers) -> Qualifiers:
@@ -67,12 +72,13 @@ class Forecast:
         number: int | None = None,
     ) -> None:
         self.fit, self._functions = state.fit(), state.simulators
-        if self.fit.macros["cmd"] == "bayesmark":
+        if not self.fit.can_predict:
+            command = self.fit.macros["cmd"]
             raise BridgeError(
-                "Predictions and predictive checks are not supported after bayesmark."
+                f"Predictions and predictive checks are not supported after {command}."
             )
         refuse_by_group(self.fit)
-        self.points = self.fit.chains.draws.reshape(-1, len(self.fit.chains.names))
+        self.points = self.fit.chains.pooled
         texts = [options.text(name) for name in ("simulate", "expected")]
         self._own = [Formula.parse(text) if text else None for text in texts]
         if any(texts) and self._functions:
@@ -119,8 +125,7 @@ class Forecast:
         self.rows: Ints = sample.scope.rows
         self.weights: Floats = sample.weight.value if sample.weight else np.ones(len(self.rows))
         self._stream = recipe["parts"].index(parts[0]) * 2 if parts else 0
-        seed = options.integer("rseed", 0, LARGEST_SEED)
-        self.seed = state.next_seed() if seed is None else seed
+        self.seed = seed_for(state, options)
         self._new_groups = 0
         if recipe["effects"]:
             self._add_new_groups(self.outlook.variables)
@@ -163,9 +168,7 @@ class Forecast:
         """Of a categorical outcome, each with its label or number."""
         labels = self.recipe["labels"].get(self.equation, {})
         levels = self._law.levels if self._law else []
-        # The recipe keys labels by six digits, so longer codes may have overwritten one another's.
-        labels = labels if len(labels) == len(levels) else {}
-        return {x: labels.get(f"{x:g}") or level_text(x) for x in levels}
+        return {x: labels.get(level_text(x)) or level_text(x) for x in levels}
 
     def _level(self, asked: str | None) -> float | None:
         known = levels_by_word(self.levels)

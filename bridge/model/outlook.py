@@ -17,6 +17,7 @@ from bridge.graph.nodes import Axis, Node, constant, data
 from bridge.model.distributions import REAL
 from bridge.model.expressions import Scope
 from bridge.model.laws import Law
+from bridge.model.levels import level_text
 from bridge.model.likelihoods import Likelihood
 from bridge.model.new_groups import members_in
 from bridge.model.recipe import Recipe, key_of
@@ -95,9 +96,7 @@ class Outlook(ABC):
             atom = self.variables.single(name)
             if (new := np.setdiff1d(scope.coded(atom).value, levels)).size:
                 words = self.variables.column(atom.name).labels
-                shown = listed(
-                    words.get(int(x), f"{x:g}") if x % 1 == 0 else f"{x:g}" for x in new[:20]
-                )
+                shown = listed(words.get(x, level_text(x)) for x in new[:20])
                 raise BridgeError(f"The fit knows nothing of these levels of {name}: {shown}.")
 
     def _place(self, name: str) -> int:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from bridge.errors import BridgeError
-from bridge.formats.dataset import Dataset
+from bridge.formats.dataset import Column, Dataset
 from bridge.graph.nodes import Node
 from bridge.model.build import Model
+from bridge.model.levels import level_text
 from bridge.model.new_groups import described
 from bridge.model.parts import Part, is_two_words, observed_arrays
 from bridge.model.variables import ROW, label_of
@@ -63,6 +64,10 @@ def _of_part(model: Model, part: Part) -> dict[str, Any]:
     }
 
 
+def _labels(column: Column, levels: Sequence[float]) -> dict[str, str]:
+    return {level_text(x): column.labels.get(int(x), "") for x in levels if x % 1 == 0}
+
+
 def recipe_of(model: Model, qualifiers: Qualifiers, constants: dict[str, Any]) -> Recipe | None:
     """A function that brings its own data has none. `constants` are the host's, as they were."""
     declared, parameters = model.declared, model.parameters
@@ -90,7 +95,7 @@ def recipe_of(model: Model, qualifiers: Qualifiers, constants: dict[str, Any]) -
         "variables": list(columns),
         "words": {name: list(c.labels.values()) for name, c in columns.items() if c.is_text},
         "labels": {
-            name: {f"{x:g}": columns[atom.name].labels.get(int(x), "") for x in part.law.levels}
+            name: _labels(columns[atom.name], part.law.levels)
             for part in declared.parts
             for name, atom in part.outcomes.items()
         },

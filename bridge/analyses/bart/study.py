@@ -12,6 +12,7 @@ from bridge.errors import BridgeError, Code, listed
 from bridge.formats.dataset import Dataset
 from bridge.model.design import build_design
 from bridge.model.expressions import Scope
+from bridge.model.levels import level_text
 from bridge.model.parts import is_two_words
 from bridge.model.recipe import coded_as_fitted
 from bridge.model.variables import Variables, label_of
@@ -40,7 +41,7 @@ class Variable:
         found = order[np.searchsorted(levels[order], codes).clip(max=len(levels) - 1)]
         if (is_new := levels[found] != codes).any():
             code, row = codes[is_new.argmax()], scope.rows[is_new.argmax()] + 1
-            word = scope.variables.column(self.atom.name).labels.get(code, f"{code:g}")
+            word = scope.variables.column(self.atom.name).labels.get(code, level_text(code))
             raise BridgeError(
                 f"{self.name} is {word} in observation {row}: the fit had no such level."
             )
@@ -183,7 +184,7 @@ def _outcome(atom: Atom, scope: Scope, likelihood: str | None) -> Variable:
         scope.numbers(atom)
         return Variable(atom, {})
     if not is_binary and (likelihood or len(values) == 2):
-        held = listed((f"{x:g}" for x in values), 4)
+        held = listed(map(level_text, values), 4)
         raise BridgeError(
             f"A binary outcome is 0 or 1, but {name} holds {held}. "
             "Recode it, or give likelihood(normal)."

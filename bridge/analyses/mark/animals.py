@@ -11,6 +11,7 @@ from bridge.arrays import Floats, Ints
 from bridge.errors import BridgeError, Code, counted, listed
 from bridge.formats.dataset import Column, Dataset
 from bridge.model.expressions import Scope
+from bridge.model.levels import level_text
 from bridge.model.sample import Sample, select_sample
 from bridge.model.variables import Variables
 from bridge.syntax.model import Qualifiers
@@ -163,7 +164,7 @@ class Animals:
             labels = scope.variables.column(GROUP).labels
             levels, codes = np.unique(scope.coded(Atom(GROUP)).value, return_inverse=True)
             sizes = zip(levels, np.bincount(codes, self.frequencies), strict=True)
-            named = (f"{labels.get(int(x), f'{x:g}')} ({size:,.0f})" for x, size in sizes)
+            named = (f"{labels.get(int(x), level_text(x))} ({size:,.0f})" for x, size in sizes)
             lines.append(f"Groups: {listed(named, 20)}")
         if self._file and (more := [x for x in self._given.data.columns if x[0] != "_"]):
             lines.append(f"Covariates: {' '.join(more)}")

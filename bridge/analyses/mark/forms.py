@@ -27,6 +27,7 @@ from bridge.model.design import (
     distinct_rows,
 )
 from bridge.model.expressions import Scope
+from bridge.model.levels import level_text
 from bridge.model.parameters import Parameters, words_of
 from bridge.model.variables import Variables
 from bridge.syntax.references import Reference
@@ -144,7 +145,7 @@ class LinearForm:
         design = traits[:, :, None] * self.timing[:, None, : len(times)]
         words = [_words(name, at[name], labels[name]) for name in self.factors]
         heads = [[own[cell] for own in words] for cell in range(len(cells))]
-        tails = [[f"{time:g}"] * self.varies_in_time for time in times]
+        tails = [[level_text(time)] * self.varies_in_time for time in times]
         inside = (",".join(head + tail) for head, tail in itertools.product(heads, tails))
         names = [f"{self.name}[{text}]" if text else self.name for text in inside]
         return Reals(names, design.reshape(len(self.betas), -1))

@@ -8,6 +8,7 @@ import numpy as np
 from bridge.analyses.bart.study import Variable
 from bridge.arrays import Floats, Ints
 from bridge.commands.analyses.bart_fit import BartFit
+from bridge.commands.forecast import seed_for
 from bridge.commands.state import State
 from bridge.errors import BridgeError
 from bridge.formats.dataset import Dataset
@@ -17,7 +18,6 @@ from bridge.model.variables import Variables
 from bridge.sampling.streams import Purpose, stream
 from bridge.syntax.model import Qualifiers
 from bridge.syntax.options import Options
-from bridge.syntax.simulation import LARGEST_SEED
 
 _KINDS = ("effect", "mu", "propensity")
 
@@ -59,9 +59,7 @@ class TreeForecast:
             qualifiers = self.fit.qualifiers
         self.whole, self._scope = rows_for(state, self.fit, qualifiers, more)
         self.rows, self.weights = self._scope.rows, np.ones(len(self._scope.rows))
-        self.points = self.fit.chains.draws.reshape(-1, len(self.fit.chains.names))
-        seed = options.integer("rseed", 0, LARGEST_SEED)
-        self.seed = state.next_seed() if seed is None else seed
+        self.points, self.seed = self.fit.chains.pooled, seed_for(state, options)
         self.remarks: list[str] = []
         if self._kind == "propensity" and ("mean" not in options or "mcse" in options):
             raise BridgeError("The propensity is estimated once, not drawn: it has only a mean.")

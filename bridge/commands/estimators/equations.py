@@ -7,8 +7,8 @@ import numpy as np
 from bridge import limits
 from bridge.commands.estimators.call import Call, Estimator, register
 from bridge.commands.estimators.simple import COUNTED, INCIDENCE, LINEAR
-from bridge.commands.levels import level_text, levels_by_word
 from bridge.errors import BridgeError, listed
+from bridge.model.levels import level_text, levels_by_word
 from bridge.model.variables import label_of
 from bridge.syntax import scan
 from bridge.syntax.model import Definition, Equation

@@ -36,7 +36,7 @@ def _write(chains: Chains, paths: list[Path], is_parquet: bool) -> list[str]:
     opened = partial(pq.ParquetWriter, **plain) if is_parquet else pa.ipc.new_file
     count, length, width = chains.draws.shape
     step = max(CELLS_AT_ONCE // width, -(-count * length // _GROUPS))
-    pooled, iterations = chains.draws.reshape(-1, width), chains.numbered.ravel()
+    pooled, iterations = chains.pooled, chains.numbered.ravel()
     numbers = np.repeat(np.array(chains.numbers, np.int32), length)
     series = [values.ravel() for values in columns.series_of(chains).values()]
     with pa.OSFile(str(paths[0]), "wb") as file, opened(file, schema) as writer:

@@ -146,7 +146,7 @@ def _new_group(file: Any, name: str, part: Chains) -> Any:
 def _write_posterior(group: Any, part: Chains, variables: list[Variable]) -> None:
     for name, labels in dict(axis for own in variables for axis in own.axes).items():
         _add_dimension(group, name, labels)
-    pooled = part.draws.reshape(-1, len(part.names))
+    pooled = part.pooled
     scalars = [int(own.places) for own in variables if not own.axes]
     step = columns.batch_width(*pooled.shape)
     batches = (pooled[:, scalars[x : x + step]].T for x in range(0, len(scalars), step))

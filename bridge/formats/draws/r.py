@@ -24,15 +24,11 @@ def _integers(*values: float) -> RVector:
     return RVector("integer", np.array(values, float))
 
 
-def _pooled(chains: Chains) -> Floats:
-    return chains.draws.reshape(-1, len(chains.names))
-
-
 def _array(chains: Chains, series: dict[str, Floats], has_draws: bool = True) -> RVector:
     """[iteration, chain, variable], as posterior has it."""
     count, length, _ = chains.draws.shape
     labels = [*map(columns.escaped, chains.names * has_draws), *map(columns.series_label, series)]
-    batches = columns.column_batches(_pooled(chains)) if has_draws else ()
+    batches = columns.column_batches(chains.pooled) if has_draws else ()
     values = Streamed(
         count * length * len(labels), (x for y in (batches, series.values()) for x in y)
     )
@@ -68,7 +64,7 @@ def _draws_array(chains: Chains, series: dict[str, Floats]) -> RVector:
 def _draws_df(chains: Chains, series: dict[str, Floats]) -> RVector:
     count, length, _ = chains.draws.shape
     rows = np.arange(count * length)
-    parameters = (column for batch in columns.column_batches(_pooled(chains)) for column in batch)
+    parameters = (column for batch in columns.column_batches(chains.pooled) for column in batch)
     members = [
         *(RVector("double", Streamed(len(rows), map(next, [parameters]))) for _ in chains.names),
         *(RVector("double", values.ravel()) for values in series.values()),
