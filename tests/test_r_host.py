@@ -320,7 +320,8 @@ def test_loo_calls_a_function_in_a_file_again(frame):
 def test_a_function_in_a_file_sees_the_columns_as_r_saved_them():
     in_r(
         """saveRDS(data.frame(y = c(1, 2, 6), is.in = c(TRUE, TRUE, FALSE), s = c("b", "a", NA),
-                            f = factor(3:1), day = as.Date("2020-02-28") + 0:2), "d.rds")"""
+                            f = factor(3:1), day = as.Date("2020-02-28") + 0:2,
+                            at = as.POSIXct("2020-11-01 00:30", "America/New_York") + 3600 * 0:2), "d.rds")"""
     )
     Path("model.R").write_text(
         """f <- function(xb, data) {

@@ -37,6 +37,7 @@ class Column:
     """Stata's type, which says how `replace` rounds."""
     r_name: str = ""
     r_class: str = ""
+    r_zone: str | None = None
     """What the column was in R, which is how an evaluator expects it."""
 
 

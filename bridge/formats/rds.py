@@ -91,7 +91,9 @@ def _vectors(name: str, value: Any, count: int) -> Iterator[tuple[str, RVector |
 
 
 def _column(vector: RVector) -> Column:
-    """Dates and times count from 1960, as Stata's do."""
+    """Dates and times count from 1960, as Stata's do. A time stays the instant that it is, as in
+    R's own models: clock times would skip and repeat an hour each year.
+    """
     values, classes = vector.values, vector.strings("class")
     if vector.kind == "character":
         return text_column(values)
@@ -107,7 +109,8 @@ def _column(vector: RVector) -> Column:
     if "Date" in classes:
         return Column(values + _DAYS_FROM_1960_TO_1970, r_class="Date")
     if "POSIXct" in classes:
-        return Column(values * 1000 + _MILLISECONDS_TO_1970, r_class="POSIXct")
+        zone = next(iter(vector.strings("tzone")), None)
+        return Column(values * 1000 + _MILLISECONDS_TO_1970, r_class="POSIXct", r_zone=zone)
     values = _with_letters(values)
     # SPSS files keep codes for missing values, which haven leaves in place.
     if (codes := vector.attributes.get("na_values")) is not None:
@@ -154,7 +157,8 @@ def _vector(column: Column, rows: Ints) -> RVector:
         return RVector("double", values - _DAYS_FROM_1960_TO_1970, {"class": "Date"})
     if column.r_class == "POSIXct":
         seconds = (values - _MILLISECONDS_TO_1970) / 1000
-        return RVector("double", seconds, {"class": ["POSIXct", "POSIXt"]})
+        zone = {} if column.r_zone is None else {"tzone": column.r_zone}
+        return RVector("double", seconds, {"class": ["POSIXct", "POSIXt"], **zone})
     return RVector("logical" if is_logical(column) else "double", values)
 
 

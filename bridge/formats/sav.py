@@ -67,7 +67,7 @@ def _column(name: str, cells: list[Any], about: Any) -> Column:
         return text_column(cells)
     values, form = np.array(cells, float), about.original_variable_types.get(name) or ""
     if re.match("DATETIME|YMDHMS", form):
-        return Column((values - _SECONDS_FROM_1582_TO_1960) * 1000, r_class="POSIXct")
+        return Column((values - _SECONDS_FROM_1582_TO_1960) * 1000, r_class="POSIXct", r_zone="UTC")
     if re.match("[AEJS]?DATE|[QM]O?YR|WKYR", form):
         return Column((values - _SECONDS_FROM_1582_TO_1960) / _SECONDS_A_DAY, r_class="Date")
     labels = about.variable_value_labels.get(name, {})
