@@ -108,7 +108,13 @@ data <- data.frame(
   s = c("b", "", "a"),
   f = factor(c("hi", "lo", NA), c("lo", "hi"))
 )
-for (release in c(102:108, 110:115, 117:119)) {
+knows_aliases <- packageVersion("readstata13") >= "0.11.0"
+if (knows_aliases) {
+  frames <- system.file("extdata", "myproject2.dtas", package = "readstata13")
+  members <- unzip(frames, c("persons~0000.dta", "counties~0001.dta"))
+  stopifnot(file.rename(members, c("alias.dta", "linked.dta")))
+}
+for (release in c(102:108, 110:115, 117:119, if (knows_aliases) 120:121)) {
   suppressWarnings(readstata13::save.dta13(data, paste0(release, ".dta"), version = release))
 }
 data$f <- haven::labelled(c(2, 1, haven::tagged_na("c")), c(lo = 1, hi = 2))

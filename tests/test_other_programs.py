@@ -246,6 +246,8 @@ def test_files_pass_both_ways_between_us_and_r(in_r, monkeypatch):
     check_objects_of_chains()
     check_fits_of_stan()
     check_data_files()
+    if Path("alias.dta").exists():
+        check_an_alias_that_stata_saved()
 
 
 def check_objects_of_chains():
@@ -299,11 +301,19 @@ def check_fits_of_stan():
         bridge.read_chains("stan.RData#stan", trust=True)
 
 
+def check_an_alias_that_stata_saved():
+    assert Path("alias.dta").read_bytes().startswith(b"<stata_dta><header><release>120")
+    columns, linked = read_data(Path("alias.dta")).columns, read_data(Path("linked.dta")).columns
+    assert "alias" in columns["median"].problem
+    medians = linked["median_income"].values[columns["counties"].values.astype(int) - 1]
+    assert columns["ratio"].values == pytest.approx(columns["income"].values / medians)
+
+
 def check_data_files():
     nan = np.nan
     expected = {"x": [1.5, nan, -3], "n": [1, nan, 100], "s": [2, nan, 1], "f": [2, 1, nan]}
     releases = sorted(Path().glob("1??.dta"))
-    assert len(releases) == 16
+    assert len(releases) == 16 + 2 * Path("alias.dta").exists()
     for path in [*releases, *Path().glob("haven.*")]:
         columns = read_data(path).columns
         np.testing.assert_equal({k: list(columns[k].values) for k in expected}, expected, str(path))
