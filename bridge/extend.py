@@ -5,16 +5,9 @@ from bridge.commands.estimators.call import register as add_command
 from bridge.formats.draws.registry import CHAIN_FORMATS
 from bridge.formats.files import DATA_READERS
 from bridge.graph import ops
-from bridge.model.distributions import (
-    COUNT,
-    POSITIVE,
-    PROBABILITY,
-    REAL,
-    Argument,
-    Distribution,
-    Domain,
-)
+from bridge.model.distributions import Distribution
 from bridge.model.distributions import register as add_distribution
+from bridge.model.domains import COUNT, POSITIVE, PROBABILITY, REAL, Argument, Domain
 from bridge.model.likelihoods import Likelihood
 from bridge.model.likelihoods import register as add_likelihood
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from bridge.graph import ops
 from bridge.graph.nodes import Node, ordered
-from bridge.model.distributions import require
+from bridge.model.domains import require
 from bridge.model.supports import passes_missing_on
 
 _LOG_SMALLEST, _LOG_LARGEST = math.log(2) * -1075, math.log(ops.LARGEST)

@@ -7,7 +7,7 @@ import numpy as np
 from bridge.errors import BridgeError, counted, listed
 from bridge.graph.nodes import Node
 from bridge.model.covariances import Factor, check_covariance
-from bridge.model.distributions import ALTERNATIVES, POSITIVE, Argument, Domain, require
+from bridge.model.domains import ALTERNATIVES, POSITIVE, Argument, Domain, require
 from bridge.model.expressions import Scope
 from bridge.model.matrices import matrix_in
 from bridge.syntax.model import Density

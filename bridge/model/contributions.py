@@ -10,7 +10,7 @@ from bridge.graph.nodes import Axis, Node, constant, data
 from bridge.graph.sums import sum_rows
 from bridge.model.arguments import check_known
 from bridge.model.declarations import Declarations
-from bridge.model.distributions import COUNT, Domain
+from bridge.model.domains import COUNT, Domain
 from bridge.model.likelihoods import Likelihood
 from bridge.model.parts import Part, is_two_words, observed_arrays
 from bridge.model.variables import label_of

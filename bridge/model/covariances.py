@@ -11,7 +11,7 @@ from bridge import limits
 from bridge.errors import BridgeError
 from bridge.graph.nodes import Node, constant
 from bridge.graph.ops import LOG_ROOT_2PI, log, square
-from bridge.model.distributions import require
+from bridge.model.domains import require
 
 Cells = Sequence[Sequence[Node]]
 

@@ -11,7 +11,7 @@ from bridge.graph.structure import element
 from bridge.model.build import Callback, Model, endless_degrees
 from bridge.model.contributions import contribution
 from bridge.model.declarations import Declarations
-from bridge.model.distributions import require
+from bridge.model.domains import require
 from bridge.model.priors.assign import build_priors
 from bridge.model.rough import Estimates, variances_of_effects
 from bridge.model.supports import find_supports

@@ -10,6 +10,7 @@ from bridge.graph import ops
 from bridge.graph.nodes import Node, constant
 from bridge.graph.ops import equal, exp, floor, is_missing, log, select
 from bridge.model import distributions as dist
+from bridge.model.domains import COUNT, require
 
 _ZERO, _ONE = constant(0), constant(1)
 _MANY = 250
@@ -139,7 +140,7 @@ def _negative_binomial_log_mass(n: Node, k: Node, p: Node) -> Node:
 
 def _logistic(*values: Node) -> Node:
     mean, scale, x = (_ZERO, _ONE, *values) if len(values) == 1 else (_ZERO, *values)[-3:]
-    return ops.expit((x - mean) / scale) + dist.require(scale > 0)
+    return ops.expit((x - mean) / scale) + require(scale > 0)
 
 
 def _binomial_tail(n: Node, k: Node, p: Node) -> Node:
@@ -201,7 +202,7 @@ FUNCTIONS: dict[str, Function] = {
     "ceil": Function(lambda x: -floor(-x)),
     "int": Function(lambda x: select(x < 0, -floor(-x), floor(x))),
     "round": Function(lambda x, unit=_ONE: floor(x / unit + 0.5) * unit, 1, 2),
-    "mod": Function(lambda x, y: x - y * floor(x / y) + dist.require(y > 0), 2, 2),
+    "mod": Function(lambda x, y: x - y * floor(x / y) + require(y > 0), 2, 2),
     "float": Function(ops.to_float),
     "sqrt": Function(ops.sqrt),
     "exp": Function(exp),
@@ -217,7 +218,7 @@ FUNCTIONS: dict[str, Function] = {
     "invcloglog": Function(lambda x: -ops.expm1(-exp(x))),
     "lngamma": Function(ops.lgamma),
     "digamma": Function(ops.digamma),
-    "lnfactorial": Function(lambda n: ops.lgamma(n + 1) + dist.require(dist.COUNT.holds(n))),
+    "lnfactorial": Function(lambda n: ops.lgamma(n + 1) + require(COUNT.holds(n))),
     "comb": Function(lambda n, k: floor(exp(dist.log_choose(n, k)) + 0.5), 2, 2),
     "sin": Function(ops.sin),
     "cos": Function(ops.cos),

@@ -9,7 +9,7 @@ from bridge.graph.nodes import Node, constant
 from bridge.graph.ops import log
 from bridge.model import families
 from bridge.model.arguments import bind_arguments, check_known
-from bridge.model.distributions import POSITIVE, Argument
+from bridge.model.domains import POSITIVE, Argument
 from bridge.model.expressions import Scope, atoms_in, atoms_needed
 from bridge.model.likelihoods import Datum, Family, Likelihood, Shape, family_named
 from bridge.model.variables import Variables

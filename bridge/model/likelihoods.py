@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from bridge.arrays import Bools, Floats, Ints
 from bridge.errors import BridgeError, listed, suggestion
 from bridge.graph.nodes import Node, data
-from bridge.model.distributions import COUNT, REAL, Argument, Domain
+from bridge.model.domains import COUNT, REAL, Argument, Domain
 from bridge.plugins import with_plugins
 from bridge.syntax import scan
 from bridge.syntax.options import Options

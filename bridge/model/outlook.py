@@ -14,7 +14,7 @@ from bridge.arrays import Floats, Ints
 from bridge.errors import BridgeError, Code, listed
 from bridge.graph import nodes, structure
 from bridge.graph.nodes import Axis, Node, constant, data
-from bridge.model.distributions import REAL
+from bridge.model.domains import REAL
 from bridge.model.expressions import Scope
 from bridge.model.laws import Law
 from bridge.model.levels import level_text

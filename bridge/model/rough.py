@@ -11,7 +11,7 @@ from bridge.graph.sums import triangular_factor
 from bridge.model.contributions import Contribution
 from bridge.model.covariances import lower_triangle
 from bridge.model.declarations import Declarations
-from bridge.model.distributions import split_variance
+from bridge.model.domains import split_variance
 from bridge.model.gaussian import LeastSquares
 from bridge.model.parameters import Parameter, Parameters
 from bridge.model.priors import Prior

@@ -27,7 +27,8 @@ from bridge.graph.ops import log, power, square
 from bridge.model import naming
 from bridge.model.constraints import Correlation
 from bridge.model.covariances import Factor, check_covariance, dot
-from bridge.model.distributions import INVERSE_GAMMA, NORMAL, require
+from bridge.model.distributions import INVERSE_GAMMA, NORMAL
+from bridge.model.domains import require
 from bridge.model.matrices import matrix_in
 from bridge.model.parameters import Parameter, Parameters, braced
 from bridge.model.priors import Prior, axis_for, independent, positions_read, values_of

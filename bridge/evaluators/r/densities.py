@@ -11,7 +11,7 @@ from bridge.graph import ops
 from bridge.graph.nodes import Node, constant
 from bridge.graph.ops import chain, exp, lgamma, log, log1p, select, softplus
 from bridge.model import distributions as dist
-from bridge.model.distributions import require
+from bridge.model.domains import COUNT, require
 from bridge.model.functions import FUNCTIONS
 
 Formula = Callable[..., Node]
@@ -27,7 +27,7 @@ def _within(inside: Node, value: Node) -> Node:
 
 
 def _counted(x: Node, value: Node) -> Node:
-    return _within(dist.COUNT.holds(x), value)
+    return _within(COUNT.holds(x), value)
 
 
 def _binomial(x: Node, size: Node, prob: Node) -> Node:
@@ -43,7 +43,7 @@ def _binomial(x: Node, size: Node, prob: Node) -> Node:
         value = -softplus(select(x, -1.0, 1.0) * prob.inputs[0]) if prob.op == "expit" else value
     else:
         value = dist.log_choose(size, x) + chain(x, success) + chain(size - x, failure)
-    return _counted(x, _within(x <= size, value)) + check + require(dist.COUNT.holds(size))
+    return _counted(x, _within(x <= size, value)) + check + require(COUNT.holds(size))
 
 
 def _poisson(x: Node, mean: Node) -> Node:

@@ -6,7 +6,7 @@ from bridge.arrays import Floats
 from bridge.graph.nodes import Node
 from bridge.graph.ops import absolute, exp, expit, lgamma, log, log_ndtr, ndtr, select, softplus
 from bridge.model import distributions as dist
-from bridge.model.distributions import COUNT, NOT_NEGATIVE, POSITIVE, Argument, Domain
+from bridge.model.domains import COUNT, NOT_NEGATIVE, POSITIVE, Argument, Domain, require
 from bridge.model.likelihoods import ZERO_OR_ONE, Likelihood, on_arrays, register
 
 VARIANCE = Argument("var", POSITIVE, lambda variance, mean: variance)
@@ -21,7 +21,7 @@ def _sign(outcome: Node) -> Node:
 def _asymmetric_laplace(y: Node, eta: Node, scale: Node, tau: Node) -> Node:
     """Yu and Moyeed (2001), with the check function as an absolute value and a linear term."""
     check = absolute(y - eta) + (y - eta) * (2 * tau - 1)
-    return log(tau * (1 - tau)) - log(scale) - check * (0.5 / scale) + dist.require(tau > 0)
+    return log(tau * (1 - tau)) - log(scale) - check * (0.5 / scale) + require(tau > 0)
 
 
 def _distribution(

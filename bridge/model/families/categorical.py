@@ -16,7 +16,7 @@ from bridge.graph import nodes, structure
 from bridge.graph.nodes import Axis, Node, constant, data
 from bridge.graph.ops import equal, exp, log, select, softplus
 from bridge.graph.sums import restrict
-from bridge.model.distributions import Argument, require
+from bridge.model.domains import Argument, require
 from bridge.model.families import links
 from bridge.model.families.censored import log_normal_mass
 from bridge.model.likelihoods import Datum, Likelihood, Rows, Shape, on_arrays, register

@@ -18,7 +18,8 @@ from bridge.graph.ops import (
     sqrt,
     square,
 )
-from bridge.model.distributions import NORMAL, Argument, given_that, require
+from bridge.model.distributions import NORMAL
+from bridge.model.domains import Argument, given_that, require
 from bridge.model.families.basic import VARIANCE
 from bridge.model.families.links import log_complement
 from bridge.model.likelihoods import (

@@ -10,7 +10,8 @@ from bridge.arrays import Floats
 from bridge.errors import BridgeError, counted
 from bridge.graph.nodes import Node, constant
 from bridge.graph.ops import equal, exp, gammainc, gammaincc, is_missing, log, select, softplus
-from bridge.model.distributions import COUNT, Argument, given_that, log_negative_binomial
+from bridge.model.distributions import log_negative_binomial
+from bridge.model.domains import COUNT, Argument, given_that
 from bridge.model.families import links
 from bridge.model.families.basic import NEGATIVE_BINOMIAL, POISSON
 from bridge.model.likelihoods import Datum, Likelihood, Shape, on_arrays, register

@@ -18,7 +18,7 @@ from bridge.graph.ops import (
     square,
 )
 from bridge.model import distributions as dist
-from bridge.model.distributions import POSITIVE, Argument, require
+from bridge.model.domains import POSITIVE, Argument, require
 from bridge.model.families import basic, links
 from bridge.model.families.links import Link, link_named
 from bridge.model.likelihoods import Likelihood, Shape, on_arrays, register

@@ -5,7 +5,7 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.graph.nodes import Node
 from bridge.model.covariances import Factor
-from bridge.model.distributions import Argument
+from bridge.model.domains import Argument
 from bridge.model.likelihoods import Likelihood, Shape, register
 
 

@@ -24,7 +24,7 @@ from bridge.graph.ops import (
     softplus,
     square,
 )
-from bridge.model.distributions import NOT_NEGATIVE, POSITIVE, REAL, Argument, given_that
+from bridge.model.domains import NOT_NEGATIVE, POSITIVE, REAL, Argument, given_that
 from bridge.model.likelihoods import Datum, Likelihood, Shape, on_arrays, register
 
 Logs = Callable[..., tuple[Node, Node]]

@@ -10,14 +10,8 @@ from bridge.graph.nodes import Node, as_node, constant
 from bridge.graph.sums import sum_rows
 from bridge.model.arguments import bind_arguments, check_known
 from bridge.model.declarations import Declarations
-from bridge.model.distributions import (
-    DISTRIBUTIONS,
-    FLAT,
-    PROBABILITY,
-    Argument,
-    Distribution,
-    index_of,
-)
+from bridge.model.distributions import DISTRIBUTIONS, FLAT, Distribution, index_of
+from bridge.model.domains import PROBABILITY, Argument
 from bridge.model.expressions import Scope
 from bridge.model.functions import FUNCTIONS
 from bridge.model.matrices import matrix_in

@@ -11,7 +11,8 @@ from bridge.graph.nodes import Node, constant
 from bridge.graph.ops import lgamma, log, log_beta, sqrt
 from bridge.model.constraints import Covariance, Simplex
 from bridge.model.covariances import Factor
-from bridge.model.distributions import HALF_CAUCHY, POSITIVE, Domain, require
+from bridge.model.distributions import HALF_CAUCHY
+from bridge.model.domains import POSITIVE, Domain, require
 from bridge.model.matrices import Rows
 from bridge.model.naming import MATRIX_PRIORS
 from bridge.model.priors import Joint, Prior

@@ -12,7 +12,8 @@ from bridge.graph import structure
 from bridge.graph.nodes import Node, columns_of, constant, data
 from bridge.model.contributions import Contribution
 from bridge.model.declarations import Declarations
-from bridge.model.distributions import CAUCHY, POSITIVE, Argument
+from bridge.model.distributions import CAUCHY
+from bridge.model.domains import POSITIVE, Argument
 from bridge.model.parameters import Parameter
 from bridge.model.priors import Prior, axis_for, independent, values_of
 from bridge.model.priors.assign import priors_of

@@ -12,7 +12,7 @@ from bridge.graph.nodes import Axis, Node, columns_of, constant, data
 from bridge.graph.ops import LOG_ROOT_2PI, log, square
 from bridge.graph.sums import triangular_factor
 from bridge.model.covariances import Factor
-from bridge.model.distributions import POSITIVE, Domain
+from bridge.model.domains import POSITIVE, Domain
 from bridge.model.matrices import Rows, diagonal
 from bridge.model.priors import Joint, Linear, Moments, Prior, axis_for, summed, values_of
 from bridge.model.priors.request import JOINT_PRIORS, Request

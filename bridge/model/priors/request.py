@@ -9,7 +9,7 @@ from bridge.graph.nodes import Node
 from bridge.model.arguments import check_known
 from bridge.model.covariances import check_covariance
 from bridge.model.declarations import Declarations
-from bridge.model.distributions import REAL, Domain, require
+from bridge.model.domains import REAL, Domain, require
 from bridge.model.matrices import Rows, matrix_in
 from bridge.model.parameters import Parameter, braced
 from bridge.model.priors import Joint, Prior, positions_read

@@ -4,7 +4,8 @@
 
 from bridge.graph.nodes import constant
 from bridge.graph.ops import square
-from bridge.model.distributions import HALF_CAUCHY, INVERSE_GAMMA, NORMAL, POSITIVE
+from bridge.model.distributions import HALF_CAUCHY, INVERSE_GAMMA, NORMAL
+from bridge.model.domains import POSITIVE
 from bridge.model.naming import HORSESHOES, local_scale, slab_variance
 from bridge.model.priors import Joint, Prior, axis_for, independent, values_of
 from bridge.model.priors.request import JOINT_PRIORS, Request

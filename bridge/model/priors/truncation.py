@@ -11,7 +11,8 @@ from bridge.arrays import Floats
 from bridge.errors import BridgeError
 from bridge.graph.nodes import Node, as_node, constant
 from bridge.graph.ops import floor, log, select
-from bridge.model.distributions import FLAT, JEFFREYS, UNIFORM, Argument, Distribution, Domain
+from bridge.model.distributions import FLAT, JEFFREYS, UNIFORM, Distribution
+from bridge.model.domains import Argument, Domain
 from bridge.model.families.links import log_complement
 
 _TRIES = 2000
