@@ -10,6 +10,8 @@ from scipy import special, stats
 from test_densities import REFERENCES
 
 import bridge
+from bridge.extend import Argument, Distribution, ops
+from bridge.model.distributions import DISTRIBUTIONS
 from bridge.model.target import Target
 
 NOTHING = "y, likelihood(llf(0))"
@@ -133,6 +135,14 @@ def test_truncation_is_normalised(name, ends):
     expected = (reference.logpmf if is_discrete else reference.logpdf)(x) - np.log(mass)
     assert densities_at(model, [x])[1] == pytest.approx(expected, abs=1e-6)
     assert not np.isfinite(densities_at(model, [low - 1 if low > -np.inf else high + 1])[1])
+
+
+def test_an_improper_prior_with_arguments_can_be_truncated(monkeypatch):
+    power = Distribution("power", (Argument("k"),), lambda x, k: k * ops.log(x))
+    monkeypatch.setitem(DISTRIBUTIONS, "power", power)
+    model = model_of(ONE_ZERO, f"{NOTHING} prior({{a}}, power(-3) truncate(1, .))")
+    assert densities_at(model, [2])[1] == pytest.approx(-3 * np.log(2))
+    assert not np.isfinite(densities_at(model, [0.5])[1])
 
 
 def test_a_truncated_prior_stays_normalised_as_its_parameters_move():

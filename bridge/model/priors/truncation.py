@@ -81,7 +81,8 @@ def truncated(
             draw=lambda rng, n, low, high: low * (high / low) ** rng.random(n),
         ), ends
     if of.draw is None:
-        return replace(cut, formula=lambda x, *given: of.formula(x, *given[:-2])), [lower, upper]
+        improper = replace(cut, formula=lambda x, *given: of.formula(x, *given[:-2]))
+        return improper, [*arguments, lower, upper]
     if of.tails is None:
         raise BridgeError(f"truncate() needs the tails of {of.spelling.lower()}, which it lacks.")
     return replace(
