@@ -26,6 +26,7 @@ from bridge.formats.draws import assembly, columns, netcdf, plain_csv, stan_csv,
 from bridge.formats.draws.registry import CHAIN_FORMATS
 
 LOGIT = "union educ i.region, likelihood(logit) prior({union:}, normal(0,100)) rseed(1)"
+LOSSLESS = {"mcmc.list", "draws_df", "draws_array", "netcdf", "stan-csv"}
 AWKWARD = [
     *"y:x y:_cons y:1b.g fit.new b.1 b[1] b[1,2] b[0] b B lp lp__ x__ _chain .chain .draw chain".split(),
     *"draw iter _frequency eq1_p1 NA T 1 1e5 =1+1 -x @x #x %41 95% a;=b if str5 .log_weight __".split(),
@@ -102,10 +103,10 @@ def test_any_chains_survive_any_pair_of_formats(first, chains, second):
 
 
 def test_every_pair_of_formats_keeps_what_it_should():
+    once = {first: moved(sample(), first) for first in CHAIN_FORMATS}
     for first, second in itertools.product(CHAIN_FORMATS, repeat=2):
-        back = moved(moved(sample(), first), second)
-        whole = {"mcmc.list", "draws_df", "draws_array", "netcdf", "stan-csv"}
-        assert (contents(back) == contents(sample())) == ({first, second} <= whole)
+        back = moved(once[first], second)
+        assert (contents(back) == contents(sample())) == ({first, second} <= LOSSLESS)
         assert bool(back.record.statistics) == ("coda" not in (first, second))
 
 

@@ -60,8 +60,7 @@ def _likelihood(model: Model, part: Part, command: Bayesmh, has_expressions: boo
         name = command.wrapped.name
     else:
         inside += map(shown, law.density.shown_arguments())
-    options = [x for x in law.options if x not in ("offset", "exposure")]
-    written = [x if law.options.is_bare(x) else f"{x}({law.options.text(x)})" for x in options]
+    written = [law.options.in_full(x) for x in law.options if x not in ("offset", "exposure")]
     condition = part.submodel.qualifiers.condition
     written += [f"if {condition.text}"] if condition and not command.wrapped else []
     return Statement(" ".join(law.outcomes), " ".join([f"{name}({','.join(inside)})", *written]))

@@ -123,7 +123,7 @@ class Forecast:
         sample = select_sample(variables, qualifiers, self._read if is_whole else needed, own)
         sample = within_rules(self._law, sample, [])[0] if is_whole and self._law else sample
         self.rows: Ints = sample.scope.rows
-        self.weights: Floats = sample.weight.value if sample.weight else np.ones(len(self.rows))
+        self.weights = sample.counts
         self._stream = recipe["parts"].index(parts[0]) * 2 if parts else 0
         self.seed = seed_for(state, options)
         self._new_groups = 0

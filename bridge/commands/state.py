@@ -18,6 +18,7 @@ from bridge.formats.dataset import Dataset
 from bridge.post.prediction import Statistic
 from bridge.report.graph import Page
 from bridge.report.result import Result
+from bridge.syntax.model import Qualifiers
 
 _SEED_RANGE = 2**31
 
@@ -63,6 +64,10 @@ class State:
         if self.data is None:
             raise BridgeError("There are no data: give --data FILE, data= in Python, or use FILE.")
         return self.data
+
+    def data_for(self, qualifiers: Qualifiers, words: str) -> tuple[Qualifiers, Dataset]:
+        """With the variables that `words` could mean. A live host works out `qualifiers` itself."""
+        return self.host.data_for(qualifiers, words) or (qualifiers, self.dataset())
 
     def next_seed(self) -> int:
         if self.seeds:

@@ -30,9 +30,7 @@ class Spellings:
 
     def add(self, engine: str, shown: str, *other_spellings: str) -> None:
         self.shown[engine] = shown
-        self.labels[engine if ":" in engine else f":{engine}"] = [shown, *other_spellings][
-            bool(other_spellings)
-        ]
+        self.labels[engine if ":" in engine else f":{engine}"] = next(iter(other_spellings), shown)
         for spelling in dict.fromkeys([shown, *other_spellings]):
             self._meanings.setdefault(spelling, []).append(engine)
 

@@ -45,9 +45,7 @@ def _other_outcomes(model: Model) -> Iterator[str]:
             columns += [at_limit] * bool(np.isfinite(at_limit.value).any())
         columns += [y > 0] * bool(own.likelihood.binary and y.value.max() > 1)
         columns += own.outcomes[len(model.contributions) == 1 :]
-        counts = np.broadcast_to(
-            own.part.sample.weight.value if own.part.sample.weight else 1.0, scope.axis.size
-        )
+        counts = own.part.sample.counts
         values = (np.broadcast_to(np.nan_to_num(x.value, nan=np.inf), len(counts)) for x in columns)
         yield from (_both_ways(x, counts)[1] for x in values)
         yield from [_hash(len(own.places))] * law.family.is_by_group
@@ -58,9 +56,7 @@ def signature_of(model: Model) -> Signature | None:
     declared, scope = model.declared, model.declared.sample.scope
     if not declared.outcomes:
         return None
-    data, size = scope.variables.data, len(scope.rows)
-    counts = np.broadcast_to(declared.sample.weight.value if declared.sample.weight else 1.0, size)
-    own = model.row_places
+    data, counts, own = scope.variables.data, declared.sample.counts, model.row_places
     return {
         "outcome": label_of(declared.outcome),
         "discrete": model.is_discrete,

@@ -1,6 +1,6 @@
 """All that prediction needs of a fit beside its draws, in types that JSON holds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -68,6 +68,11 @@ def _labels(column: Column, levels: Sequence[float]) -> dict[str, str]:
     return {level_text(x): column.labels.get(int(x), "") for x in levels if x % 1 == 0}
 
 
+def text_levels(columns: Mapping[str, Column]) -> dict[str, list[str]]:
+    """In the order of their codes, which `coded_as_fitted` gives them again."""
+    return {name: list(own.labels.values()) for name, own in columns.items() if own.is_text}
+
+
 def recipe_of(model: Model, qualifiers: Qualifiers, constants: dict[str, Any]) -> Recipe | None:
     """A function that brings its own data has none. `constants` are the host's, as they were."""
     declared, parameters = model.declared, model.parameters
@@ -93,7 +98,7 @@ def recipe_of(model: Model, qualifiers: Qualifiers, constants: dict[str, Any]) -
         ],
         "qualifiers": _texts(qualifiers),
         "variables": list(columns),
-        "words": {name: list(c.labels.values()) for name, c in columns.items() if c.is_text},
+        "words": text_levels(columns),
         "labels": {
             name: _labels(columns[atom.name], part.law.levels)
             for part in declared.parts

@@ -33,6 +33,11 @@ class Sample:
         return None if self.frequencies is None else data(self.frequencies, self.scope.axis)
 
     @property
+    def counts(self) -> Floats:
+        """How many observations each row stands for."""
+        return self.weight.value if self.weight else np.ones(len(self.scope.rows))
+
+    @property
     def size(self) -> int:
         """The number of observations, which frequency weights multiply."""
         return int(self.weight.value.sum()) if self.weight else len(self.scope.rows)
@@ -112,7 +117,7 @@ def joined(samples: Sequence[Sample], widest: Sample) -> Sample:
     rows = reduce(np.union1d, [own.scope.rows for own in samples])
     counts = np.full((len(samples), len(rows)), np.nan)
     for own, sample in zip(counts, samples, strict=True):
-        own[np.searchsorted(rows, sample.scope.rows)] = sample.weight.value if sample.weight else 1
+        own[np.searchsorted(rows, sample.scope.rows)] = sample.counts
     most = np.fmax.reduce(counts)
     is_weighted = (most == np.fmin.reduce(counts)).all() and (most != 1).any()
     return Sample(

@@ -73,6 +73,10 @@ class Options:
     def is_bare(self, name: str) -> bool:
         return self._given.get(name) == [None]
 
+    def in_full(self, name: str) -> str:
+        """One that was given once, as it could be typed again."""
+        return name if self.is_bare(name) else f"{name}({self.text(name)})"
+
     def texts(self, name: str) -> list[str]:
         """The arguments of an option that may be repeated."""
         arguments = self._given.get(name, [])

@@ -14,7 +14,7 @@ from bridge.model.design import build_design
 from bridge.model.expressions import Scope
 from bridge.model.levels import level_text
 from bridge.model.parts import is_two_words
-from bridge.model.recipe import coded_as_fitted
+from bridge.model.recipe import coded_as_fitted, text_levels
 from bridge.model.variables import Variables, label_of
 from bridge.syntax import scan
 from bridge.syntax.varlist import Atom, Shift, parse_varlist
@@ -229,6 +229,5 @@ def study_of(
     if not covariates:
         raise BridgeError(f"No covariate varies: {listed(constant)}.")
     columns = {atom.name: scope.variables.column(atom.name) for atom in atoms}
-    words = {name: list(own.labels.values()) for name, own in columns.items() if own.is_text}
     notes = [f"{listed(constant)} omitted: the same in every observation."] * bool(constant)
-    return Study(outcome, treatment, covariates, words), notes
+    return Study(outcome, treatment, covariates, text_levels(columns)), notes

@@ -116,8 +116,7 @@ class Animals:
 
     def _spread(self, chosen: Sample, counts: list[str]) -> tuple[Ints, Ints, Floats]:
         """The record, group and frequency of each that is not 0."""
-        scope = chosen.scope
-        weights = chosen.weight.value if chosen.weight else np.ones(len(scope.rows))
+        scope, weights = chosen.scope, chosen.counts
         table = np.column_stack([scope.numbers(Atom(name)) for name in counts] or [weights])
         for row, column in np.argwhere((table != np.floor(table)) | (abs(table) > 2**53))[:1]:
             raise BridgeError(

@@ -29,8 +29,7 @@ def rows_for(
     if qualifiers.weight:
         raise BridgeError("Weights are not supported by bayesbart.")
     atoms = [own.atom for own in (*fit.study.covariates, *more)]
-    given = state.host.data_for(qualifiers, " ".join(atom.name for atom in atoms))
-    qualifiers, data = given or (qualifiers, state.dataset())
+    qualifiers, data = state.data_for(qualifiers, " ".join(atom.name for atom in atoms))
     variables = Variables(fit.study.coded(data, atoms), state.host)
     return data, select_sample(variables, qualifiers, atoms).scope
 

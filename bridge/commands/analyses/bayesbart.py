@@ -116,8 +116,7 @@ def _fitted(state: State, main: str, options: Options, reporting: Reporting, lin
     if written.weight:
         raise BridgeError("Weights are not supported by bayesbart.")
     treatment = options.text("treatment") or ""
-    given = state.host.data_for(written, f"{varlist} {treatment}")
-    qualifiers, data = given or (written, state.dataset())
+    qualifiers, data = state.data_for(written, f"{varlist} {treatment}")
     atoms = atoms_of(varlist, treatment, variables := Variables(data, state.host))
     sample = select_sample(variables, qualifiers, atoms)
     scope, population = sample.scope, options.flag("population")

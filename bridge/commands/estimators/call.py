@@ -131,9 +131,7 @@ class Call:
 
     def passed(self, *names: str) -> str:
         """Options of the command, as suboptions of its likelihood."""
-        given = [name for name in names if name in self.options]
-        texts = [x if self.options.is_bare(x) else f"{x}({self.options.text(x)})" for x in given]
-        return " ".join(texts)
+        return " ".join(self.options.in_full(name) for name in names if name in self.options)
 
     def statement(self, likelihood: str) -> ModelStatement:
         density, suboptions = scan.partition(likelihood, ",")

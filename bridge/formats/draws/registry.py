@@ -12,6 +12,7 @@ from bridge.formats import files
 from bridge.formats.draws import arrow, coda, columns, netcdf, plain_csv, r, stan_csv, stata
 from bridge.formats.draws.assembly import assembled
 from bridge.formats.draws.format import ChainFormat, Loss, Reading, Sheet
+from bridge.formats.reading import system_errors
 from bridge.plugins import with_plugins
 
 CHAIN_FORMATS: dict[str, ChainFormat] = {
@@ -42,7 +43,7 @@ def _with_suffix(path: Path) -> list[ChainFormat]:
 
 def _located(name: Path) -> list[Path]:
     """The files that a name stands for: itself, a set that was saved under it, or a pattern's."""
-    with files.system_errors("read", name):
+    with system_errors("read", name):
         if name.is_file():
             return [name]
         usual = dict.fromkeys(Path(f"{name}{x.suffixes[0]}") for x in CHAIN_FORMATS.values())
@@ -60,7 +61,7 @@ def _located(name: Path) -> list[Path]:
 
 
 def _format_of(path: Path) -> ChainFormat:
-    with files.system_errors("read", path), path.open("rb") as file:
+    with system_errors("read", path), path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
     if not head:
         raise BridgeError(f"{path} is empty.")
@@ -138,7 +139,7 @@ class Destination:
         With no numbers, it checks the files that any chains would have.
         """
         paths = self.format.paths(self.path, numbers)
-        with files.system_errors("write", self.path):
+        with system_errors("write", self.path):
             for path, other in itertools.product(filter(Path.exists, paths), spared):
                 if other.exists() and path.samefile(other):
                     raise BridgeError(

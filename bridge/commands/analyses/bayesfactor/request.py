@@ -122,9 +122,7 @@ class Request:
 
     @cached_property
     def variables(self) -> Variables:
-        """A live host evaluates if, in and the weights itself."""
-        given = self._state.host.data_for(self.qualifiers, self._text)
-        self.qualifiers, data = given or (self.qualifiers, self._state.dataset())
+        self.qualifiers, data = self._state.data_for(self.qualifiers, self._text)
         return Variables(data, self._state.host)
 
     def terms(self, text: str) -> list[Term]:
