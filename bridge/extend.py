@@ -2,6 +2,8 @@
 
 from bridge.commands.estimators.call import Call, Estimator
 from bridge.commands.estimators.call import register as add_command
+from bridge.formats.dataset import Column, Dataset
+from bridge.formats.draws.format import ChainFormat, Run, Sheet, each_file
 from bridge.formats.draws.registry import CHAIN_FORMATS
 from bridge.formats.files import DATA_READERS
 from bridge.graph import ops
@@ -20,12 +22,18 @@ __all__ = [
     "REAL",
     "Argument",
     "Call",
+    "ChainFormat",
+    "Column",
+    "Dataset",
     "Distribution",
     "Domain",
     "Estimator",
     "Likelihood",
+    "Run",
+    "Sheet",
     "add_command",
     "add_distribution",
     "add_likelihood",
+    "each_file",
     "ops",
 ]
