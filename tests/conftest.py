@@ -31,6 +31,11 @@ def real_chains(stata_data):
 
 
 @pytest.fixture(scope="session")
+def mark_data(stata_data):
+    return stata_data.with_name("mark")
+
+
+@pytest.fixture(scope="session")
 def wages():
     return ROOT / "fixtures" / "wages.dta"
 

@@ -1,9 +1,8 @@
-"""bayesmark: MARK's files, exact likelihoods and priors, and the figures for dippers and ducks."""
+"""bayesmark: exact likelihoods and priors, and the figures for dippers and ducks."""
 
 import itertools
 import json
 import re
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -12,35 +11,19 @@ import pytest
 from conftest import ROOT
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from mark_models import DIPPER, birds, model_of, value
 from scipy import optimize, special, stats
 
 import bridge
 from bridge.analyses.mark import options
-from bridge.analyses.mark.command import parse_bayesmark
 from bridge.cli import main
-from bridge.commands.bayesmh import Estimation
-from bridge.graph.evaluate import evaluate
-from bridge.graph.nodes import Graph
 from bridge.model.target import Target
 from bridge.post.triplot import triplot
 from bridge.report.smcl import escaped
 from bridge.threads import numerical_work
 
-DIPPER = ROOT / "fixtures" / "dipper.inp"
 BIRDS = f'cjs using "{DIPPER}", groups(male female)'
 FLOOD = "timevar(flood: 0 1 1 0 0 0)"
-
-
-@pytest.fixture(scope="module")
-def mark_data(stata_data):
-    return stata_data.with_name("mark")
-
-
-def birds():
-    records = [line.strip(";").split() for line in DIPPER.read_text().splitlines()[2:]]
-    return pd.DataFrame(records, columns=["ch", "male", "female"]).astype(
-        {"male": int, "female": int}
-    )
 
 
 def fitted(text, data=None):
@@ -48,15 +31,6 @@ def fitted(text, data=None):
     result = session.run(f"bayesmark {text} rseed(1)")
     assert result.scalars["converged"]
     return session, result, result.tables["summary"]
-
-
-def model_of(text, data=None):
-    with ExitStack() as cleanup, numerical_work():
-        return Estimation(bridge.Session(data).state, parse_bayesmark(text), cleanup).model
-
-
-def value(model, node, point):
-    return evaluate(Graph(model.parameters.point, (node,)), np.array([point], float))[0][0]
 
 
 def assert_means(table, rounding, expected):
@@ -324,31 +298,6 @@ def test_a_variable_named_t_is_not_the_trend():
     assert "phi:T" in model_of("cjs ch, phi(T)", birds().assign(T=np.arange(32.0))).names
 
 
-@pytest.mark.parametrize(
-    "content",
-    [b'"110 2;"\r\n"101 3;"\r\n', b"110 2;\x1a\n\xef\xbb\xbf101 3;\r\n\x1a\r\n", b"110\xc2\xa02;101 3;"],
-)  # fmt: skip
-def test_quotes_and_invisible_marks_make_no_difference(content):
-    Path("a.inp").write_bytes(content)
-    model = model_of("cjs using a.inp")
-    expected = 2 * np.log(0.25 * 0.75) + 3 * np.log(0.25 * 0.25)
-    assert value(model, model.log_likelihood, [0, 0]) == pytest.approx(expected)
-
-
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
-def test_other_encodings_are_named(encoding):
-    Path("a.inp").write_text("/* a */ 110\xa01;", encoding)
-    with pytest.raises(bridge.BridgeError, match="not UTF-8 text"):
-        model_of("cjs using a.inp")
-
-
-@pytest.mark.parametrize("history", ["110.", "1.00", ".110"])
-def test_histories_that_lost_their_dots_as_numbers_are_refused(history):
-    Path("a.csv").write_text(f"ch,n\n1101,1\n{history},2\n")
-    with pytest.raises(bridge.BridgeError, match="as text"):
-        model_of("cjs ch", "a.csv")
-
-
 def test_a_real_parameter_has_the_prior_of_its_beta_on_its_own_scale():
     model = model_of(BIRDS)
     chains = fitted(f"{BIRDS} mcmcsize(2000)")[0].state.estimates.chains
@@ -360,86 +309,11 @@ def test_a_real_parameter_has_the_prior_of_its_beta_on_its_own_scale():
 
 
 @pytest.mark.parametrize(
-    ("name", "command", "outcome"),
-    [
-        ("dipper", "cjs, groups(male female)", 294),
-        ("huggins", "cjs, groups(2)", 394),
-        ("multi_group", "cjs, groups(4) phi(group#time)", 5600),
-        ("capsid", "cjs,", 1189),
-        ("indcov1", "cjs, phi(x1 x2)", 3499),
-        ("blckduck", "knownfate, groups(all) s(x2)", 48),
-        ("blckduck", "cjs, groups(all)", "live-dead pairs"),
-        ("robust", "cjs, intervals(0 1 0 1 0 0 0 1 0 0 0 0 1 0)", "robust design"),
-        ("robust", "cjs,", None),
-        ("ld1", "cjs, groups(2)", "live-dead pairs"),
-        ("ld1", "knownfate, groups(2)", "line 13: .* dead recovery"),
-        ("mssurv", "cjs,", "line 2: .* Multistate"),
-        ("plover_mark", "cjs,", "line 9: .* young with marked adults"),
-        ("nicholsmsoccupancy", "cjs,", "multistate occupancy"),
-        ("killdeer", "cjs,", 'line 2: "Nest survival"'),
-        ("multi_group", "cjs, groups(2)", "4 columns after each history"),
-    ],
-)
-def test_marks_example_files_load_or_are_refused_by_name(mark_data, name, command, outcome):
-    text = command.replace(",", f' using "{mark_data / name}.inp",', 1)
-    if isinstance(outcome, str):
-        with pytest.raises(bridge.BridgeError, match=outcome):
-            model_of(text)
-        return
-    counts = re.findall(r"^[01]{15} (\d+)", (mark_data / f"{name}.inp").read_text(), re.M)
-    assert model_of(text).declared.sample.size == (outcome or sum(map(int, counts)))
-
-
-def test_every_form_of_the_data_gives_the_same_draws():
-    def draws(*given, **more):
-        return bridge.bayesmark("cjs", *given, p="group", mcmcsize=1000, rseed=3, **more).draws
-
-    data, expected = birds(), draws(DIPPER, groups=["male", "female"])
-    records = (f"/* é;\r\n{n} */{ch}\t{m} {f} ;" for n, ch, m, f in data.itertuples())
-    Path("my birds.inp").write_bytes("\r\n\r\n".join(records).encode("utf-8-sig") + b"\x1a")
-    Path("old.inp").write_bytes("/* é */".encode("latin-1") + DIPPER.read_bytes())
-    data.to_csv("birds.csv", index=False)
-    long = data.melt("ch", var_name="sex")
-    long = long.assign(sex=(long.sex == "female") * 1).loc[long.index.repeat(long.value)]
-    for found in (
-        draws("my birds", groups=2),
-        draws("old.inp", groups=2),
-        draws(data=data, history="ch", frequencies=["male", "female"]),
-        draws(data="birds.csv", history="ch", frequencies="male female"),
-        draws(data=long, history="ch", groups="sex"),
-    ):
-        assert found == pytest.approx(expected, abs=1e-5)
-
-
-@pytest.mark.parametrize(
     ("content", "command", "message"),
     [
-        ("", "cjs,", "holds no encounter histories"),
-        ("110 1;\n/* open\n101 1;", "cjs,", r"line 2: this /\* is never closed"),
-        ("110 1;\n101 1", "cjs,", "line 2: the record does not end with a semicolon"),
-        ("110 1;\n111 1;\n101 1\n011 1;", "cjs,", "line 3: .* Is a semicolon missing"),
-        ("110 1;\n111 1;\n/*\n*/ 10 1;", "cjs,", "line 4: history 10 has a length of 2"),
-        ("110 1;\n101 one;", "cjs,", "line 2: one is not a number"),
-        ("110 1;\n101 1.5;", "cjs,", "line 2: the frequency 1.5 is not a whole number"),
-        ("110 1;\n000 1;", "cjs,", "has no capture"),
-        ("110 0;", "cjs,", "every frequency is 0"),
-        ("001 4;", "cjs,", "no animal was ever at risk"),
-        ("1?0 1;", "cjs,", "only 0, 1 and dots"),
-        ("recovery matrix group=1;\n7 4 1;", "cjs,", '"recovery matrix" data'),
-        ("{\\rtf1\\ansi\n110 1;\\\n}", "cjs,", "rich text"),
-        ("ch male female\n110 1 0;", "cjs,", "line 1: this is a heading"),
-        ("proc title Birds;\n110 1;", "cjs,", '"proc title" starts a command of MARK'),
-        ("110 1;\nglabel(1)=Males;", "cjs,", "line 2: .* starts a command of MARK"),
-        ("/* a /* b */ c */\n110 1;", "cjs,", "cannot be nested"),
-        ("110 1;\nA12 101 1;", "cjs,", "line 2: A12 stands before the history"),
-        ("1 110 1;\n2 101 1;", "cjs,", "line 1: 1 stands before the history"),
-        ("110,1;", "cjs,", "not commas"),
-        ("101. 1;", "knownfate,", "has a dot"),
         ("110 1;", "cjs, phi(TIME)", "c.time, the trend"),
         ("110 1;", "cjs, timevar(Time: 1 2)", "Time is taken"),
         ("110 1;", "cjs, timevar(a: 1 2) phi(a) p(i.a) standardize", "cannot scale a"),
-        ("110 1;", "knownfate,", "not in pairs"),
-        ("1110 1;", "knownfate,", "goes on after a death"),
         ("110 1;", "popan,", "popan is not a data type"),
         ("110 1;", "cjs, s(time)", r"no s\(\)"),
         ("110 1;", "cjs, intervals(1)", "1 length, but the histories have 2 intervals"),
@@ -461,7 +335,7 @@ def test_every_form_of_the_data_gives_the_same_draws():
         ("110 1 1;", "cjs, groups(2) phi(group) hyper(phi, ar1)", "ar1 needs time"),
     ],
 )
-def test_bad_input_is_refused(content, command, message):
+def test_a_bad_model_is_refused(content, command, message):
     Path("a.inp").write_text(content)
     with pytest.raises(bridge.BridgeError, match=message):
         bridge.Session().run("bayesmark " + command.replace(",", " using a.inp,", 1))

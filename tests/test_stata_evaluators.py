@@ -12,7 +12,7 @@ from conftest import ROOT
 from evaluators import CASES
 from scipy import stats
 from standin import expressions
-from test_stata_wrapper import LOGIT, failure
+from wrapper import LOGIT, failure
 
 import bridge
 

@@ -2,11 +2,7 @@
 
 import os
 import re
-import signal
 import stat
-import subprocess
-import sys
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,42 +11,11 @@ import pytest
 import saved_chains
 from helpers import fit
 from standin import StataError, Unknown
+from wrapper import LOGIT, edit, failure, run_folders
 
 import bridge
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-in's shell is POSIX")
-LOGIT = "sick x i.a, likelihood(logit) prior({sick:}, normal(0,100))"
-ENDLESS = f"bridge bayesmh {LOGIT} thinning(100000) dots"
-
-
-def failure(stata, line):
-    with pytest.raises(StataError) as caught:
-        stata.type(line)
-    return caught.value.code, " ".join(stata.output.split())
-
-
-def run_folders(stata):
-    return [path for path in Path(stata.c["tmpdir"]).iterdir() if path.is_dir()]
-
-
-def workers(stata):
-    listing = subprocess.run(
-        ["ps", "-eww", "-o", "pid,args"], capture_output=True, text=True, check=True
-    )
-    own = Path(stata.c["tmpdir"]).parents[2].name
-    return [
-        int(line.split()[0])
-        for line in listing.stdout.splitlines()
-        if f"{own}/" in line and " worker" in line
-    ]
-
-
-def wait_until(condition):
-    for _ in range(600):
-        if condition():
-            return
-        time.sleep(0.05)
-    pytest.fail("it never happened")
 
 
 def check_a_fit(stata, survey):
@@ -225,47 +190,6 @@ def test_a_model_too_large_for_statas_matrices_still_posts_the_rest(new_stata):
     assert "b" not in stata.e and "Median" in stata.type("bridge")
 
 
-def once_sampling(stata, action):
-    def watch(_):
-        if "Simulation" in stata.output:
-            stata.before_statement = None
-            action()
-
-    stata.before_statement = watch
-
-
-def test_break_keeps_the_draws_so_far_and_they_can_be_extended(stata):
-    def press():
-        assert workers(stata) and stat.S_IMODE(run_folders(stata)[0].stat().st_mode) == 0o700
-        raise StataError(1, "--Break--")
-
-    once_sampling(stata, press)
-    code, shown = failure(stata, f"{ENDLESS.replace('100000', '20000')} checkpoint(run.ckpt)")
-    assert code == 1 and "was interrupted" in shown and not run_folders(stata)
-    size = stata.e["mcmcsize"]
-    assert stata.e["stopped"] == "interrupt" and 0 < size < 10_000
-    stata.type("bridge bayesmh, extend(3)")
-    assert stata.e["mcmcsize"] == size + 3 and "stopped" not in stata.e
-
-
-def test_a_second_break_stops_the_worker_and_leaves_nothing(stata):
-    stata.type(f"bridge bayesmh {LOGIT}")
-
-    def again(_):
-        if stata.globals.get("BRIDGE_heard") and list(run_folders(stata)[0].glob("break")):
-            stata.before_statement = None
-            raise StataError(1, "--Break--")
-
-    def press():
-        stata.before_statement = again
-        raise StataError(1, "--Break--")
-
-    once_sampling(stata, press)
-    assert failure(stata, ENDLESS)[0] == 1
-    wait_until(lambda: not workers(stata) and not run_folders(stata))
-    assert "Median" in stata.type(f"bridge bayesmh {LOGIT}")
-
-
 def test_a_failed_extension_leaves_the_results_and_groups_are_posted_as_one(stata, survey):
     stata.type("bridge bayes, over(a) mcmcsize(500) rseed(1): logit sick x if a < 3")
     assert stata.e["N"] == stata.column("e(sample)").sum() == (survey.a < 3).sum()
@@ -273,75 +197,6 @@ def test_a_failed_extension_leaves_the_results_and_groups_are_posted_as_one(stat
     stata.type("bridge bayes, extend(100)\nquietly replace x = x + 1")
     assert "in memory differ" in " ".join(failure(stata, "bridge bayes, extend(100)")[1].split())
     assert stata.e["mcmcsize"] == 600
-
-
-def test_a_worker_that_dies_gives_a_message_and_no_earlier_results(stata):
-    stata.type(f"bridge bayesmh {LOGIT}")
-    once_sampling(stata, lambda: [os.kill(pid, signal.SIGKILL) for pid in workers(stata)])
-    code, message = failure(stata, ENDLESS)
-    assert code == 499 and "stopped before it had finished" in message and "Median" not in message
-    assert failure(stata, "bridge")[0] == 301
-    assert "Median" in stata.type(f"bridge bayesmh {LOGIT}")
-
-
-def test_an_engine_that_is_absent_or_silent_is_named(stata):
-    stata.type('global MCMCBRIDGE_ENGINE "no such/mcmcbridge"')
-    code, message = failure(stata, f"bridge bayesmh {LOGIT}")
-    assert code == 499 and "no such/mcmcbridge" in message and "install stata" in message
-    if stata.c["stata_version"] < 16:
-        stata.natives["Launch"], stata.sleep = lambda *_: None, lambda seconds: None
-        assert "could not start" in failure(stata, f"bridge bayesmh {LOGIT}")[1]
-
-
-def test_the_worker_exits_with_its_host(new_stata):
-    stata = new_stata()
-    stata.type(f"bridge bayesmh {LOGIT}\nbridge")
-    (worker,) = stata.modules["mcmcbridge_shim"]._current
-    assert workers(stata) == [worker.process.pid]
-    worker.requests.close()
-    assert worker.process.wait(20) == 0
-
-
-def test_a_worker_without_a_pipe_leaves_when_its_pulse_is_ignored(tmp_path):
-    (folder := tmp_path / "run").mkdir()
-    (folder / "host-0.txt").write_text("mcmcbridge 1\n")
-    script = "import sys, pathlib, bridge.hosts.worker as w; w._SILENT_SECONDS = .5; w.serve(pathlib.Path(sys.argv[1]))"
-    subprocess.run([sys.executable, "-c", script, folder], check=True, timeout=60)
-    assert not folder.exists()
-
-
-@pytest.mark.parametrize("name", ["engine-1.txt", "host-1.txt"])
-def test_a_stale_file_is_not_used(stata, name):
-    def plant(text):
-        if text == "Request":
-            stale = "mcmcbridge 1\nolder\nshow\nline\nMedian\nend\n"
-            Path(stata.globals["BRIDGE_folder"], name).write_text(stale)
-
-    stata.before_statement = plant
-    code, message = failure(stata, f"bridge bayesmh {LOGIT}")
-    assert code and "Median" not in message and not stata.e
-    assert "stale file" in message or "could not be opened" in message
-
-
-def edit(stata, name, old, new):
-    path = stata.adopath[0] / name
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
-
-
-@pytest.mark.parametrize(
-    ("name", "old", "new", "message"),
-    [
-        ("bridge.ado", '"0.1.0"', '"0.0.9"', "The wrapper is version 0.0.9, and the engine is"),
-        ("bridge.ado", "mcmcbridge 1", "mcmcbridge 0", "of different versions"),
-        ("mcmcbridge_shim.py", '"0.1.0"', '"0.0.9"', "its Python part is 0.0.9"),
-    ],
-)
-def test_parts_of_different_versions_say_so(new_stata, name, old, new, message):
-    stata = new_stata()
-    edit(stata, name, old, new)
-    code, shown = failure(stata, f"bridge bayesmh {LOGIT}")
-    assert code == 499 and message in shown and "install stata" in shown
 
 
 @pytest.mark.parametrize(
