@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import ROOT
 from helpers import fit
 from regressions import made
 from scipy import special, stats
@@ -396,26 +398,10 @@ def test_faults_are_named(frame, line, message):
         bridge.Session(frame).run(line)
 
 
-PLUGIN = """
-from bridge import extend
-from bridge.extend import Argument, ops
-
-def gumbel(x, location, scale):
-    z = (x - location) / scale
-    return -ops.log(scale) - z - ops.exp(-z)
-
-def register():
-    scale = Argument("scale", extend.POSITIVE)
-    draw = lambda rng, size, location, scale: rng.gumbel(location, scale, size)
-    extend.add_distribution(extend.Distribution("gumbel", (Argument("location"), scale), gumbel, draw=draw))
-    simulate = lambda rng, eta, scale: rng.gumbel(eta, scale)
-    extend.add_likelihood("gumbel", extend.Likelihood("Gumbel regression", gumbel, arguments=(scale,), simulate=simulate))
-    extend.add_command(extend.Estimator("gumbelreg", "Gumbel regression", lambda call: "gumbel({scale})"))
-"""
-
-
 def test_another_package_adds_a_distribution_a_likelihood_and_a_command(tmp_path):
-    (tmp_path / "extremes.py").write_text(PLUGIN)
+    page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    plugin = re.search(r"^from bridge import extend$[^`]*", page, re.M)[0]
+    (tmp_path / "extremes.py").write_text(plugin)
     (about := tmp_path / "extremes-1.0.dist-info").mkdir()
     (about / "METADATA").write_text("Metadata-Version: 2.1\nName: extremes\nVersion: 1.0\n")
     (about / "entry_points.txt").write_text("[mcmcbridge.plugins]\nextremes = extremes:register\n")
