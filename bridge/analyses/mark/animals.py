@@ -11,6 +11,7 @@ from bridge.arrays import Floats, Ints
 from bridge.errors import BridgeError, Code, counted, listed
 from bridge.formats.dataset import Column, Dataset
 from bridge.model.expressions import Scope
+from bridge.model.levels import level_text
 from bridge.model.sample import Sample, select_sample
 from bridge.model.variables import Variables
 from bridge.syntax.model import Qualifiers
@@ -115,8 +116,7 @@ class Animals:
 
     def _spread(self, chosen: Sample, counts: list[str]) -> tuple[Ints, Ints, Floats]:
         """The record, group and frequency of each that is not 0."""
-        scope = chosen.scope
-        weights = chosen.weight.value if chosen.weight else np.ones(len(scope.rows))
+        scope, weights = chosen.scope, chosen.counts
         table = np.column_stack([scope.numbers(Atom(name)) for name in counts] or [weights])
         for row, column in np.argwhere((table != np.floor(table)) | (abs(table) > 2**53))[:1]:
             raise BridgeError(
@@ -163,7 +163,7 @@ class Animals:
             labels = scope.variables.column(GROUP).labels
             levels, codes = np.unique(scope.coded(Atom(GROUP)).value, return_inverse=True)
             sizes = zip(levels, np.bincount(codes, self.frequencies), strict=True)
-            named = (f"{labels.get(int(x), f'{x:g}')} ({size:,.0f})" for x, size in sizes)
+            named = (f"{labels.get(int(x), level_text(x))} ({size:,.0f})" for x, size in sizes)
             lines.append(f"Groups: {listed(named, 20)}")
         if self._file and (more := [x for x in self._given.data.columns if x[0] != "_"]):
             lines.append(f"Covariates: {' '.join(more)}")

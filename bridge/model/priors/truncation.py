@@ -11,7 +11,8 @@ from bridge.arrays import Floats
 from bridge.errors import BridgeError
 from bridge.graph.nodes import Node, as_node, constant
 from bridge.graph.ops import floor, log, select
-from bridge.model.distributions import FLAT, JEFFREYS, UNIFORM, Argument, Distribution, Domain
+from bridge.model.distributions import FLAT, JEFFREYS, UNIFORM, Distribution
+from bridge.model.domains import Argument, Domain
 from bridge.model.families.links import log_complement
 
 _TRIES = 2000
@@ -80,7 +81,8 @@ def truncated(
             draw=lambda rng, n, low, high: low * (high / low) ** rng.random(n),
         ), ends
     if of.draw is None:
-        return replace(cut, formula=lambda x, *given: of.formula(x, *given[:-2])), [lower, upper]
+        improper = replace(cut, formula=lambda x, *given: of.formula(x, *given[:-2]))
+        return improper, [*arguments, lower, upper]
     if of.tails is None:
         raise BridgeError(f"truncate() needs the tails of {of.spelling.lower()}, which it lacks.")
     return replace(
