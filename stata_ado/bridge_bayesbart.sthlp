@@ -58,7 +58,7 @@ Afterwards:{p_end}
 {cmd:bayesbart} fits a causal forest: sums of trees for the level of the outcome and for each
 treatment's effect, adjusted for the propensity score. List the confounders, with {cmd:i.} before
 unordered ones; the trees find curves and interactions. The engine needs its {cmd:bart} extra:
-{cmd:pip install "mcmcbridge[bart]"}.{p_end}
+in a terminal, {cmd:mcmcbridge doctor} prints the command that adds it.{p_end}
 
 {pstd}
 {cmd:ATE} is a treatment's average effect against the control, {cmd:ATET} that on those who had

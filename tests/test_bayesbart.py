@@ -344,8 +344,10 @@ def test_without_stochtree_the_command_and_the_doctor_say_how_to_get_it(people, 
     real = metadata.version
     monkeypatch.setattr(metadata, "version", lambda x: real(x.replace("stochtree", "absent")))
     monkeypatch.setitem(sys.modules, "stochtree", None)
-    assert 'pip install "mcmcbridge[bart]"' in doctor()
-    with pytest.raises(bridge.BridgeError, match=r'pip install "mcmcbridge\[bart\]"'):
+    monkeypatch.setattr(sys, "executable", "/my env/python")
+    command = '"/my env/python" -m pip install "stochtree>=0.4.5"'
+    assert f"  {command}" in doctor().splitlines()
+    with pytest.raises(bridge.BridgeError, match=f"{command}$"):
         short("y x", people)
 
 

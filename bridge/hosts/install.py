@@ -1,6 +1,7 @@
 """Install the Stata wrapper or the R package, with a note of where the engine is."""
 
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import tempfile
 from importlib import metadata
 from pathlib import Path
 
+from bridge import extras
 from bridge.errors import BridgeError
 from bridge.evaluators.r.session import rscript
 from bridge.formats import files
@@ -16,10 +18,10 @@ from bridge.shipped import shipped_folder
 # These are on the ado-path of every release: PERSONAL on Linux, and OLDPLACE elsewhere.
 _USUAL_FOLDERS = {"win32": "C:/ado", "darwin": "~/ado"}
 _EXTRAS = {
-    "bart": ("bayesbart", ["stochtree"]),
-    "dask": ("chains on a Dask cluster", ["distributed"]),
-    "netcdf": ("netCDF files", ["h5netcdf", "h5py"]),
-    "r": ("R evaluators outside R", ["rpy2-rinterface"]),
+    "bart": "bayesbart",
+    "dask": "chains on a Dask cluster",
+    "netcdf": "netCDF files",
+    "r": "R evaluators outside R",
 }
 _R_INSTALL = """
 given <- commandArgs(TRUE)
@@ -51,11 +53,12 @@ def doctor() -> str:
         lines.append(f"R at {rscript()}")
     except BridgeError as error:
         lines.append(str(error))
-    for extra, (use, packages) in _EXTRAS.items():
+    for extra, use in _EXTRAS.items():
+        packages = [re.split(r"[^\w.-]", own)[0] for own in extras.requirements(extra)]
         try:
             found = ", ".join(f"{name} {metadata.version(name)}" for name in packages)
         except metadata.PackageNotFoundError:
-            found = f'not installed; pip install "mcmcbridge[{extra}]"'
+            found = f"not installed. To add it:\n  {extras.install_command(extra)}"
         lines.append(f"Extra {extra}, for {use}: {found}")
     return "\n".join(lines)
 

@@ -7,7 +7,7 @@
 \alias{nobs.mcmcbridge_bart}
 \title{Treatment Effects by Bayesian Additive Regression Trees}
 \description{
-\code{bayesbart} estimates the effects of two or more treatments on a continuous or binary outcome, with no form assumed for the confounders. The engine needs its \code{bart} extra: \code{pip install "mcmcbridge[bart]"}.
+\code{bayesbart} estimates the effects of two or more treatments on a continuous or binary outcome, with no form assumed for the confounders. The engine needs its \code{bart} extra: without it, the error gives the command that adds it.
 }
 \usage{
 bayesbart(formula, data = NULL, treatment, subset = NULL, ...)

@@ -11,6 +11,7 @@ from bridge.analyses.bart.forests import DEEPEST, LEAF, Bins, Forests
 from bridge.analyses.bart.model import CausalForest, Inputs
 from bridge.arrays import Floats, Ints
 from bridge.errors import BridgeError
+from bridge.extras import install_command
 from bridge.report.progress import Progress
 from bridge.sampling.streams import Purpose, stream
 
@@ -62,8 +63,8 @@ def library() -> ModuleType:
         import stochtree
     except ImportError as error:
         raise BridgeError(
-            f"bayesbart needs the package stochtree ({error}). Install it where the engine is: "
-            'pip install "mcmcbridge[bart]"'
+            f"bayesbart needs the package stochtree ({error}). In a terminal, run: "
+            + install_command("bart")
         ) from None
     return stochtree  # type: ignore[no-any-return]
 

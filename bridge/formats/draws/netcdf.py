@@ -18,6 +18,7 @@ from bridge.arrays import Floats, Ints
 from bridge.chains.chains import Chains
 from bridge.chains.names import Axis, Variable, element_names, legal_names, variables_of
 from bridge.errors import BridgeError, listed
+from bridge.extras import install_command
 from bridge.formats import hdf5
 from bridge.formats.draws import columns
 from bridge.formats.draws.description import KEY, Description
@@ -39,7 +40,9 @@ _TIME_UNITS = {"days": "D", "hours": "h", "minutes": "m", "seconds": "s"}
 
 def _check() -> None:
     if not (find_spec("h5py") and find_spec("h5netcdf")):
-        raise BridgeError("netCDF files need two more libraries: pip install h5netcdf h5py")
+        raise BridgeError(
+            f"netCDF files need two more libraries. In a terminal, run: {install_command('netcdf')}"
+        )
 
 
 def _legal(name: str) -> str:

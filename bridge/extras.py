@@ -1,0 +1,19 @@
+"""The optional libraries, and the command that adds them to the engine's own environment."""
+
+import re
+import sys
+
+
+def requirements(extra: str) -> list[str]:
+    from importlib import metadata
+
+    declared = (line.partition(";") for line in metadata.requires("mcmcbridge") or [])
+    return [own.strip() for own, _, when in declared if re.search(f"extra == .{extra}.$", when)]
+
+
+def install_command(extra: str) -> str:
+    """The pip on the PATH may be another Python's, and would look for mcmcbridge on PyPI."""
+    python = (
+        sys.executable if re.fullmatch(r"[\w./\\:-]+", sys.executable) else f'"{sys.executable}"'
+    )
+    return " ".join([python, "-m pip install", *(f'"{own}"' for own in requirements(extra))])
