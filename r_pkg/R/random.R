@@ -58,8 +58,16 @@ random_terms <- function(terms) {
   unlist(found, recursive = FALSE)
 }
 
-# The generics are nlme's, which lme4 exports too.
-ranef.mcmcbridge_fit <- function(object, ...) {
+# The generics are nlme's, which lme4 exports too, but which not every R comes with.
+ranef <- function(object, ...) {
+  if (inherits(object, "mcmcbridge_fit")) random_effects(object, ...) else nlme::ranef(object, ...)
+}
+
+fixef <- function(object, ...) {
+  if (inherits(object, "mcmcbridge_fit")) fixed_effects(object, ...) else nlme::fixef(object, ...)
+}
+
+random_effects <- function(object, ...) {
   is_random <- !object$roles %in% c("", "coefficient")
   if (!any(is_random)) {
     fail("The fit has no random effects.")
@@ -69,7 +77,7 @@ ranef.mcmcbridge_fit <- function(object, ...) {
   split(table, factor(sets, unique(sets)))
 }
 
-fixef.mcmcbridge_fit <- function(object, ...) {
+fixed_effects <- function(object, ...) {
   if (!any(is_fixed <- object$roles == "coefficient")) {
     fail("The fit has no coefficients of a linear predictor. coef() gives all its parameters.")
   }

@@ -9,13 +9,11 @@
 \alias{as.data.frame.mcmcbridge_chains}
 \alias{nobs.mcmcbridge_fit}
 \alias{update.mcmcbridge_fit}
-\alias{fixef.mcmcbridge_fit}
-\alias{ranef.mcmcbridge_fit}
 \alias{fixef}
 \alias{ranef}
 \title{Work with Fits and Chains}
 \description{
-A fit is a plain list, which \code{\link{saveRDS}} keeps whole. It holds \code{draws} (iteration, chain, parameter), \code{converged}, \code{scalars} such as \code{dic} and \code{lml}, \code{macros} and \code{notes}. \code{coda::as.mcmc.list} and \code{posterior::as_draws} convert it. \code{fixef} gives the means of the coefficients, and \code{ranef} a summary of each set of random effects.
+A fit is a plain list, which \code{\link{saveRDS}} keeps whole. It holds \code{draws} (iteration, chain, parameter), \code{converged}, \code{scalars} such as \code{dic} and \code{lml}, \code{macros} and \code{notes}. \code{coda::as.mcmc.list} and \code{posterior::as_draws} convert it. \code{fixef} gives the means of the coefficients, and \code{ranef} a summary of each set of random effects. They pass other packages' models on to the generics of \pkg{nlme}, which also take these fits.
 }
 \usage{
 \method{summary}{mcmcbridge_chains}(object, specs = NULL, ...)
@@ -26,8 +24,8 @@ A fit is a plain list, which \code{\link{saveRDS}} keeps whole. It holds \code{d
 \method{as.array}{mcmcbridge_chains}(x, ...)
 \method{as.data.frame}{mcmcbridge_chains}(x, ...)
 \method{nobs}{mcmcbridge_fit}(object, ...)
-\method{fixef}{mcmcbridge_fit}(object, ...)
-\method{ranef}{mcmcbridge_fit}(object, ...)
+fixef(object, ...)
+ranef(object, ...)
 \method{update}{mcmcbridge_fit}(object, ...)
 }
 \arguments{

@@ -143,7 +143,9 @@ test_that("fixef and ranef agree with lme4's", {
   fit <- bayes(weight ~ Time + (1 | Chick), ChickWeight, rseed = 1, mcmcsize = 2000)
   theirs <- lme4::lmer(weight ~ Time + (1 | Chick), ChickWeight)
   expect_equal(fixef(fit), fixef(theirs), tolerance = 0.02)
+  expect_identical(lme4::fixef(fit), fixef(fit))
   effects <- ranef(fit)$U0
+  expect_identical(lme4::ranef(fit)$U0, effects)
   chicks <- sub(".*:", "", rownames(effects))
   expect_equal(effects$mean, ranef(theirs)$Chick[chicks, 1], tolerance = 0.03)
 })
