@@ -148,7 +148,13 @@ predict.mcmcbridge_fit <- function(object, newdata = NULL, ...) {
   if ("re.form" %in% ...names()) {
     fail("re.form is not supported. For the population, give newdata a group that is new.")
   }
-  for (name in intersect(c("type", "interval", "se.fit"), ...names())) {
+  if ("type" %in% ...names()) {
+    fail(
+      "type is not supported. Predictions are always of the outcome itself: ",
+      "a probability if it is binary, and a number of successes if it is binomial."
+    )
+  }
+  for (name in intersect(c("interval", "se.fit"), ...names())) {
     fail(name, " is not supported. For intervals give summary = \"cri\", or see ?bayesmargins.")
   }
   table <- bayespredict(object, newdata, ...)

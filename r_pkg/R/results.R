@@ -101,6 +101,18 @@ confint.mcmcbridge_chains <- function(object, parm, level = 0.95, hpd = FALSE, .
   if (missing(parm)) limits else limits[parm, , drop = FALSE]
 }
 
+# R's defaults would give NULL or numeric(0), whose sum is 0.
+refusal <- function(generic, remedy = NULL) {
+  function(object, ...) fail(generic, "() is not supported.", remedy)
+}
+
+deviance.mcmcbridge_chains <- refusal("deviance", " bayesstats_ic() gives the DIC.")
+df.residual.mcmcbridge_chains <- refusal("df.residual")
+fitted.mcmcbridge_chains <- refusal("fitted", " predict() gives each row's mean outcome.")
+residuals.mcmcbridge_chains <- refusal("residuals", " Subtract predict() from the outcome.")
+sigma.mcmcbridge_chains <- refusal("sigma", ' Try summary(fit, c(sigma = "sqrt({sigma2})")).')
+weights.mcmcbridge_chains <- refusal("weights")
+
 nobs.mcmcbridge_fit <- function(object, ...) as.integer(object$scalars$N)
 
 update.mcmcbridge_fit <- function(object, ...) {

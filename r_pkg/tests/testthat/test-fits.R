@@ -87,3 +87,11 @@ test_that("no export masks a function of a common package", {
   taken <- unlist(lapply(common, getNamespaceExports))
   expect_length(intersect(getNamespaceExports("mcmcbridge"), taken), 0)
 })
+
+test_that("generics whose defaults would give nothing are refused", {
+  fit <- small_fit(rseed = 1)
+  for (generic in c("deviance", "df.residual", "fitted", "residuals", "sigma", "weights")) {
+    expect_error(match.fun(generic)(fit), paste0(generic, "() is not supported"), fixed = TRUE)
+  }
+  expect_error(predict(fit, type = "link"), "always of the outcome")
+})
