@@ -28,6 +28,7 @@ CASES = [
     (f"y x, {N} prior({{y:}}, normal(0,rate=1))", "there is no rate="),
     (f"y x, {N} prior({{y:}}, uniform(2,1))", "lower limit must be below the upper"),
     (f"y x, {N} prior({{y:}}, normal(0,days))", "an argument is a variable"),
+    (f"y x, {N} {P} iter(500)", "Option iter is not allowed with bayesmh. Did you mean mcmcsize?"),
     (f"y x, {N} {P} mcmcsiz(5) burnn(3)", "Option burnn is not allowed with bayesmh. Did you mean burnin?"),
     (f"y x, {N} {P} mcmcsize(-5)", "mcmcsize() needs a whole number"),
     (f"y x, {N} {P} mcmcsize(1e9)", "Too many draws to keep"),
@@ -102,6 +103,9 @@ def test_bad_command(refused, command, message):
 
 def test_other_commands(refused):
     assert "Did you mean bayesmh?" in refused("baysmh y x")
+    assert "Did you mean bayes: regress?" in refused("reg y x")
+    assert "Did you mean bayespredict?" in refused("predict p")
+    assert "double quotes" in refused("'bayes:")
     assert "bayes: sureg is not supported" in refused("bayes: sureg y x")
     assert "no results to replay" in refused("bayesmh, hpd")
     assert "repeats the value" in refused("tsset a")

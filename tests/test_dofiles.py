@@ -30,6 +30,13 @@ def run(text):
     return do, "".join(shown).strip()
 
 
+def test_stored_results_are_listed():
+    lists = "ereturn list\nqui bayesstats ess\nret li\nqui count if x > 1\nreturn list"
+    shown = [" ".join(x.split()) for x in run(f"{SMALL}{FIT}\n{lists}")[1].splitlines()]
+    assert {"e(N) = 4", 'e(depvar) : "x"', "e(cri) : 2 x 1", "r(ess) : 1 x 3"} <= set(shown)
+    assert shown[-2:] == ["scalars:", "r(N) = 3"]
+
+
 def test_the_beta_binomial_example_gives_the_exact_posteriors(capsys):
     assert main(["do", str(ROOT / "examples" / "betabinomial.do"), "--json"]) == 0
     output = capsys.readouterr()

@@ -81,6 +81,12 @@ def test_a_fit_that_has_not_converged_gives_status_3_and_the_next_command_runs(w
     assert "has not converged" in err
 
 
+def test_the_bare_command_lists_its_actions(capsys):
+    with pytest.raises(SystemExit):
+        main([])
+    assert "report the engine and its extras" in capsys.readouterr().out
+
+
 def test_dryrun_shows_the_model_and_samples_nothing(wages):
     session = bridge.Session(wages)
     result = session.run(f"{LOGIT} dryrun saving(fit)")

@@ -53,6 +53,15 @@ UNSUPPORTED = (
 )
 
 
+def bayesian_form(name: str) -> str:
+    """' Did you mean X?' for a classical command of Stata that has a counterpart, or nothing."""
+    from bridge.commands.estimators.call import ESTIMATORS
+
+    if full := scan.spelt(name, [one.spelling for one in ESTIMATORS.values()]):
+        return f" Did you mean bayes: {full}?"
+    return f" Did you mean bayes{name}?" if f"bayes{name}" in COMMANDS else ""
+
+
 class Session:
     """Holds the data and the last fit, as a Stata session does.
 
@@ -98,7 +107,10 @@ class Session:
         if name in UNSUPPORTED:
             raise BridgeError(f"Command {name} is not supported.")
         if name not in COMMANDS:
-            hint = suggestion(name, COMMANDS) or f" The commands are {listed(COMMANDS)}."
+            hint = bayesian_form(name) or suggestion(name, COMMANDS)
+            if command.startswith("'"):
+                hint = " Put each command in double quotes: cmd.exe does not know single ones."
+            hint = hint or f" The commands are {listed(COMMANDS, len(COMMANDS))}."
             raise BridgeError(
                 f"{name or command.strip()[:40] or 'An empty line'} is not a command.{hint}"
             )

@@ -26,6 +26,7 @@ from bridge.graph.nodes import Node, constant
 from bridge.graph.nodes import data as known
 from bridge.hosts import data_commands
 from bridge.hosts.display import displayed
+from bridge.hosts.listing import listing
 from bridge.model.expressions import Matrix
 from bridge.model.random import random_functions
 from bridge.model.variables import Variables
@@ -72,6 +73,19 @@ def _display(do: DoFile, text: str) -> None:
     do.write(displayed(do, text))
 
 
+def _return(do: DoFile, text: str) -> None:
+    if scan.spelt(text, ["LIst"]):
+        do.show(do.r_listing())
+    else:
+        statements.return_(do, text)
+
+
+def _ereturn(do: DoFile, text: str) -> None:
+    if not scan.spelt(text, ["LIst"]):
+        raise BridgeError(f"ereturn {text} is not supported; only ereturn list is.")
+    do.show(do.e_listing())
+
+
 class DoFile(Interpreter):
     """`report` hears each result of one of our commands, and `write` all other output."""
 
@@ -79,6 +93,8 @@ class DoFile(Interpreter):
         **statements.COMMANDS,
         **columns.COMMANDS,
         "DIsplay": _display,
+        "RETurn": _return,
+        "ERETurn": _ereturn,
         "Use": data_commands.use,
         "import": data_commands.import_,
         "clear": data_commands.clear,
@@ -162,7 +178,8 @@ class DoFile(Interpreter):
         elif program := self.host.called(name, self.line) if name.isidentifier() else None:
             self.call(program, rest)
         else:
-            raise BridgeError(f"Command {name} is not supported outside Stata.")
+            hint = session.bayesian_form(name)
+            raise BridgeError(f"Command {name} is not supported outside Stata.{hint}")
 
     def forward(self, command: str) -> None:
         try:
@@ -195,6 +212,20 @@ class DoFile(Interpreter):
         if self._returned is None or self._returned[0] is not self.state.posted:
             self._returned = self.state.posted, returned(*self.state.active())
         return self._returned[1]
+
+    def r_listing(self) -> str:
+        held = self.memory.returned
+        matrices = {name: x for name, x in self._r_matrices.items() if held.get(name) == "matrix"}
+        scalars = {name: float(x.value) for name, x in held.items() if isinstance(x, Node)}
+        macros = {
+            name: x for name, x in held.items() if isinstance(x, str) and name not in matrices
+        }
+        return listing("r", scalars, macros, matrices)
+
+    def e_listing(self) -> str:
+        if (e := self._e()) is None:
+            return ""
+        return listing("e", e.scalars, e.macros | self._posted_macros(), e.matrices)
 
     def outer_value(self, name: str) -> Value | None:
         if name == "e(sample)":

@@ -11,6 +11,11 @@ from bridge.errors import BridgeError, suggestion
 from bridge.syntax import scan
 
 _OPTION = re.compile(rf"[\s,]*(\w+)(?:\s*\(({scan.HIDDEN}*)\))?[\s,]*")
+# What Stan, JAGS, MCMCpack and PyMC call them.
+_ELSEWHERE = {
+    **dict.fromkeys(["iter", "n_iter", "iter_sampling", "draws", "samples"], "mcmcsize"),
+    **dict.fromkeys(["warmup", "iter_warmup", "tune"], "burnin"),
+}
 
 
 def each_option(text: str, owner: str) -> Iterator[tuple[str, str | None]]:
@@ -44,7 +49,8 @@ class Options:
             if name is None:
                 if scan.spelt(word, unsupported):
                     raise BridgeError(f"Option {word} of {owner} is not supported.")
-                hint = suggestion(word, (spelling.lower() for spelling in spellings))
+                names = [spelling.lower() for spelling in spellings]
+                hint = suggestion(own if (own := _ELSEWHERE.get(word)) in names else word, names)
                 raise BridgeError(f"Option {word} is not allowed with {owner}.{hint}")
             self._given.setdefault(name, []).append(argument)
 

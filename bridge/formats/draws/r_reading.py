@@ -25,6 +25,11 @@ from bridge.formats.reading import chosen_part, damage
 _NUMERIC = ("double", "integer", "logical")
 _STAN_FITS = {"stanfit", "stanreg", "brmsfit"}
 _PLAIN = ("data.frame", "matrix")
+_REMEDIES = {
+    "CmdStanMCMC": "Save its $draws() instead.",
+    "mcmcbridge_fit": "In R, save the fit with write_chains().",
+    "list": "If the list has a matrix for each chain, save lapply(x, coda::mcmc) instead.",
+}
 
 
 class _Chain(NamedTuple):
@@ -345,7 +350,7 @@ def sheet_of(value: Any, origin: str, path: Path | None, reading: Reading) -> Sh
 
 def _no_chains(origin: object, values: list[Any]) -> BridgeError:
     classes = dict.fromkeys(map(class_of, values))
-    remedy = " Save its $draws() instead." * ("CmdStanMCMC" in classes)
+    remedy = "".join(f" {_REMEDIES[name]}" for name in classes if name in _REMEDIES)
     return BridgeError(f"{origin} holds no chains, only: {listed(classes)}.{remedy}")
 
 
