@@ -11,8 +11,8 @@ from importlib.util import find_spec
 
 
 def main(service: str, folder: str) -> None:
-    # Unless rpy2 is told how it was built, it reports the way that it tried first as an error.
-    os.environ["RPY2_CFFI_MODE"] = "API" if find_spec("_rinterface_cffi_api") else "ABI"
+    # In API mode rpy2 is tied to the R that it was built with, which may since have been replaced.
+    os.environ["RPY2_CFFI_MODE"] = "ABI" if find_spec("_rinterface_cffi_abi") else "API"
     from rpy2 import rinterface
     from rpy2.rinterface_lib import callbacks, embedded
 

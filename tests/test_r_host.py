@@ -229,6 +229,8 @@ leaves <- function(theta) quit(status = 7)
 def test_an_r_function_serves_where_no_r_is_calling(frame, name, route, has_rpy2, monkeypatch):
     assert r_session.find_spec("rpy2")
     monkeypatch.setattr(r_session, "find_spec", lambda name: has_rpy2)
+    Path("_rinterface_cffi_api.py").write_text("raise ImportError('built with another R')")
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
     Path("my model.R").write_text(MODEL_R)
     data, rest = frame.assign(name="a"), "prior({visits:}, normal(0,9)) rseed(1)"
     own, _ = fit(data, f'visits x if b, llevaluator({name}, source("my model.R")) {rest}')

@@ -21,7 +21,7 @@ _EXTRAS = {
     "bart": "bayesbart",
     "dask": "chains on a Dask cluster",
     "netcdf": "netCDF files",
-    "r": "R evaluators outside R",
+    "r": "R evaluators through rpy2, in place of Rscript (install R first)",
 }
 _R_INSTALL = """
 given <- commandArgs(TRUE)
