@@ -21,7 +21,8 @@ test-r: $(BIN)/.installed r
 	rm -rf build/r && mkdir -p build/r
 	cd build/r && $(WITH_R) R CMD build ../../r_pkg
 	cd build/r && $(WITH_R) \
-	  R_PROFILE_USER="$(CURDIR)/tools/offline.Rprofile" R CMD check --no-manual mcmcbridge_*.tar.gz
+	  R_PROFILE_USER="$(CURDIR)/tools/offline.Rprofile" \
+	  R CMD check --no-manual --run-donttest mcmcbridge_*.tar.gz
 	! grep -E '^Status: .*(ERROR|WARNING)' build/r/mcmcbridge.Rcheck/00check.log
 
 lint: $(BIN)/.installed r

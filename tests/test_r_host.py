@@ -358,8 +358,10 @@ def test_what_we_serialise_is_what_r_would_have_made():
 
 @pytest.mark.parametrize("page", pages_with("r\n"))
 def test_the_examples_in_the_manual_run(library, page):
-    blocks = re.findall(r"```r\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    text = (ROOT / page).read_text()
+    blocks = re.findall(r"```r\n(.*?)```", text, re.DOTALL)
     assert blocks
+    blocks += re.findall(r"`(mcmcbridge::bayes.*)`", text)
     in_r("options(warn = 2)\n" + "\n".join(blocks), library)
 
 
