@@ -242,7 +242,7 @@ def test_files_are_joined_by_name_and_trimmed_only_on_request():
     ],
 )
 def test_plain_tables_as_other_programs_and_people_save_them(text):
-    Path("x.csv").write_text(text, newline="")
+    Path("x.csv").write_text(text, "utf-8", newline="")
     chains = read("x.csv")[0]
     assert (chains.names, chains.numbers) == (["a"], [1, 2])
     assert chains.draws[:, :, 0].tolist() == [[1.5, 2], [3, 4]]

@@ -23,7 +23,7 @@ FIT = "bayesmh x, likelihood(normal(1)) prior({x:}, normal(0,4)) rseed(1)"
 
 def run(text):
     """The runner afterwards, and what it displayed."""
-    Path("job.do").write_text(text, newline="")
+    Path("job.do").write_text(text, "utf-8", newline="")
     shown = []
     do = DoFile(lambda result: None, shown.append)
     do.run_file(Path("job.do"), [])

@@ -143,7 +143,7 @@ CLEAN = "y,x,note\n1.5,-2,a\n2.25,,b\n0.1,1e3,c\n"
     ],
 )
 def test_csv_as_people_save_it(text):
-    Path("data.csv").write_text(text, newline="")
+    Path("data.csv").write_text(text, "utf-8", newline="")
     columns = bridge.Session("data.csv").state.data.columns
     np.testing.assert_array_equal(columns["y"].values, [1.5, 2.25, 0.1])
     np.testing.assert_array_equal(columns["x"].values, [-2, np.nan, 1000])

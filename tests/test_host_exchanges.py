@@ -1,5 +1,6 @@
 """What passes between the worker and a host: saved rows, graphs, and the pipe of requests."""
 
+import os
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -9,7 +10,9 @@ import numpy as np
 from bridge.formats import reading
 from bridge.formats.dta_bytes import write_columns
 from bridge.hosts.live_stata import _LiveProgram
+from bridge.hosts.protocol import Channel
 from bridge.hosts.stata_graphs import graph_commands
+from bridge.hosts.worker import _Watch
 from bridge.report.graph import Layer, Page, Panel
 
 
@@ -59,3 +62,15 @@ worker.serve(None)
         check=True,
     )
     assert done.stdout.split() == ["False", "False"]
+
+
+def test_the_watch_outlives_a_pulse_that_windows_is_erasing(tmp_path, monkeypatch):
+    def stat(path, real=os.stat, **more):
+        if str(path).endswith("pulse"):
+            raise PermissionError(13, "Access is denied")
+        return real(path, **more)
+
+    (channel := Channel(tmp_path)).request_file.touch()
+    monkeypatch.setattr(os, "stat", stat)
+    watch = SimpleNamespace(_by_pulse=True, _silence=59.9)
+    assert not _Watch._is_abandoned(watch, channel) and watch._silence == 0

@@ -27,6 +27,11 @@ class _Cancelled(BaseException):
     """The host has given the run up, and wants nothing more of it."""
 
 
+def _is_there(path: Path) -> bool:
+    """On Windows, Path.exists() raises PermissionError for a file that is being erased."""
+    return os.path.exists(path)  # noqa: PTH110
+
+
 class _Watch:
     """Stops a run when its host asks or gives up, and ends the process once the host has gone."""
 
@@ -59,7 +64,7 @@ class _Watch:
                     os._exit(1)
             elif gone:
                 return
-            elif channel and (asked := channel.folder / "break").exists():
+            elif channel and _is_there(asked := channel.folder / "break"):
                 with suppress(OSError):
                     asked.unlink()
                     self._stop = channel, KeyboardInterrupt
@@ -67,11 +72,11 @@ class _Watch:
 
     def _is_abandoned(self, channel: Channel) -> bool:
         """Silence is counted in ticks, so a computer that slept does not seem to have gone."""
-        if not channel.request_file.exists():
+        if not _is_there(channel.request_file):
             return True
         if self._by_pulse:
             pulse = channel.folder / "pulse"
-            self._silence = self._silence + _TICK if pulse.exists() else 0.0
+            self._silence = self._silence + _TICK if _is_there(pulse) else 0.0
             with suppress(OSError):
                 pulse.touch()
         allowed = _SILENT_SECONDS_IN_A_CALLBACK if channel.awaits_reply else _SILENT_SECONDS
@@ -145,7 +150,7 @@ def _serve_one(folder: Path, watch: _Watch) -> None:
     finally:
         # On Windows a folder that is some process's working folder cannot be removed.
         os.chdir(folder.parent)
-    if not channel.request_file.exists():
+    if not _is_there(channel.request_file):
         raise _Cancelled
     if message:
         import_module(f"bridge.hosts.{host}").show(channel, "error", message)
