@@ -42,7 +42,8 @@ commands:
   bayesbart y xvars, treatment(z) | bayesbart|bayesgraph inclusion|dependence [xvars]
   use FILE | tsset [panel] time | stset time | fvset base RULE varlist | set seed #
   estimates store|restore|save|use NAME
-  chains use FILE [FILE ...] [, names(...) trim trust] | chains save FILE [, to(FORMAT) replace]
+  chains use FILE [FILE ...] [, names(...) discard(#) trim trust]
+  chains save FILE [, to(FORMAT) replace]
 
 common options of bayesmh and bayes:
   mcmcsize(#) burnin(#) thinning(#) nchains(#) rseed(#) initial(...) dryrun
@@ -120,6 +121,7 @@ def _parser() -> argparse.ArgumentParser:
     convert.add_argument("output", type=Path, metavar="OUT")
     convert.add_argument("--to", metavar="FORMAT", help=", ".join(CHAIN_FORMATS))
     convert.add_argument("--names", help="of the parameters, in order: 'y:x y:_cons var'")
+    convert.add_argument("--discard", default="0", metavar="N", help="each chain's first N draws")
     convert.add_argument("--trim", action="store_true", help="cut the chains to the shortest")
     convert.add_argument("--trust", action="store_true", help="let R open a fit of Stan")
     convert.add_argument("--replace", action="store_true", help="overwrite OUT")
@@ -171,7 +173,7 @@ def _convert(options: argparse.Namespace) -> int:
     destination = Destination.of(options.output, options.to, options.replace)
     reading = chain_files.reading_with(options.names, options.trust, options.trim)
     with numerical_work():
-        result = chain_files.convert(options.inputs, destination, reading)
+        result = chain_files.convert(options.inputs, destination, reading, options.discard)
     _Printer(as_json=False).report(result)
     return DONE
 

@@ -217,6 +217,28 @@ def test_convert_refuses_by_name_and_writes_nothing(arguments, message, capsys):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
+@pytest.mark.parametrize("to", list(CHAIN_FORMATS))
+def test_a_saved_burn_in_is_discarded_on_request(to):
+    Path("a.csv").write_text("chain,iter,p,lp__\n" + "".join(f"{c},{10 * i},{c + i / 8},{-i}\n" for c in (1, 2) for i in (1, 2, 3, 4)))  # fmt: skip
+    assert main(["convert", "a.csv", "b", "--to", to, "--discard", "2"]) == 0
+    chains = bridge.read_chains("b")
+    assert chains.draws[:, :, 0].tolist() == [[1.375, 1.5], [2.375, 2.5]]
+    assert chains.iterations.tolist() == [[30, 40]] * 2
+    assert to == "coda" or chains.log_posterior.tolist() == [[-3, -4]] * 2
+
+
+def test_a_fit_is_only_draws_once_some_are_discarded(wages):
+    session = bridge.Session(wages)
+    session.run(f"bayesmh {LOGIT} mcmcsize(500) saving(fit)")
+    result = session.run("chains use fit, discard(100)")
+    assert (result.scalars["mcmcsize"], result.scalars["start"]) == (400, 2601)
+    assert session.state.estimates is None and "discarded draws: the fit" in " ".join(result.notes)
+    with pytest.raises(
+        bridge.BridgeError, match="discard needs a whole number from 0 to 499, not 500"
+    ):
+        bridge.read_chains("fit", discard=500)
+
+
 def test_files_are_joined_by_name_and_trimmed_only_on_request():
     Path("a.csv").write_text("p,q\n1,2\n3,4\n5,6\n")
     Path("b.csv").write_text("q,p\n8,7\n10,9\n")

@@ -120,16 +120,19 @@ def read_chains(
     names: str | Sequence[str] | None = None,
     trust: bool = False,
     trim: bool = False,
+    discard: int = 0,
 ) -> Chains:
     """Read the chains that Stata, R, JAGS, BUGS, Stan, ArviZ or `save()` wrote, from all the files.
 
     `names` names the parameters. `trust` lets R open a fit of Stan, which can run code. `trim`
-    cuts chains of different lengths to the shortest. The result's `notes` say what was done.
+    cuts chains of different lengths to the shortest, and `discard` drops so many draws from the
+    start of each. The result's `notes` say what was done.
     """
     given = (x for own in paths for x in ([own] if isinstance(own, str | os.PathLike) else own))
     reading = chain_files.reading_with(names, trust, trim)
     with numerical_work():
         stored = registry.read_chains([Path(path).expanduser() for path in given], reading)
+    stored = chain_files.without_first(stored, discard, reading)
     chains = Chains(stored)
     chains.notes = chain_files.remarks_on(stored, reading)
     warn_of_losses(chains.notes)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,13 +11,13 @@ from bridge.commands.estimates import Estimates, holds_fit
 from bridge.commands.state import State
 from bridge.errors import BridgeError, counted, listed
 from bridge.formats.draws import registry
-from bridge.formats.draws.format import Reading
+from bridge.formats.draws.format import Loss, Reading
 from bridge.formats.draws.registry import Destination
 from bridge.report.estimates import wrapped
 from bridge.report.result import Result
 from bridge.shipped import shipped_folder
 from bridge.syntax import scan
-from bridge.syntax.options import Options, file_name
+from bridge.syntax.options import Options, file_name, whole_number
 from bridge.syntax.reporting import Reporting
 
 _WORD = re.compile(r"""`".*?"'|"[^"]*"|\S+""")
@@ -48,6 +49,26 @@ def reading_with(names: str | Sequence[str] | None, trust: bool, trim: bool) -> 
     return Reading(list(names or []), trim, _through_r if trust else None)
 
 
+def without_first(chains: Chains, discard: object, reading: Reading) -> Chains:
+    """For chains that were saved with their burn-in."""
+    count = whole_number(str(discard), "discard", 0, chains.draws.shape[1] - 1)
+    if not count:
+        return chains
+    reading.notes.append(f"Discarded {counted(count, 'draw')} at the start of each chain.")
+    if chains.metadata or chains.record.warmup:
+        lost = ["the fit"] * bool(chains.metadata) + ["the warm-up"] * bool(chains.record.warmup)
+        reading.notes.append(Loss(f"Left out with the discarded draws: {listed(lost)}."))
+    record = replace(
+        chains.record,
+        iterations=None if chains.iterations is None else chains.iterations[:, count:],
+        statistics={name: own[:, count:] for name, own in chains.record.statistics.items()},
+        warmup=None,
+    )
+    kept = (own[:, count:] for own in (chains.draws, chains.log_likelihood, chains.log_posterior))
+    draws, likelihood, posterior = kept
+    return Chains(chains.names, draws, likelihood, posterior, chains.layout, {}, record)
+
+
 def remarks_on(chains: Chains, reading: Reading) -> list[str]:
     """What the user should know of chains that have just been read."""
     notes = list(dict.fromkeys(reading.notes))
@@ -75,10 +96,12 @@ def save(chains: Chains, destination: Destination, data_file: Path | None) -> Sa
     return Saved(paths[0] if len(paths) == 1 else destination.path, [*notes, done])
 
 
-def convert(names: Sequence[Path], destination: Destination, reading: Reading) -> Result:
+def convert(
+    names: Sequence[Path], destination: Destination, reading: Reading, discard: str = "0"
+) -> Result:
     given = [path for path, _ in registry.sources(names)]
     destination.check([], given, "the file that they come from")
-    chains = registry.read_chains(names, reading)
+    chains = without_first(registry.read_chains(names, reading), discard, reading)
     destination.check(chains.numbers, given, "the file that they come from")
     saved = save(chains, destination, None)
     return Result("convert", notes=[outline(chains), *remarks_on(chains, reading), *saved.notes])
@@ -86,10 +109,11 @@ def convert(names: Sequence[Path], destination: Destination, reading: Reading) -
 
 def _use(state: State, text: str) -> Result:
     main, rest = scan.partition(text, ",")
-    options = Options(rest, "chains use", ["names", "trust", "trim", "clear"])
+    options = Options(rest, "chains use", ["names", "trust", "trim", "discard", "clear"])
     options.flag("clear")
     reading = reading_with(options.text("names"), options.flag("trust"), options.flag("trim"))
     chains = registry.read_chains(list(map(file_name, _WORD.findall(main))), reading)
+    chains = without_first(chains, options.text("discard") or 0, reading)
     estimates = Estimates.of(chains, main) if holds_fit(chains) else None
     try:
         posted = estimates.result(Reporting(), []) if estimates else None

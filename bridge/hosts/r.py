@@ -321,6 +321,7 @@ def _read(host: _LiveR, given: Request) -> Any:
         chains = assembled([r_reading.sheet_of(given["object"], "x", None, reading)], reading)
     else:
         chains = read_chains(list(map(Path, given["files"].values)), reading)
+    chains = chain_files.without_first(chains, plain(given["discard"]), reading)
     notes = chain_files.remarks_on(chains, reading)
     return chains_for_r(chains, True, {}) | _notes_for_r(notes)
 

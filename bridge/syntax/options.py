@@ -15,6 +15,7 @@ _OPTION = re.compile(rf"[\s,]*(\w+)(?:\s*\(({scan.HIDDEN}*)\))?[\s,]*")
 _ELSEWHERE = {
     **dict.fromkeys(["iter", "n_iter", "iter_sampling", "draws", "samples"], "mcmcsize"),
     **dict.fromkeys(["warmup", "iter_warmup", "tune"], "burnin"),
+    "burnin": "discard",
 }
 
 

@@ -7,17 +7,21 @@ signal_notes <- function(reply) {
   }
 }
 
-read_chains <- function(x, names = NULL, trust = FALSE, trim = FALSE) {
+read_chains <- function(x, names = NULL, trust = FALSE, trim = FALSE, discard = 0) {
   if (!is.null(names) && (!is.character(names) || anyNA(names))) {
     fail("names must be text.")
   }
-  if ("mcmcbridge_chains" %in% class(x) && is.null(names)) {
+  if ("mcmcbridge_chains" %in% class(x)) {
+    if (!is.null(names) || !missing(discard)) {
+      fail("names and discard are for chains that are being read, not for a fit or chains of ours.")
+    }
     return(x)
   }
   given <- list(
     names = if (length(names)) enc2utf8(names),
     trust = isTRUE(trust),
-    trim = isTRUE(trim)
+    trim = isTRUE(trim),
+    discard = toString(discard)
   )
   source <- if (is.character(x)) {
     list(files = vapply(x, file_name, "", USE.NAMES = FALSE))

@@ -6,7 +6,7 @@
 Read the chains of Stata, coda, posterior, JAGS, BUGS, Stan or ArviZ, and write them for any of these. Values, chain and iteration numbers, the warm-up and the sampler's statistics travel with them. Whatever a format cannot hold gives a warning of class \code{mcmcbridge_loss}.
 }
 \usage{
-read_chains(x, names = NULL, trust = FALSE, trim = FALSE)
+read_chains(x, names = NULL, trust = FALSE, trim = FALSE, discard = 0)
 write_chains(x, file, replace = FALSE, to = NULL)
 }
 \arguments{
@@ -14,6 +14,7 @@ write_chains(x, file, replace = FALSE, to = NULL)
   \item{names}{of the parameters, in order. Files of Stata 14 have none.}
   \item{trust}{whether R may open a file that holds a fit of Stan. R can run code that is in such a file; no other reading does.}
   \item{trim}{whether to cut chains of different lengths to the shortest.}
+  \item{discard}{how many draws to drop from the start of each chain, where they were saved with their burn-in.}
   \item{file}{the name to write. Without \code{to}, its suffix gives the format, and no suffix gives \code{.dta}.}
   \item{replace}{whether to overwrite a file that exists.}
   \item{to}{\code{"dta"}, \code{"dta-plain"}, \code{"mcmc.list"}, \code{"draws_df"}, \code{"draws_array"}, \code{"coda"}, \code{"stan-csv"}, \code{"netcdf"}, \code{"parquet"}, \code{"feather"} or \code{"csv"}.}

@@ -13,6 +13,12 @@ test_that("coda's chains come back unchanged from every format", {
   }
 })
 
+test_that("a burn-in is discarded as coda's window() does it", {
+  expect_message(kept <- read_chains(mcmc, discard = 20), "Discarded 20 draws")
+  expect_equal(coda::as.mcmc.list(kept), window(mcmc, start = 51))
+  expect_error(read_chains(mcmc, discard = 0.5), "whole number")
+})
+
 test_that("postestimation takes other programs' names", {
   x <- read_chains(mcmc)
   pooled <- as.matrix(mcmc)
