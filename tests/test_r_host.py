@@ -365,6 +365,18 @@ def test_the_examples_in_the_manual_run(library, page):
     in_r("options(warn = 2)\n" + "\n".join(blocks), library)
 
 
+def test_the_engine_gets_the_users_library_path_and_not_rs(library):
+    # conda's R adds nothing to the path, so this stands for the file of an R that does.
+    Path("etc").mkdir()
+    Path("etc/ldpaths").write_text("LD_LIBRARY_PATH=/of/r:/of/the/system\n")
+    Path("engine").write_text('#!/bin/sh\necho "[$LD_LIBRARY_PATH]"\n')
+    Path("engine").chmod(0o700)
+    code = """Sys.setenv(MCMCBRIDGE_ENGINE = normalizePath("engine"), R_HOME = getwd())
+        Sys.setenv(LD_LIBRARY_PATH = "/of/r:/of/the/system:/my libs")
+        cat(tryCatch(bridge("set seed 1"), error = conditionMessage))"""
+    assert "[/my libs]" in in_r(code, library)
+
+
 def test_compiled_code_is_called_back_and_cannot_travel(library):
     shown = in_r(
         """Rcpp::cppFunction("double bell(double x) { return -x * x / 2; }")

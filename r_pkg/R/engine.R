@@ -13,6 +13,18 @@ program_in <- function(environment, name) {
   }
 }
 
+# R puts its own folders and the system's first, where Python would find another Python's library.
+# This is the shell's assignment that takes them out again.
+users_library_path <- function() {
+  if (on_windows() || !nzchar(path <- Sys.getenv("LD_LIBRARY_PATH"))) {
+    return(character())
+  }
+  script <- shQuote(paste0(R.home("etc"), Sys.getenv("R_ARCH"), "/ldpaths"))
+  added <- system(paste("LD_LIBRARY_PATH=; .", script, '; echo "$LD_LIBRARY_PATH"'), intern = TRUE)
+  kept <- setdiff(strsplit(path, ":")[[1]], unlist(strsplit(added, ":")))
+  paste0("LD_LIBRARY_PATH=", shQuote(paste(kept, collapse = ":")))
+}
+
 own_environment <- function() file.path(tools::R_user_dir("mcmcbridge"), "engine")
 
 engine_path <- function() {
@@ -62,7 +74,8 @@ install_engine <- function(source = NULL, python = NULL) {
   run <- function(program, arguments, remedy) {
     log <- tempfile()
     on.exit(unlink(log))
-    if (suppressWarnings(system2(program, shQuote(arguments), stdout = log, stderr = log)) != 0) {
+    env <- users_library_path()
+    if (suppressWarnings(system2(program, shQuote(arguments), log, log, env = env)) != 0) {
       shown <- paste(utils::tail(readLines(log), 10), collapse = "\n")
       fail("The engine could not be installed with the Python ", python, ". ", remedy, "\n", shown)
     }

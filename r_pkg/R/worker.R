@@ -20,6 +20,7 @@ start_worker <- function() {
     quoted <- shQuote(c(engine, files, folder))
     paste0(
       "trap '' INT; exec 2>&-; unset PYTHONHOME PYTHONPATH; ",
+      sprintf("%s ", users_library_path()),
       sprintf("%s worker >%s 2>&1; : >%s; ", quoted[1], quoted[2], quoted[3]),
       sprintf("kill -0 %d || rm -rf %s", Sys.getpid(), quoted[4])
     )

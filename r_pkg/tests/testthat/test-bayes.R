@@ -31,6 +31,7 @@ test_that("R's families are those of glm()", {
 })
 
 test_that("Stata's commands serve as families", {
+  skip_if_not_installed("survival")
   ordered <- MASS::polr(g ~ x + y, people)
   expect_centred(quick(g ~ x + y, family = "ologit"), c(coef(ordered), ordered$zeta))
   people$time <- rweibull(300, 2, exp(0.4 * people$x))
@@ -116,6 +117,7 @@ test_that("an R function simulates", {
 })
 
 test_that("random effects are those of lme4", {
+  skip_if_not_installed("lme4")
   people$school <- rep(sprintf("s%02d", 1:20), 15)
   people$class <- rep(1:3, each = 100)
   slopes <- rnorm(20)[factor(people$school)]
@@ -140,6 +142,7 @@ test_that("random effects are those of lme4", {
 })
 
 test_that("fixef and ranef agree with lme4's", {
+  skip_if_not_installed("lme4")
   fit <- bayes(weight ~ Time + (1 | Chick), ChickWeight, rseed = 1, mcmcsize = 2000)
   theirs <- lme4::lmer(weight ~ Time + (1 | Chick), ChickWeight)
   expect_equal(fixef(fit), fixef(theirs), tolerance = 0.02)
