@@ -23,11 +23,18 @@ FIT = "bayesmh x, likelihood(normal(1)) prior({x:}, normal(0,4)) rseed(1)"
 
 def run(text):
     """The runner afterwards, and what it displayed."""
-    Path("job.do").write_text(text, newline="")
+    Path("job.do").write_text(text, "utf-8", newline="")
     shown = []
     do = DoFile(lambda result: None, shown.append)
     do.run_file(Path("job.do"), [])
     return do, "".join(shown).strip()
+
+
+def test_stored_results_are_listed():
+    lists = "ereturn list\nqui bayesstats ess\nret li\nqui count if x > 1\nreturn list"
+    shown = [" ".join(x.split()) for x in run(f"{SMALL}{FIT}\n{lists}")[1].splitlines()]
+    assert {"e(N) = 4", 'e(depvar) : "x"', "e(cri) : 2 x 1", "r(ess) : 1 x 3"} <= set(shown)
+    assert shown[-2:] == ["scalars:", "r(N) = 3"]
 
 
 def test_the_beta_binomial_example_gives_the_exact_posteriors(capsys):

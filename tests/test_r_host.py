@@ -229,6 +229,8 @@ leaves <- function(theta) quit(status = 7)
 def test_an_r_function_serves_where_no_r_is_calling(frame, name, route, has_rpy2, monkeypatch):
     assert r_session.find_spec("rpy2")
     monkeypatch.setattr(r_session, "find_spec", lambda name: has_rpy2)
+    Path("_rinterface_cffi_api.py").write_text("raise ImportError('built with another R')")
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
     Path("my model.R").write_text(MODEL_R)
     data, rest = frame.assign(name="a"), "prior({visits:}, normal(0,9)) rseed(1)"
     own, _ = fit(data, f'visits x if b, llevaluator({name}, source("my model.R")) {rest}')
@@ -357,9 +359,23 @@ def test_what_we_serialise_is_what_r_would_have_made():
 
 @pytest.mark.parametrize("page", pages_with("r\n"))
 def test_the_examples_in_the_manual_run(library, page):
-    blocks = re.findall(r"```r\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    text = (ROOT / page).read_text()
+    blocks = re.findall(r"```r\n(.*?)```", text, re.DOTALL)
     assert blocks
+    blocks += re.findall(r"`(mcmcbridge::bayes.*)`", text)
     in_r("options(warn = 2)\n" + "\n".join(blocks), library)
+
+
+def test_the_engine_gets_the_users_library_path_and_not_rs(library):
+    # conda's R adds nothing to the path, so this stands for the file of an R that does.
+    Path("etc").mkdir()
+    Path("etc/ldpaths").write_text("LD_LIBRARY_PATH=/of/r:/of/the/system\n")
+    Path("engine").write_text('#!/bin/sh\necho "[$LD_LIBRARY_PATH]"\n')
+    Path("engine").chmod(0o700)
+    code = """Sys.setenv(MCMCBRIDGE_ENGINE = normalizePath("engine"), R_HOME = getwd())
+        Sys.setenv(LD_LIBRARY_PATH = "/of/r:/of/the/system:/my libs")
+        cat(tryCatch(bridge("set seed 1"), error = conditionMessage))"""
+    assert "[/my libs]" in in_r(code, library)
 
 
 def test_compiled_code_is_called_back_and_cannot_travel(library):
