@@ -26,6 +26,7 @@ from bridge.cli import main as shell
 ROOT = Path(__file__).resolve().parent.parent
 SHAPES = {
     "small": (500, 4, 20, 1),
+    "medium": (5_000, 4, 20, 1),
     "tall": (50_000, 4, 20, 1),
     "wide": (2_000, 60, 20, 1),
     "chains": (500, 4, 20, 16),

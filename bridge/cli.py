@@ -1,6 +1,8 @@
 """The `mcmcbridge` command."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import signal
@@ -200,6 +202,11 @@ def _worker(options: argparse.Namespace) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:
+        # The process is ours, and what is imported stays. Searching it for garbage, now and again
+        # at the exit, would take a fifth of a short command.
+        gc.freeze()
+        atexit.register(gc.freeze)
     options = _parser().parse_args((sys.argv[1:] if arguments is None else arguments) or ["--help"])
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A label that the terminal's encoding lacks must not cost the whole table.

@@ -1,7 +1,15 @@
-"""The optional libraries, and the command that adds them to the engine's own environment."""
+"""What is installed: our version, and the optional libraries with the command that adds them."""
 
 import re
 import sys
+from functools import cache
+
+
+@cache
+def version() -> str:
+    from importlib import metadata
+
+    return metadata.version("mcmcbridge")
 
 
 def requirements(extra: str) -> list[str]:

@@ -38,7 +38,7 @@ def test_a_dropped_jacobian_is_caught(monkeypatch):
         return value, 0 * log_slope
 
     monkeypatch.setattr(transforms, "bounded", without_slope)
-    assert p_value("independence", 80) < LEVEL
+    assert p_value("independence", 120) < LEVEL
 
 
 def test_the_errors_of_the_independence_sampler_cover_the_true_mean():

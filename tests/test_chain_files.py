@@ -419,3 +419,18 @@ def test_python_offers_all_that_was_read_and_warns_of_losses():
     assert bridge.write_chains(chains, "y", to="draws_df") == Path("y.rds")
     with pytest.warns(bridge.LossWarning, match="the warm-up of 4 draws a chain"):
         chains.save("y.parquet")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"mu" "b[1, 2]"\n"1" 0.5 -2\n"2" 1.25 3e-05\n"3" 4 7\n',
+        'mu "b[1, 2]"\n0.5 -2\n1.25 3e-05\n4 7\n',
+        '    mu  "b[1, 2]"\r\n  0.50      -2 \r\n  1.25   3e-05 \r\n  4.00       7 \r\n',
+    ],
+)
+def test_chains_may_be_separated_by_spaces(text):
+    Path("draws.txt").write_bytes(text.encode())
+    found = bridge.read_chains("draws.txt")
+    assert found.names[0] == "mu" and len(found.names) == 2
+    assert found.draws.tolist() == [[[0.5, -2], [1.25, 3e-5], [4, 7]]]

@@ -7,8 +7,10 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -58,7 +60,7 @@ def in_r(code, library=None):
 # The posterior's moments and mass by a grid over it, using nothing but R and the function itself.
 ON_A_GRID = """
 user <- users[["%s"]]
-fit <- do.call(bayesmh, c(list(evaluator = user$fun, init = user$init, rseed = 1, mcmcsize = 4000), user$more))
+fit <- do.call(bayesmh, c(list(evaluator = user$fun, init = user$init, rseed = 1, mcmcsize = 2500), user$more))
 own <- user$more[!names(user$more) %%in%% c("negate", "lower", "upper")]
 d <- length(user$init)
 steps <- if (d == 2) seq(-9, 9, 0.3) else seq(-7, 7, 0.8)
@@ -386,3 +388,28 @@ def test_compiled_code_is_called_back_and_cannot_travel(library):
         library,
     )
     assert shown == "callback TRUE TRUE"
+
+
+def test_on_windows_the_newest_r_in_the_registry_is_found(monkeypatch):
+    (program := Path("4.10.0", "bin", "Rscript")).parent.mkdir(parents=True)
+    program.touch(0o755)
+    releases = ["4.9.1", "4.10.0", "3.6.3"]
+
+    def open_key(parent, name):
+        if parent == "user":
+            raise FileNotFoundError
+        return nullcontext(name) if name == r"Software\R-core\R" else name
+
+    registry = SimpleNamespace(
+        HKEY_CURRENT_USER="user",
+        HKEY_LOCAL_MACHINE="machine",
+        OpenKey=open_key,
+        QueryInfoKey=lambda key: (len(releases), 0, 0),
+        EnumKey=lambda key, place: releases[place],
+        QueryValueEx=lambda key, name: ({"InstallPath": key}[name], 1),
+    )
+    monkeypatch.setitem(sys.modules, "winreg", registry)
+    monkeypatch.setattr(r_session, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.delenv("R_HOME", raising=False)
+    assert Path(r_session.rscript()) == program

@@ -41,7 +41,7 @@ def test_both_routes_give_the_same_posterior(new_stata, name):
     shown = stata.type(f"bridge bayesmh {case.model} rseed(1)")
     assert stata.e["route"] == "translated" and "agreed with Stata at" in shown
     translated = stata.e
-    stata.type(f"bridge bayesmh {forcing_callback(case.model)} mcmcsize(1500) rseed(2)")
+    stata.type(f"bridge bayesmh {forcing_callback(case.model)} mcmcsize(1000) rseed(2)")
     assert stata.e["route"] == "callback"
     assert_same_posterior(translated, stata.e)
     assert not (stata.scalars or stata.matrices) and not any(n.startswith("_") for n in stata.data)

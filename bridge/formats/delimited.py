@@ -24,7 +24,7 @@ from bridge.formats.tables import Rows
 if TYPE_CHECKING:
     import pandas as pd
 
-_SEPARATORS = "\t;|,"
+SEPARATORS = "\t;|,"
 _SAMPLE_CHARACTERS, _SAMPLE_CELLS, _FEWEST_SAMPLE_LINES = 1 << 18, 5_000, 20
 _BYTE_ORDER_MARK = "\ufeff"
 
@@ -32,7 +32,7 @@ _BYTE_ORDER_MARK = "\ufeff"
 class Delimited:
     """One pass finds the table and checks its shape. pandas then reads the columns asked for."""
 
-    def __init__(self, path: Path, separator: str = "") -> None:
+    def __init__(self, path: Path, separators: str) -> None:
         self._path, self._shown = path.absolute(), path
         with self._complaints(), path.open(encoding="utf-8", newline="") as file:
             lines = file.readlines(_SAMPLE_CHARACTERS)
@@ -40,7 +40,7 @@ class Delimited:
             sample = [x.removeprefix(_BYTE_ORDER_MARK) for x in lines[: tables.SAMPLE_ROWS]]
             if "\0" in "".join(sample[:1]):
                 raise UnicodeError
-            self._separator, rows = _separated(sample, separator or _SEPARATORS)
+            self._separator, rows = _separated(sample, separators)
             place = tables.header_row(rows, path)
             self.header = rows[place]
             if _lacks_first_name(rows, place):
@@ -75,7 +75,7 @@ class Delimited:
         for line in lines:
             line_number += 1
             row: str | list[str] = line
-            if '"' in line:
+            if '"' in line or separator == " ":
                 row = next(reader := self._reader(itertools.chain([line], lines)))
                 if reader.line_num > 1:
                     self._refuse_stray_quote(row, line_number)
@@ -201,7 +201,7 @@ class _Headed:
 
 
 def read_delimited(path: Path, separator: str = "", dates: bool = True) -> Dataset:
-    table = Delimited(path, separator)
+    table = Delimited(path, separator or SEPARATORS)
     names = tables.variable_names(table.header, path)
     return on_demand(path, names, table.row_count, partial(table.columns, dates=dates))
 

@@ -14,7 +14,7 @@ from bridge.formats.dataset import Dataset
 from bridge.formats.delimited import read_delimited
 from bridge.formats.dta import read_dta
 from bridge.formats.rds import read_r_data
-from bridge.formats.reading import system_errors as system_errors
+from bridge.formats.reading import system_errors
 from bridge.formats.sav import read_sav
 from bridge.formats.xlsx import read_xlsx
 from bridge.plugins import with_plugins

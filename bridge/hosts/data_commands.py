@@ -18,6 +18,7 @@ from bridge.evaluators.stata.macros import first_word
 from bridge.formats import files
 from bridge.formats.dataset import Column, Dataset
 from bridge.formats.delimited import read_delimited
+from bridge.formats.reading import system_errors
 from bridge.syntax import scan
 from bridge.syntax.model import split_qualifiers
 from bridge.syntax.options import Options, file_name, whole_number
@@ -33,7 +34,7 @@ def _located(do: DoFile, name: str, suffix: str) -> Path:
     """In the working folder, as in Stata, or else beside the do-file."""
     path = file_name(name)
     places = [folder / f"{path}{end}" for folder in do.host.folders for end in ("", suffix)]
-    with files.system_errors("read", path):
+    with system_errors("read", path):
         found = next((x for x in places if files.split_part(x)[0].is_file()), None)
     if found is None:
         raise BridgeError(f"File {path} not found.", Code.NO_FILE)
@@ -73,7 +74,7 @@ def import_(do: DoFile, text: str) -> None:
     if case is None or len(separator) > 1:
         raise BridgeError("case() takes preserve, lower or upper, and delimiters() one character.")
     path = _located(do, name, ".csv")
-    with files.system_errors("read", path):
+    with system_errors("read", path):
         data = read_delimited(path, separator, dates=False)
     data.read(data.columns)
     rename = _CASES[case]

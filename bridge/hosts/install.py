@@ -13,6 +13,7 @@ from bridge import extras
 from bridge.errors import BridgeError
 from bridge.evaluators.r.session import rscript
 from bridge.formats import files
+from bridge.formats.reading import system_errors
 from bridge.shipped import shipped_folder
 
 # These are on the ado-path of every release: PERSONAL on Linux, and OLDPLACE elsewhere.
@@ -70,7 +71,7 @@ def install_stata(folder: Path | None) -> str:
     names = [line[2:] for line in listing if line[:2].lower() == "f "]
     contents = {name: (source / name).read_bytes() for name in names}
     contents["bridge_engine.txt"] = f"{engine}\n".encode()
-    with files.system_errors("write", folder):
+    with system_errors("write", folder):
         folder.mkdir(parents=True, exist_ok=True)
         command = folder / "bridge.ado"
         if command.exists() and b"mcmcbridge" not in command.read_bytes():

@@ -25,7 +25,6 @@ from bridge.evaluators.host import Host
 from bridge.evaluators.programs import Program
 from bridge.evaluators.r.program import RProgram, rows_from, setup_of
 from bridge.evaluators.r.session import taken_answer
-from bridge.formats import files
 from bridge.formats.dataset import Dataset
 from bridge.formats.draws import r_reading
 from bridge.formats.draws.assembly import assembled
@@ -34,6 +33,7 @@ from bridge.formats.draws.registry import Destination, read_chains
 from bridge.formats.r_objects import RVector, plain, serialised
 from bridge.formats.r_parser import read_objects
 from bridge.formats.rds import from_r_frame
+from bridge.formats.reading import system_errors
 from bridge.hosts.dofile import DoFile
 from bridge.hosts.progress import HostConsole
 from bridge.hosts.protocol import Channel
@@ -78,7 +78,7 @@ def show(channel: Channel, kind: str, text: str) -> None:
 
 def run_command(channel: Channel, request: dict[str, str]) -> None:
     given: Request = read_objects(channel.folder / "host-0.rds").members()
-    with files.system_errors("use the folder", folder := Path(plain(given["folder"]))):
+    with system_errors("use the folder", folder := Path(plain(given["folder"]))):
         os.chdir(folder)
     _session().state.host = host = _LiveR(channel)
     with redirect_stderr(HostConsole(channel)), numerical_work():

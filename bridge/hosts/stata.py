@@ -16,9 +16,9 @@ from bridge.commands.ereturn import Returned, r_matrices, returned
 from bridge.commands.estimates import holds_fit
 from bridge.commands.state import Analysis, State, holds_trees
 from bridge.errors import BridgeError, Code
-from bridge.formats import files
 from bridge.formats.draws.registry import Destination
 from bridge.formats.dta_bytes import write_columns
+from bridge.formats.reading import system_errors
 from bridge.hosts.live_stata import DAYS_KEPT, LiveStata, matrix_fields, number_for
 from bridge.hosts.progress import HostConsole
 from bridge.hosts.protocol import Channel
@@ -39,7 +39,7 @@ def show(channel: Channel, kind: str, text: str) -> None:
 
 
 def run_command(channel: Channel, request: dict[str, str]) -> None:
-    with files.system_errors("use the folder", Path(request["folder"])):
+    with system_errors("use the folder", Path(request["folder"])):
         os.chdir(request["folder"])
     own = session.Session()
     state, line = own.state, scan.tidy(request["line"])
@@ -210,7 +210,7 @@ def _keep_draws(channel: Channel, chains: Chains) -> str:
     """
     folder = channel.folder.parent
     _discard_old_draws(folder)
-    with files.system_errors("write in", folder):
+    with system_errors("write in", folder):
         handle, name = tempfile.mkstemp(
             ".dta" if holds_fit(chains) or holds_trees(chains) else ".rds", _DRAWS_PREFIX, folder
         )

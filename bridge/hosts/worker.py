@@ -9,10 +9,10 @@ import sys
 import threading
 import traceback
 from contextlib import suppress
-from functools import cache
-from importlib import import_module, metadata
+from importlib import import_module
 from pathlib import Path
 
+from bridge import extras
 from bridge.errors import BridgeError, Code
 from bridge.hosts.protocol import Channel, ProtocolError
 
@@ -118,11 +118,6 @@ def serve(folder: Path | None) -> None:
         watch.is_idle.set()
 
 
-@cache
-def _version() -> str:
-    return metadata.version("mcmcbridge")
-
-
 def _serve_one(folder: Path, watch: _Watch) -> None:
     folder.chmod(0o700)
     watch.is_idle.clear()
@@ -131,9 +126,9 @@ def _serve_one(folder: Path, watch: _Watch) -> None:
     try:
         request = channel.request()
         host = request["host"] if request.get("host") in _HOSTS else host
-        if request.get("version") != _version():
+        if request.get("version") != (version := extras.version()):
             raise ProtocolError(
-                f"The wrapper is version {request.get('version')}, and the engine is {_version()}."
+                f"The wrapper is version {request.get('version')}, and the engine is {version}."
             )
         import_module(f"bridge.hosts.{host}").run_command(channel, request)
     except KeyboardInterrupt:

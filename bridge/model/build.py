@@ -18,7 +18,8 @@ from bridge.graph import structure
 from bridge.graph.nodes import Axis, Node, constant, data, index
 from bridge.model.contributions import Contribution, contribution
 from bridge.model.declarations import Declarations, declare
-from bridge.model.distributions import STUDENT, split_variance
+from bridge.model.distributions import STUDENT
+from bridge.model.domains import split_variance
 from bridge.model.gaussian import GaussianLinear, gaussian_linear
 from bridge.model.matrix_normal import MatrixNormal, matrix_normal
 from bridge.model.parameters import Parameters

@@ -32,8 +32,8 @@ from bridge.model.domains import (
     Domain,
     require,
     requirements,
+    split_variance,
 )
-from bridge.model.domains import split_variance as split_variance
 
 INF = math.inf
 _AT_THE_LIMIT = 1e100

@@ -17,7 +17,8 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.errors import BridgeError
-from bridge.formats.files import check_writable, system_errors
+from bridge.formats.files import check_writable
+from bridge.formats.reading import system_errors
 from bridge.report.progress import Progress
 from bridge.sampling.saved import as_text, from_text
 

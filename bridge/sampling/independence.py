@@ -27,8 +27,7 @@ _OPERATIONS_IN_A_BLOCK = 2 * 10**9
 _STEPS_TO_FORGET = 96
 _LONGEST_STAY = 100
 _SPARE_PROPOSALS, _MOST_PROPOSALS_TO_A_PASS = 32, 100
-_LEAST_COST_TO_SORT = 1000
-"""For each parameter."""
+_COST_TO_REPAY_SORTING = 1000
 
 
 class Source(Protocol):
@@ -49,7 +48,7 @@ class Batch(NamedTuple):
 
 
 def weigh(target: Target, draws: Draws, compiled: bool = True) -> Batch:
-    if target.cost > _LEAST_COST_TO_SORT * target.dimension and not target.costly:
+    if target.cost > _COST_TO_REPAY_SORTING * (target.dimension + 50) and not target.costly:
         # One far point sends all that share its registers down a kernel's slow path.
         order, parts = np.argsort(draws.control), np.empty((3, len(draws.points)))
         parts[:, order] = target.densities(draws.points[order], compiled)

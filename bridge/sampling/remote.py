@@ -7,10 +7,9 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, wait
 from contextlib import contextmanager
-from functools import cache
-from importlib import metadata
 from typing import Any, Generic, TypeVar
 
+from bridge import extras
 from bridge.errors import BridgeError
 from bridge.graph.nodes import Node, ordered
 from bridge.threads import numerical_work
@@ -44,11 +43,6 @@ def dumps(thing: object) -> bytes:
     return file.getvalue()
 
 
-@cache
-def _version() -> str:
-    return metadata.version("mcmcbridge")
-
-
 def _forget(key: str) -> None:
     with _holding:
         _held.pop(key, None)
@@ -58,8 +52,8 @@ def _run(
     key: str, version: str, payload: bytes | None, function: Callable[..., Any], *arguments: Any
 ) -> list[Any]:
     """On a worker. It gives no outcome if it does not hold the thing, and was not sent it."""
-    if version != _version():
-        raise BridgeError(f"A worker has mcmcbridge {_version()}, where this is {version}.")
+    if version != extras.version():
+        raise BridgeError(f"A worker has mcmcbridge {extras.version()}, where this is {version}.")
     with _holding:
         if key in _held:
             thing, timer = _held[key]
@@ -92,7 +86,7 @@ class Shipment(Generic[_Thing]):
         pending: dict[Future[list[Any]], int] = {}
 
         def submit(place: int, sends: bool) -> None:
-            given = self._key, _version(), self._payload if sends else None, function
+            given = self._key, extras.version(), self._payload if sends else None, function
             pending[self._executor.submit(_run, *given, *tasks[place])] = place
 
         try:
@@ -135,7 +129,7 @@ def cluster_at(address: str) -> Iterator[tuple[Executor, int]]:
     try:
         import distributed
     except ImportError:
-        raise BridgeError("scheduler() needs Dask: install mcmcbridge[dask].") from None
+        raise BridgeError(f"scheduler() needs Dask: {extras.install_command('dask')}") from None
     client: Any
     try:
         client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)  # type: ignore[no-untyped-call]

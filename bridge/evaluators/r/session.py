@@ -1,11 +1,13 @@
 """An R process of our own, for where no R session is calling."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -19,8 +21,23 @@ from bridge.threads import pause_after
 _STARTER = Path(__file__).resolve().parents[2] / "embedded_r.py"
 
 
+def _registered_home() -> str:
+    """R's installer for Windows leaves the PATH alone, and names its folder in the registry."""
+    if sys.platform == "win32":
+        import winreg
+
+        for root in (winreg.HKEY_CURRENT_USER, winreg.HKEY_LOCAL_MACHINE):
+            with suppress(OSError), winreg.OpenKey(root, r"Software\R-core\R") as key:
+                releases = [winreg.EnumKey(key, j) for j in range(winreg.QueryInfoKey(key)[0])]
+                for name in sorted(releases, key=lambda x: [*map(int, re.findall(r"\d+", x))])[-1:]:
+                    return str(winreg.QueryValueEx(winreg.OpenKey(key, name), "InstallPath")[0])
+    return ""
+
+
 def rscript(home: str = "") -> str:
-    home = home or os.environ.get("R_HOME", "")
+    home = (
+        home or os.environ.get("R_HOME") or ("" if shutil.which("Rscript") else _registered_home())
+    )
     found = shutil.which("Rscript", path=str(Path(home, "bin")) if home else None)
     if found is None:
         raise BridgeError("R was not found. Install it, and put it on the PATH or set R_HOME.")

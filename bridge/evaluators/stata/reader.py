@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bridge import limits
 from bridge.errors import BridgeError
-from bridge.formats import files
+from bridge.formats.reading import system_errors
 
 _TOKEN = re.compile(
     r"""(?P<string>`"(?:`"[^\n]*?"'|[^\n])*?"'|"[^"\n]*"?)|(?P<block>/\*)"""
@@ -51,7 +51,7 @@ class LineError(BridgeError):
 
 
 def read_file(path: Path) -> tuple[Line, ...]:
-    with files.system_errors("read", path):
+    with system_errors("read", path):
         limits.refuse_past(limits.SOURCE_BYTES, path.stat().st_size, f"bytes in {path}")
         try:
             return read_source(path.read_text(encoding="utf-8-sig"), str(path))

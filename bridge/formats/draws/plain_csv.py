@@ -10,7 +10,7 @@ from bridge.arrays import Floats
 from bridge.chains.chains import Chains
 from bridge.errors import BridgeError
 from bridge.formats import tables
-from bridge.formats.delimited import Delimited
+from bridge.formats.delimited import SEPARATORS, Delimited
 from bridge.formats.draws import columns, text
 from bridge.formats.draws.description import Description
 from bridge.formats.draws.format import ChainFormat, Reading, Sheet, Tile, each_file
@@ -31,7 +31,7 @@ class _Cells:
     """A bare table of numbers is read in two thirds of the time that pandas takes for any table."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self.file = path, Delimited(path)
+        self._path, self.file = path, Delimited(path, f"{SEPARATORS} ")
         self.labels = [cell.strip() for cell in self.file.header]
 
     def read(self, places: list[int]) -> list[Floats]:

@@ -12,6 +12,7 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from bridge.arrays import Floats
+from bridge.errors import BridgeError
 from bridge.graph.llvm.lanewise import scipy_symbols
 from bridge.graph.llvm.lowering import Program, lower_batch, lower_single
 from bridge.graph.nodes import Graph
@@ -46,6 +47,12 @@ def host_processor() -> Processor:
 @lru_cache(maxsize=64)
 def _compile(text: str, processor: Processor) -> llvm.ExecutionEngine:
     with _llvm_lock:
+        try:
+            llvm.check_jit_execution()
+        except OSError:
+            raise BridgeError(
+                "This system does not let a program run code that it compiles, as models need."
+            ) from None
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         for symbol, address in scipy_symbols(text).items():
