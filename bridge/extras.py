@@ -3,6 +3,7 @@
 import re
 import sys
 from functools import cache
+from importlib.util import find_spec
 
 
 @cache
@@ -24,4 +25,8 @@ def install_command(extra: str) -> str:
     python = (
         sys.executable if re.fullmatch(r"[\w./\\:-]+", sys.executable) else f'"{sys.executable}"'
     )
-    return " ".join([python, "-m pip install", *(f'"{own}"' for own in requirements(extra))])
+    # An environment that uv made has no pip.
+    installer = (
+        f"{python} -m pip install" if find_spec("pip") else f"uv pip install --python {python}"
+    )
+    return " ".join([installer, *(f'"{own}"' for own in requirements(extra))])

@@ -20,7 +20,7 @@
 {synopthdr}
 {synoptline}
 {synopt:{opt names(names)}}name the parameters, in the order of {cmd:e(parnames)}; files of Stata 14 have no names{p_end}
-{synopt:{opt discard(#)}}drop the first {it:#} draws of each chain, where they were saved with their burn-in{p_end}
+{synopt:{opt discard(#)}}drop the first {it:#} draws of each chain, for a burn-in that the file does not mark{p_end}
 {synopt:{opt trim}}cut chains of different lengths to the shortest{p_end}
 {synopt:{opt trust}}let R open a stanfit, stanreg or brmsfit, which can run code that is in the file{p_end}
 {synopt:{opt to(format)}}{cmd:dta}, {cmd:dta-plain}, {cmd:mcmc.list}, {cmd:draws_df}, {cmd:draws_array}, {cmd:coda}, {cmd:stan-csv}, {cmd:netcdf}, {cmd:parquet}, {cmd:feather} or {cmd:csv}{p_end}

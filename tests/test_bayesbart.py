@@ -18,6 +18,7 @@ from scipy import special, stats
 from standin import Stata
 
 import bridge
+from bridge import extras
 from bridge.analyses.bart.forests import LEAF, Forests
 from bridge.analyses.bart.model import cut_points
 from bridge.analyses.bart.propensity import fit_propensity
@@ -345,6 +346,9 @@ def test_without_stochtree_the_command_and_the_doctor_say_how_to_get_it(people, 
     monkeypatch.setattr(metadata, "version", lambda x: real(x.replace("stochtree", "absent")))
     monkeypatch.setitem(sys.modules, "stochtree", None)
     monkeypatch.setattr(sys, "executable", "/my env/python")
+    monkeypatch.setattr(extras, "find_spec", lambda name: None)
+    assert '  uv pip install --python "/my env/python" "stochtree>=0.4.5"' in doctor().splitlines()
+    monkeypatch.setattr(extras, "find_spec", lambda name: name == "pip")
     command = '"/my env/python" -m pip install "stochtree>=0.4.5"'
     assert f"  {command}" in doctor().splitlines()
     with pytest.raises(bridge.BridgeError, match=f"{command}$"):

@@ -228,6 +228,13 @@ def test_a_saved_burn_in_is_discarded_on_request(to):
     assert to == "coda" or chains.log_posterior.tolist() == [[-3, -4]] * 2
 
 
+def test_discarding_after_a_marked_warm_up_says_so():
+    head = "# stan_version_major = 2\n# method = sample\n# num_samples = 3\n# num_warmup = 2\n# save_warmup = 1\nlp__,a\n"
+    Path("w.csv").write_text(f"{head}0,1\n0,2\n# Adaptation terminated\n0,3\n0,4\n0,5\n")
+    with pytest.warns(bridge.LossWarning, match="after the warm-up, which was already apart"):
+        assert bridge.read_chains("w.csv", discard=2).draws.tolist() == [[[5]]]
+
+
 def test_a_fit_is_only_draws_once_some_are_discarded(wages):
     session = bridge.Session(wages)
     session.run(f"bayesmh {LOGIT} mcmcsize(500) saving(fit)")

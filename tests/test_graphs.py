@@ -198,6 +198,16 @@ def test_a_logarithm_with_a_factor_of_few_values_is_summed_by_runs(logarithm, fo
     np.testing.assert_array_equal(kernel(points)[0], [kernel(p[None])[0, 0] for p in points])
 
 
+@pytest.mark.parametrize("replacement", [lambda x: x, lambda x: -ops.softplus(x), ops.softplus])
+def test_a_sum_by_runs_survives_the_replacement_of_its_logarithm(replacement):
+    point = nodes.point(Axis("all", 601))
+    view, shape = structure.take(point, range(600), "rates"), structure.element(point, 600)
+    summed = sum_rows(shape * ops.log(view), view.axis)
+    assert summed.detail == structure.RUNS
+    graph = Graph(point, tuple(nodes.substitute([summed], {ops.log(view): replacement(view)})))
+    assert_kernels_match(graph, np.random.default_rng(1).normal(size=(3, 601)))
+
+
 def test_the_kernels_normal_numbers_are_box_and_mullers():
     found = standard_normal(np.random.default_rng(1), 1001, 333).ravel()
     u, v = np.random.default_rng(1).random((len(found) // 32 + 1, 2, 16)).swapaxes(0, 1)

@@ -4,6 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import ROOT
 
@@ -29,9 +30,12 @@ def test_the_output_shown_is_what_the_command_prints(capsys):
     assert main(shlex.split(command.replace("\\\n", ""))[1:-1]) == 0
     printed = capsys.readouterr().out
     assert re.sub(NUMBER, "", printed).split() == re.sub(NUMBER, "", shown).split()
-    # Another type of processor gives other draws.
+    # Another type of processor gives other draws. The table may differ by 5 of its errors.
     ours, theirs = ([float(x) for x in re.findall(NUMBER, text)] for text in (printed, shown))
-    assert ours[5:] == pytest.approx(theirs[5:], rel=0.05, abs=0.01)
+    assert ours[:5] == pytest.approx(theirs[:5], abs=0.06)
+    assert ours[3] == pytest.approx(theirs[3], abs=0.02)  # The log marginal likelihood.
+    found, expected = (np.reshape(x[5:], (-1, 6)) for x in (ours, theirs))
+    assert (abs(found - expected) < 5 * expected[:, [2]] * [1.4, 1, 0.02, 1.8, 3.8, 3.8]).all()
 
 
 def test_the_first_commands_for_python_the_shell_and_old_chains():

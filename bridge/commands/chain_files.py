@@ -54,10 +54,12 @@ def without_first(chains: Chains, discard: object, reading: Reading) -> Chains:
     count = whole_number(str(discard), "discard", 0, chains.draws.shape[1] - 1)
     if not count:
         return chains
-    reading.notes.append(f"Discarded {counted(count, 'draw')} at the start of each chain.")
-    if chains.metadata or chains.record.warmup:
-        lost = ["the fit"] * bool(chains.metadata) + ["the warm-up"] * bool(chains.record.warmup)
-        reading.notes.append(Loss(f"Left out with the discarded draws: {listed(lost)}."))
+    note = f"Discarded {counted(count, 'draw')} at the start of each chain."
+    if chains.record.warmup:
+        note = Loss(f"{note} They came after the warm-up, which was already apart and is gone too.")
+    reading.notes.append(note)
+    if chains.metadata:
+        reading.notes.append(Loss("Left out with the discarded draws: the fit."))
     record = replace(
         chains.record,
         iterations=None if chains.iterations is None else chains.iterations[:, count:],

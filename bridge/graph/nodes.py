@@ -152,6 +152,11 @@ def constant(number: float) -> Node:
     return _intern(number.hex(), lambda: Node("constant", (), None, value=np.array(number)))
 
 
+def is_logarithm(node: Node) -> bool:
+    """Whether a kernel can sum it by a product."""
+    return node.op in OPS and OPS[node.op].log_parts is not None
+
+
 def as_node(operand: Operand) -> Node:
     return operand if isinstance(operand, Node) else constant(operand)
 

@@ -143,7 +143,7 @@ def _runs(term: _Term, rows: Axis) -> tuple[Node, Node, Ints] | None:
     if rest.op == "multiply":
         ways = [(rest.inputs[0], rest.inputs[1]), (rest.inputs[1], rest.inputs[0])]
     for other, logarithm in ways:
-        if logarithm.op in OPS and OPS[logarithm.op].log_parts:
+        if nodes.is_logarithm(logarithm):
             factor = scalar * weight * other
             if factor.axis is None:
                 return None if factor.is_known else (factor, logarithm, np.zeros(1, np.int64))

@@ -76,6 +76,8 @@ def _display(do: DoFile, text: str) -> None:
 def _return(do: DoFile, text: str) -> None:
     if scan.spelt(text, ["LIst"]):
         do.show(do.r_listing())
+    elif scan.spelt(scan.partition(text, ",")[0].strip(), ["LIst"]):
+        raise BridgeError("The options of return list are not supported.")
     else:
         statements.return_(do, text)
 

@@ -317,7 +317,9 @@ def _subjects(command: str, specs: RVector, spellings: Spellings) -> str:
 def _read(host: _LiveR, given: Request) -> Any:
     names = plain(given["names"])
     reading = chain_files.reading_with(names, plain(given["trust"]), plain(given["trim"]))
-    if "object" in given:
+    if "chains" in given:
+        chains = chains_from_r(given["chains"])
+    elif "object" in given:
         chains = assembled([r_reading.sheet_of(given["object"], "x", None, reading)], reading)
     else:
         chains = read_chains(list(map(Path, given["files"].values)), reading)

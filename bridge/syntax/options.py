@@ -13,9 +13,8 @@ from bridge.syntax import scan
 _OPTION = re.compile(rf"[\s,]*(\w+)(?:\s*\(({scan.HIDDEN}*)\))?[\s,]*")
 # What Stan, JAGS, MCMCpack and PyMC call them.
 _ELSEWHERE = {
-    **dict.fromkeys(["iter", "n_iter", "iter_sampling", "draws", "samples"], "mcmcsize"),
-    **dict.fromkeys(["warmup", "iter_warmup", "tune"], "burnin"),
-    "burnin": "discard",
+    **dict.fromkeys(["iter", "n_iter", "iter_sampling", "draws", "samples"], ("mcmcsize",)),
+    **dict.fromkeys(["warmup", "iter_warmup", "tune", "burnin"], ("burnin", "discard")),
 }
 
 
@@ -51,7 +50,8 @@ class Options:
                 if scan.spelt(word, unsupported):
                     raise BridgeError(f"Option {word} of {owner} is not supported.")
                 names = [spelling.lower() for spelling in spellings]
-                hint = suggestion(own if (own := _ELSEWHERE.get(word)) in names else word, names)
+                meant = next((own for own in _ELSEWHERE.get(word, ()) if own in names), word)
+                hint = suggestion(meant, names)
                 raise BridgeError(f"Option {word} is not allowed with {owner}.{hint}")
             self._given.setdefault(name, []).append(argument)
 

@@ -11,19 +11,25 @@ read_chains <- function(x, names = NULL, trust = FALSE, trim = FALSE, discard = 
   if (!is.null(names) && (!is.character(names) || anyNA(names))) {
     fail("names must be text.")
   }
-  if ("mcmcbridge_chains" %in% class(x)) {
-    if (!is.null(names) || !missing(discard)) {
-      fail("names and discard are for chains that are being read, not for a fit or chains of ours.")
-    }
+  is_ours <- "mcmcbridge_chains" %in% class(x)
+  if (is_ours && !is.null(names)) {
+    fail("names are for chains that are being read, not for a fit or chains of ours.")
+  }
+  if (is.null(discard)) {
+    discard <- 0
+  }
+  if (is_ours && isTRUE(discard == 0)) {
     return(x)
   }
   given <- list(
     names = if (length(names)) enc2utf8(names),
     trust = isTRUE(trust),
     trim = isTRUE(trim),
-    discard = toString(discard)
+    discard = toString(format(discard, scientific = FALSE))
   )
-  source <- if (is.character(x)) {
+  source <- if (is_ours) {
+    list(chains = for_engine(x))
+  } else if (is.character(x)) {
     list(files = vapply(x, file_name, "", USE.NAMES = FALSE))
   } else {
     list(object = tryCatch(plain_chains(x), error = function(e) fail(conditionMessage(e))))

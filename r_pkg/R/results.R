@@ -110,7 +110,7 @@ deviance.mcmcbridge_chains <- refusal("deviance", " bayesstats_ic() gives the DI
 df.residual.mcmcbridge_chains <- refusal("df.residual")
 fitted.mcmcbridge_chains <- refusal("fitted", " predict() gives each row's mean outcome.")
 residuals.mcmcbridge_chains <- refusal("residuals", " Subtract predict() from the outcome.")
-sigma.mcmcbridge_chains <- refusal("sigma", ' Try summary(fit, c(sigma = "sqrt({sigma2})")).')
+sigma.mcmcbridge_chains <- refusal("sigma", " summary() takes the square root of a variance.")
 weights.mcmcbridge_chains <- refusal("weights")
 
 nobs.mcmcbridge_fit <- function(object, ...) as.integer(object$scalars$N)

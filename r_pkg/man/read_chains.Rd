@@ -14,7 +14,7 @@ write_chains(x, file, replace = FALSE, to = NULL)
   \item{names}{of the parameters, in order. Files of Stata 14 have none.}
   \item{trust}{whether R may open a file that holds a fit of Stan. R can run code that is in such a file; no other reading does.}
   \item{trim}{whether to cut chains of different lengths to the shortest.}
-  \item{discard}{how many draws to drop from the start of each chain, where they were saved with their burn-in.}
+  \item{discard}{how many draws to drop from the start of each chain, for a burn-in that is not marked. A marked warm-up, such as Stan's, is set apart without it.}
   \item{file}{the name to write. Without \code{to}, its suffix gives the format, and no suffix gives \code{.dta}.}
   \item{replace}{whether to overwrite a file that exists.}
   \item{to}{\code{"dta"}, \code{"dta-plain"}, \code{"mcmc.list"}, \code{"draws_df"}, \code{"draws_array"}, \code{"coda"}, \code{"stan-csv"}, \code{"netcdf"}, \code{"parquet"}, \code{"feather"} or \code{"csv"}.}

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from bridge.graph.llvm.emitter import Vector, where
 from bridge.graph.llvm.layouts import AcrossPoints, Layout
 from bridge.graph.llvm.vector_math import log_of_normal_number
-from bridge.graph.nodes import OPS, TILE, Node
+from bridge.graph.nodes import OPS, TILE, Node, is_logarithm
 from bridge.graph.structure import MODEST, RUNS
 
 Value = Callable[[Node], Vector]
@@ -74,9 +74,11 @@ class _ByRuns(Total):
 
 
 def total_for(total: Node, layout: Layout) -> Total:
+    """What was a logarithm when the sum was made may since have been replaced, by a transform."""
     (summed,) = total.inputs
     if total.detail == RUNS:
         # Where the lanes are rows, each has too few of a tile's for runs to pay.
-        return (_ByRuns if isinstance(layout, AcrossPoints) else Total)(summed)
-    op, is_long = OPS.get(summed.op), summed.axis and summed.axis.size >= TILE
-    return (_ByProduct if total.detail and op and op.log_parts and is_long else Total)(summed)
+        has_runs = isinstance(layout, AcrossPoints) and is_logarithm(summed.inputs[1])
+        return (_ByRuns if has_runs else Total)(summed)
+    is_long = summed.axis and summed.axis.size >= TILE
+    return (_ByProduct if total.detail and is_logarithm(summed) and is_long else Total)(summed)

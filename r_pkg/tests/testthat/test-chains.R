@@ -17,6 +17,11 @@ test_that("a burn-in is discarded as coda's window() does it", {
   expect_message(kept <- read_chains(mcmc, discard = 20), "Discarded 20 draws")
   expect_equal(coda::as.mcmc.list(kept), window(mcmc, start = 51))
   expect_error(read_chains(mcmc, discard = 0.5), "whole number")
+  expect_error(read_chains(mcmc, discard = 1e5), "not 100000")
+  expect_identical(read_chains(kept, discard = 0), kept)
+  expect_message(later <- read_chains(read_chains(mcmc), discard = 20), "Discarded 20 draws")
+  expect_equal(later$draws, kept$draws)
+  expect_equal(later$iterations, kept$iterations)
 })
 
 test_that("postestimation takes other programs' names", {
