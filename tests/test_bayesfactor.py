@@ -85,7 +85,9 @@ def test_random_cases_match_the_package_up_to_a_million_rows():
     done = subprocess.run(["Rscript", ROOT / "tests" / "bayes_factors.R"], capture_output=True, text=True, check=True)  # fmt: skip
     names = ["file", "command", "row", "log", "error"]
     cases = pd.read_csv(io.StringIO(done.stdout), sep="\t", names=names)
-    largest = {}
+    # Where t is large the package approximates, and gives no error. Its releases differ in where.
+    cases, largest = cases[cases.error.notna() | ~cases.command.str.contains("nullinterval")], {}
+    assert cases.command.str.contains("nullinterval").sum() >= 18
     for (file, command), own in cases.groupby(["file", "command"], sort=False):
         found, kind = bayesfactor(command, file), command.split()[0]
         rows = own.row.str.replace(":", "#").str.replace(r" \+ i\w+", "", regex=True)
