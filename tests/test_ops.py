@@ -132,3 +132,12 @@ def test_incomplete_gammas_keep_their_digits_in_both_tails(name):
     )
     ours = BatchKernel(applied(name))(np.column_stack([shapes, x]))[0]
     np.testing.assert_allclose(ours, getattr(special, name)(shapes, x), 2e-11, 1e-300)
+
+
+@pytest.mark.parametrize(
+    ("name", "twin", "low", "high"),
+    [("ndtr", "ndtr", -29, 29), ("log_ndtr", "log_ndtr", -29, 29), ("lgamma", "gammaln", 1e-9, 99)],
+)
+def test_a_few_values_without_scipy_are_scipys(name, twin, low, high):
+    x = np.linspace(low, high, 600).reshape(3, -1)
+    np.testing.assert_allclose(OPS[name].value(x), getattr(special, twin)(x), 1e-12)

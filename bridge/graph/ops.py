@@ -62,11 +62,32 @@ def _from_scipy(name: str, arity: int, partials: Callable[..., list[Node | None]
     return register(Op(name, arity, _special(name), partials, vector, 2000))
 
 
-def _lgamma(x: Any) -> Any:
-    # Nearly every model has constants like these, and should not wait for SciPy to load.
-    if np.size(x) <= _MOST_WITHOUT_SCIPY and np.all((x > 0) & (x < 1e300)):
-        return np.reshape([*map(math.lgamma, np.ravel(x).tolist())], np.shape(x))
-    return np.where(x == -np.inf, np.inf, _special("gammaln")(x))
+def _few_by_math(
+    few: Callable[[float], float], many: Callable[[Any], Any], low: float, high: float
+) -> Callable[[Any], Any]:
+    """A small model should not wait for SciPy to load, which takes longer than its fit."""
+
+    def value(x: Any) -> Any:
+        if np.size(x) <= _MOST_WITHOUT_SCIPY and np.all((x > low) & (x < high)):
+            return np.reshape([*map(few, np.ravel(x).tolist())], np.shape(x))
+        return many(x)
+
+    return value
+
+
+def _phi(x: float) -> float:
+    return math.erfc(-x / math.sqrt(2)) / 2
+
+
+def _log_phi(x: float) -> float:
+    return math.log(_phi(x)) if x < 0 else math.log1p(-_phi(-x))
+
+
+_lgamma = _few_by_math(
+    math.lgamma, lambda x: np.where(x == -np.inf, np.inf, _special("gammaln")(x)), 0, 1e300
+)
+_ndtr = _few_by_math(_phi, _special("ndtr"), -30, 30)
+_log_ndtr = _few_by_math(_log_phi, _special("log_ndtr"), -30, 30)
 
 
 def _softplus(x: Any) -> Any:
@@ -139,13 +160,13 @@ log = _smooth("log", np.log, lambda x, out: 1 / x, 32)
 log1p = _smooth("log1p", np.log1p, lambda x, out: 1 / (1 + x), 42)
 expit: Builder = _smooth("expit", _expit, lambda x, out: out * expit(-x), 28)
 softplus = _smooth("softplus", _softplus, lambda x, out: expit(x), 24)
-ndtr = _smooth("ndtr", _special("ndtr"), lambda x, out: exp(-0.5 * x * x - LOG_ROOT_2PI), 55)
-log_ndtr = _smooth("log_ndtr", _special("log_ndtr"), lambda x, out: inverse_mills(x), 60)
+ndtr = _smooth("ndtr", _ndtr, lambda x, out: exp(-0.5 * x * x - LOG_ROOT_2PI), 55)
+log_ndtr = _smooth("log_ndtr", _log_ndtr, lambda x, out: inverse_mills(x), 60)
 log_of_ndtr = _smooth(
-    "log_of_ndtr", lambda x: np.log(_special("ndtr")(x)), lambda x, out: inverse_mills(x), 60
+    "log_of_ndtr", lambda x: np.log(_ndtr(x)), lambda x, out: inverse_mills(x), 60
 )
 log_of_rest = _smooth(
-    "log_of_rest", lambda x: np.log(1 - _special("ndtr")(x)), lambda x, out: -inverse_mills(-x), 60
+    "log_of_rest", lambda x: np.log(1 - _ndtr(x)), lambda x, out: -inverse_mills(-x), 60
 )
 """ln(Phi(x)) and ln(1 - Phi(x)) with the rounding that they have when they are written so."""
 inverse_mills: Builder = _smooth(
