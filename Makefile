@@ -15,7 +15,7 @@ test: $(BIN)/.installed r
 	$(MAKE) -j2 -o r test-r test-python
 
 test-python: $(BIN)/.installed r
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 test-r: $(BIN)/.installed r
 	rm -rf build/r && mkdir -p build/r

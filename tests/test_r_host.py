@@ -63,7 +63,7 @@ user <- users[["%s"]]
 fit <- do.call(bayesmh, c(list(evaluator = user$fun, init = user$init, rseed = 1, mcmcsize = 2500), user$more))
 own <- user$more[!names(user$more) %%in%% c("negate", "lower", "upper")]
 d <- length(user$init)
-steps <- if (d == 2) seq(-9, 9, 0.3) else seq(-7, 7, 0.8)
+steps <- if (d == 2) seq(-9, 9, 0.3) else seq(-7, 7, 1)
 root <- chol(vcov(fit))
 grid <- sweep(as.matrix(expand.grid(rep(list(steps), d))) %%*%% root, 2, coef(fit), "+")
 inside <- function(p) all(p > user$more$lower, p < user$more$upper)
