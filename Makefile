@@ -17,12 +17,13 @@ test: $(BIN)/.installed r
 test-python: $(BIN)/.installed r
 	$(BIN)/pytest -q -n auto --dist worksteal
 
+# The build has run the vignette, so the check need not.
 test-r: $(BIN)/.installed r
 	rm -rf build/r && mkdir -p build/r
 	cd build/r && $(WITH_R) R CMD build ../../r_pkg
 	cd build/r && $(WITH_R) \
 	  R_PROFILE_USER="$(CURDIR)/tools/offline.Rprofile" \
-	  R CMD check --no-manual --run-donttest mcmcbridge_*.tar.gz
+	  R CMD check --no-manual --no-vignettes --no-build-vignettes --run-donttest mcmcbridge_*.tar.gz
 	! grep -E '^Status: .*(ERROR|WARNING)' build/r/mcmcbridge.Rcheck/00check.log
 
 lint: $(BIN)/.installed r

@@ -72,7 +72,7 @@ agree. To be read, a program in memory is listed on the screen. Under {cmd:quiet
 keep it in an ado-file.{p_end}
 
 {pstd}
-{bf:Callback.} Any other program runs in Stata, a little over once for each draw. The output names
+{bf:Callback.} Any other program runs in Stata, about four times for every three draws. The output names
 the line that prevented translation. Progress shows the effective sample size so far; about half of
 the draws are effective, so {cmd:mcmcsize(2000)} is often enough.{p_end}
 
