@@ -83,9 +83,9 @@ exit status: 0 done; 2 bad input; 3 finished, but a fit did not converge
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
-        from importlib.metadata import version
+        from bridge.extras import version
 
-        print(f"mcmcbridge {version('mcmcbridge')}")
+        print(f"mcmcbridge {version()}")
         parser.exit()
 
 

@@ -33,7 +33,9 @@ def _split(matrix: Node) -> _Split | None:
     counts = np.array(list(map(np.count_nonzero, columns)))
     is_sparse = counts * _COLUMNS_WORTH_AN_ENTRY <= rows.size
     filled = {j: np.flatnonzero(columns[j]) for j in np.flatnonzero(is_sparse).tolist()}
-    count = int(np.bincount(np.concatenate([[0], *filled.values()])[1:], minlength=1).max())
+    if not filled:
+        return None
+    count = int(np.bincount(np.concatenate([*filled.values()])).max(initial=0))
     if not 0 < count <= min(len(filled) // _COLUMNS_WORTH_AN_ENTRY, _MOST_ENTRIES):
         return None
     values, places = np.zeros((count, rows.size)), np.zeros((count, rows.size), np.int64)

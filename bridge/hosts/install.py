@@ -47,7 +47,7 @@ def _engine() -> Path:
 def doctor() -> str:
     """Where the engine is, and which of its extras are installed."""
     lines = [
-        f"mcmcbridge {metadata.version('mcmcbridge')} at {_engine()}",
+        f"mcmcbridge {extras.version()} at {_engine()}",
         f"Python {platform.python_version()} at {sys.executable}",
     ]
     try:

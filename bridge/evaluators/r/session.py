@@ -28,9 +28,9 @@ def _registered_home() -> str:
 
         for root in (winreg.HKEY_CURRENT_USER, winreg.HKEY_LOCAL_MACHINE):
             with suppress(OSError), winreg.OpenKey(root, r"Software\R-core\R") as key:
-                releases = [winreg.EnumKey(key, j) for j in range(winreg.QueryInfoKey(key)[0])]
-                for name in sorted(releases, key=lambda x: [*map(int, re.findall(r"\d+", x))])[-1:]:
-                    return str(winreg.QueryValueEx(winreg.OpenKey(key, name), "InstallPath")[0])
+                if releases := [winreg.EnumKey(key, j) for j in range(winreg.QueryInfoKey(key)[0])]:
+                    newest = max(releases, key=lambda x: [*map(int, re.findall(r"\d+", x))])
+                    return str(winreg.QueryValueEx(winreg.OpenKey(key, newest), "InstallPath")[0])
     return ""
 
 

@@ -249,14 +249,13 @@ class _Lowering:
                     self._matvec_tile(node, first, rows)
 
             def one_step(within: str, *carried: Vector) -> list[Vector]:
-                running = dict(zip(totals, zip(ways, by_total(carried), strict=True), strict=True))
                 code.inline_math = axis.size >= _FEWEST_ROWS_TO_INLINE
                 step = _Step(self, axis, code.add(first, within), within)
                 following: list[Vector] = []
+                for way, own in zip(ways, by_total(carried), strict=True):
+                    following += step.add_to(way, own)
                 for sink in sinks:
-                    if sink in running:
-                        following += step.add_to(*running[sink])
-                    else:
+                    if sink.op != "total":
                         step.feed(sink)
                 code.inline_math = False
                 return following
