@@ -11,13 +11,21 @@ from bridge.api.fit import (
     write_chains,
 )
 from bridge.api.mark import bayesmark
-from bridge.api.results import Chains, ConvergenceWarning, Fit, InterruptWarning, LossWarning
+from bridge.api.results import (
+    CautionWarning,
+    Chains,
+    ConvergenceWarning,
+    Fit,
+    InterruptWarning,
+    LossWarning,
+)
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
 from bridge.report.result import Interrupted, Result
 
 __all__ = [
     "BridgeError",
+    "CautionWarning",
     "Chains",
     "ConvergenceWarning",
     "Fit",

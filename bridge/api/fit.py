@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from bridge.api.caller import Caller
 from bridge.api.results import (
+    CautionWarning,
     Chains,
     ConvergenceWarning,
     FileName,
@@ -112,6 +113,9 @@ def do(path: FileName, *arguments: str) -> list[Result]:
     DoFile(results.append, partial(print, end="")).run_file(Path(path).expanduser(), [*arguments])
     if any(result.scalars.get("converged") == 0 for result in results):
         warnings.warn(f"A fit in {path} has not converged.", ConvergenceWarning, stacklevel=2)
+    sound_fits = (x for x in results if x.is_fit and x.scalars["converged"])
+    for caution in dict.fromkeys(caution for fit in sound_fits for caution in fit.cautions):
+        warnings.warn(f"In {path}: {caution}", CautionWarning, stacklevel=2)
     return [result for result in results if not result.is_empty]
 
 

@@ -48,6 +48,10 @@ class ConvergenceWarning(UserWarning):
     """A fit has not converged, and its figures should not be reported."""
 
 
+class CautionWarning(UserWarning):
+    """A default prior shapes the answer, there are several modes, or a mean may not exist."""
+
+
 class InterruptWarning(UserWarning):
     """Ctrl-C has stopped a run, and its fit has the draws so far."""
 
@@ -101,7 +105,12 @@ class Chains:
         result = self.run(f"{command} {main}, {as_options(options)}")
         tables = result.tables
         table = pd.concat(tables) if options.get("sepchains") else next(iter(tables.values()))
-        table.attrs.update({"notes": result.notes, **result.scalars}.items())
+        if result.cautions:
+            from bridge.api.cautioned_table import CautionedTable
+
+            table = CautionedTable(table)
+        attached = {"notes": result.notes, "cautions": list(result.cautions)}
+        table.attrs.update((attached | result.scalars).items())
         return table
 
     def summary(self, specs: Specs = None, **options: Any) -> pd.DataFrame:
@@ -325,6 +334,8 @@ def fitted(
         warnings.warn(remark, InterruptWarning, stacklevel=3)
     if not result.is_fit:
         raise BridgeError("dryrun gives no fit. Use Session(data).run('bayesmh ..., dryrun').")
-    for verdict in session.state.fit().verdict:
-        warnings.warn(verdict, ConvergenceWarning, stacklevel=3)
+    verdict = session.state.fit().verdict
+    for caution in result.cautions:
+        category = ConvergenceWarning if caution in verdict else CautionWarning
+        warnings.warn(caution, category, stacklevel=3)
     return Fit(session.state, result, index, arguments)

@@ -46,12 +46,12 @@ def settings_of(reporting: Reporting) -> dict[str, float]:
 def summary(state: State, text: str) -> Result:
     request = Request(state, "bayesstats summary", text, ALL_SUMMARY_OPTIONS)
     reporting, chosen = parse_reporting(request.options), request.chosen()
-    remarks = request.gaps(chosen)
+    remarks, cautions = request.gaps(chosen), list(request.cautions)
     levels = decimal_list(request.options.text("percentiles"), "percentiles()", 0, 100)
 
     def find(chains: Chains) -> Part:
         diagnostics = diagnose(chains.draws)
-        remarks.extend(x for x in doubtful_means(diagnostics, chains.names) if x not in remarks)
+        cautions.extend(doubtful_means(diagnostics, chains.names))
         usual = summarise(chains, diagnostics, reporting)
         table = with_percentiles(usual, chains, levels, request.options.flag("mode"))
         texts = [
@@ -61,7 +61,8 @@ def summary(state: State, text: str) -> Result:
         scalars = {"clevel": reporting.level, "hpd": int(reporting.hpd), **settings_of(reporting)}
         return Part(table, "\n\n".join(texts), scalars=scalars)
 
-    return request.result("Posterior summary statistics", "summary", chosen, find, remarks)
+    title = "Posterior summary statistics"
+    return request.result(title, "summary", chosen, find, remarks, cautions)
 
 
 def ess(state: State, text: str) -> Result:

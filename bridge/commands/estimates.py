@@ -1,6 +1,7 @@
 """A finished fit, and how it is shown, at first and on replay."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +24,7 @@ from bridge.post.summary import percentile_grids, summarise, with_percentiles
 from bridge.report import estimates as layout
 from bridge.report.numbers import general, significant
 from bridge.report.result import Result, Table, json_number
+from bridge.sampling.verdict import doubtful_means
 from bridge.syntax.model import Qualifiers
 from bridge.syntax.reporting import Reporting
 
@@ -79,6 +81,8 @@ class Estimates:
     model: Model | None = None
     data: tuple[Qualifiers, Dataset] | None = None
     """Nor has it these."""
+    cautions: Sequence[str] = ()
+    """What the draws alone do not show: a default prior that matters, or several modes."""
 
     @cached_property
     def main(self) -> Chains:
@@ -93,7 +97,7 @@ class Estimates:
             "scalars": {name: json_number(value) for name, value in self.scalars.items()},
             "macros": self.macros,
             "by_chain": [list(map(json_number, row)) for row in self.by_chain.values.tolist()],
-            "shown": {name: getattr(self, name) for name in _SHOWN},
+            "shown": {name: getattr(self, name) for name in (*_SHOWN, "cautions")},
             "display": asdict(self.display),
             "criteria": {k: list(map(json_number, x.tolist())) for k, x in self.criteria.items()},
         }
@@ -116,6 +120,7 @@ class Estimates:
                 problems=about["problems"],
                 display=Display(**about["display"]),
                 criteria={name: np.array(own, float) for name, own in about["criteria"].items()},
+                cautions=cautions_on(chains),
                 **{name: about["shown"][name] for name in _SHOWN},
             )
         except (KeyError, TypeError, ValueError):
@@ -150,7 +155,9 @@ class Estimates:
                 "summary": self._summary(shown, diagnose(shown.draws), reporting),
                 "parameters": table,
             }
-        remarks = [*self.remarks, *self.display.remarks(shown, reporting)]
+        cautions = [*self.cautions, *doubtful_means(self.diagnostics, self.main.names)]
+        remarks = [*cautions, *self.remarks, *self.display.remarks(shown, reporting)]
+        remarks = list(dict.fromkeys(remarks))
         efficiency = table.column("ess") / self.chains.log_likelihood.size
         # A discrete parameter that keeps one value has no efficiency.
         efficiency = efficiency[~np.isnan(efficiency) | np.isnan(efficiency).all()]
@@ -189,6 +196,7 @@ class Estimates:
             scalars,
             self.macros | {"title": title},
             tables,
+            cautions=[*self.verdict, *cautions],
         )
 
     def _table(self, table: Table, shown: Chains, reporting: Reporting, remarks: list[str]) -> str:
@@ -232,6 +240,11 @@ class Estimates:
 
 def holds_fit(chains: Chains) -> bool:
     return "macros" in chains.metadata
+
+
+def cautions_on(chains: Chains) -> list[str]:
+    """Return the cautions that the fit of these draws recorded, if they come from one."""
+    return list(chains.metadata.get("shown", {}).get("cautions", ()))
 
 
 def verdict_on(problems: list[str]) -> list[str]:

@@ -304,7 +304,7 @@ class Estimation:
             *describe.levels(model),
             by_chain,
             attempt.problems,
-            [] if attempt.improper else _remarks(model, methods, attempt, scalars, has_likelihood),
+            [] if attempt.improper else _remarks(attempt, scalars, has_likelihood),
             describe.level_labels(model) | self.state.host.labels,
             routes.description if routes else "",
             self._display,
@@ -312,6 +312,7 @@ class Estimation:
             (model.parameters.variables.data.row_order, model.declared.sample.scope.rows),
             model,
             self.lasting_data,
+            [] if attempt.improper else _cautions(model, methods, attempt),
         )
         hides_prior = (
             isinstance(command.model, EvaluatorStatement) and command.model.gives_posterior
@@ -329,19 +330,17 @@ class Estimation:
         return estimates, notes
 
 
-def _remarks(
-    model: Model,
-    methods: Methods,
-    attempt: Attempt,
-    scalars: dict[str, float],
-    has_likelihood: bool,
-) -> list[str]:
-    remarks = attempt.notes + verdict.doubtful_means(attempt.judged, attempt.names)
-    remarks += influential_defaults(model.priors, attempt.run.draws, model.declared.sample.size)
+def _cautions(model: Model, methods: Methods, attempt: Attempt) -> list[str]:
+    cautions = influential_defaults(model.priors, attempt.run.draws, model.declared.sample.size)
+    if not attempt.problems and attempt.method != "conjugate" and not attempt.discrete:
+        cautions += verdict.several_modes(methods.survey.modes)
+    return cautions
+
+
+def _remarks(attempt: Attempt, scalars: dict[str, float], has_likelihood: bool) -> list[str]:
+    remarks = list(attempt.notes)
     if attempt.problems:
         return remarks
-    if attempt.method != "conjugate" and not attempt.discrete:
-        remarks += verdict.several_modes(methods.survey.modes)
     if not has_likelihood:
         remarks.append("DIC is missing: evaluator() gives no likelihood apart from the prior.")
     elif np.isnan(scalars["dic"]):

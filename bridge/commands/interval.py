@@ -34,4 +34,4 @@ def interval(state: State, text: str) -> Result:
         return Part(table, grid(table, _SHOWN, {}), scalars=settings_of(reporting))
 
     chosen = request.quantities.with_columns(indicators)
-    return request.result("Interval tests", "summary", chosen, find, [])
+    return request.result("Interval tests", "summary", chosen, find, [], request.cautions)

@@ -187,6 +187,7 @@ def as_one(
         | {
             "groups": _listing(fits, whole.variable),
             "remarks": said(lambda own: own["shown"]["remarks"]),
+            "cautions": said(lambda own: own["shown"].get("cautions", [])),
             "level_labels": by_name(lambda own: own["shown"]["level_labels"] | whole.labels),
         },
         display=vars(display),

@@ -7,7 +7,7 @@ import numpy as np
 
 from bridge.chains.chains import Chains
 from bridge.chains.diagnostics import FEWEST_DRAWS
-from bridge.commands.estimates import verdict_on
+from bridge.commands.estimates import cautions_on, verdict_on
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed
 from bridge.formats.draws.format import Reading
@@ -60,6 +60,7 @@ class Request:
         self.quantities = Quantities(own_draws, state.host, effects_to_show(self.options))
         self.labels: dict[str, str] = whole.metadata.get("shown", {}).get("level_labels", {})
         self.verdict = verdict_on(whole.metadata.get("problems", []))
+        self.cautions = cautions_on(whole)
         self.meanings: dict[str, str] = {}
         self.path, self.is_from_file, self.notes = path, path is not None, reading.notes
 
@@ -107,6 +108,7 @@ class Request:
         chains: Chains,
         find: Callable[[Chains], Part],
         remarks: list[str],
+        cautions: Sequence[str] = (),
     ) -> Result:
         """With sepchains, the table called `name` is found for each chain in turn."""
         sets = {name: (title, chains)}
@@ -126,10 +128,13 @@ class Request:
             texts.append(part.text)
             tables[key] = part.table
             scalars |= {"mcmcsize": count * length, **part.scalars}
+        cautions = list(dict.fromkeys(cautions))
+        remarks = cautions + remarks
         texts[-1] = "\n".join(filter(None, [texts[-1], paragraphs("Note", remarks)]))
         macros = {"names": " ".join(chains.names), "chains": " ".join(map(str, self.numbers))}
         macros |= {f"expr_{n}": text for n, text in enumerate(self.meanings.values(), 1)}
         macros |= {"exprnames": " ".join(self.meanings)} if self.meanings else {}
         text = "\n\n".join(filter(None, texts))
         notes = self.verdict + self.notes + remarks
-        return Result(self.command, text, notes, scalars, macros, tables)
+        cautions = self.verdict + cautions
+        return Result(self.command, text, notes, scalars, macros, tables, cautions=cautions)

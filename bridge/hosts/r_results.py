@@ -50,6 +50,7 @@ def result_for_r(
     found = {
         "text": result.text,
         "notes": result.notes,
+        "cautions": list(result.cautions),
         "beside": result.notes_beside_text,
         "scalars": result.scalars,
         "macros": result.macros,

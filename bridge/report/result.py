@@ -46,6 +46,8 @@ class Result:
     raw_tables: dict[str, Table] = field(default_factory=dict)
     pages: Sequence[Page] = ()
     """Of a graph."""
+    cautions: Sequence[str] = ()
+    """Those of the notes that bear on whether the figures may be reported as they stand."""
 
     def figures(self) -> list[Figure]:
         """A matplotlib figure for each page of a graph."""
@@ -83,6 +85,7 @@ class Result:
                 "version": JSON_VERSION,
                 "command": self.command,
                 "notes": self.notes,
+                "cautions": list(self.cautions),
                 "scalars": {name: json_number(value) for name, value in self.scalars.items()},
                 "macros": self.macros,
                 "tables": {

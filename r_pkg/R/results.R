@@ -24,9 +24,9 @@ as_chains <- function(reply) {
 }
 
 as_result <- function(reply, more = list(), signal = TRUE) {
-  result <- c(reply[c("text", "notes", "scalars", "macros")], more)
+  result <- c(reply[c("text", "notes", "cautions", "scalars", "macros")], more)
   if (signal) {
-    for (note in reply$beside[!reply$beside %in% paste("note:", reply$verdict)]) {
+    for (note in reply$beside[!reply$beside %in% paste("note:", reply$cautions[!is.null(reply$draws)])]) {
       message(note)
     }
   }
@@ -36,8 +36,9 @@ as_result <- function(reply, more = list(), signal = TRUE) {
     more <- c(more, if (length(reply$pages)) reply["pages"])
     return(structure(c(result, more), class = "mcmcbridge_result"))
   }
-  for (verdict in reply$verdict) {
-    warning(warningCondition(verdict, class = "mcmcbridge_convergence"))
+  for (caution in reply$cautions) {
+    class <- if (caution %in% reply$verdict) "mcmcbridge_convergence" else "mcmcbridge_caution"
+    warning(warningCondition(caution, class = class))
   }
   result$table <- named_table(reply$printed)
   result$roles <- reply$roles
@@ -74,12 +75,28 @@ print.mcmcbridge_chains <- function(x, ...) {
 summary.mcmcbridge_chains <- function(object, specs = NULL, ...) {
   options <- list(...)
   if (!length(options) && is.null(specs)) {
-    return(object$summary)
+    return(with_cautions(object$summary, object$cautions))
   }
   check_named(options)
   usual <- c(clevel = object$scalars$clevel, if (isTRUE(object$scalars$hpd == 1)) list(hpd = TRUE))
   options <- utils::modifyList(as.list(usual), options)
-  as.data.frame(about_draws("bayesstats summary", object, specs, options))
+  result <- about_draws("bayesstats summary", object, specs, options)
+  with_cautions(as.data.frame(result), result$cautions)
+}
+
+with_cautions <- function(table, cautions) {
+  if (!length(cautions) || !is.data.frame(table)) {
+    return(table)
+  }
+  structure(table, cautions = cautions, class = union("mcmcbridge_summary", class(table)))
+}
+
+`[.mcmcbridge_summary` <- function(x, ...) with_cautions(NextMethod(), attr(x, "cautions"))
+
+print.mcmcbridge_summary <- function(x, ...) {
+  NextMethod()
+  writeLines(strwrap(sprintf("Note: %s", attr(x, "cautions")), exdent = 6))
+  invisible(x)
 }
 
 coef.mcmcbridge_chains <- function(object, ...) {

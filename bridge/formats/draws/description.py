@@ -24,7 +24,7 @@ _FIT = {
     "problems": [str],
     "scalars": {"*": _NUMBER},
     "macros": {"*": str},
-    "shown": {"level_labels": {"*": str}, "remarks": [str]},
+    "shown": {"level_labels": {"*": str}, "remarks": [str], "cautions": [str]},
 }
 _SHAPE = {
     "version": int,

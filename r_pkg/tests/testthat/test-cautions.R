@@ -1,0 +1,10 @@
+test_that("a prior that makes the answer is a warning, and stands under summary()", {
+  set.seed(1)
+  d <- data.frame(rare = rbinom(400, 1, 0.1), x = rnorm(400))
+  d$y <- ifelse(d$rare == 1, 0, rbinom(400, 1, plogis(d$x)))
+  expect_warning(fit <- bayes(y ~ rare + x, d, binomial), class = "mcmcbridge_caution")
+  expect_output(print(summary(fit)), "default prior")
+  expect_output(print(summary(fit, hpd = TRUE)[1:3]), "default prior")
+  expect_true(is.matrix(confint(fit)))
+  expect_identical(class(summary(bayes(y ~ x, d, binomial))), "data.frame")
+})
