@@ -9,7 +9,7 @@ from bridge.commands import by_group, chain_files
 from bridge.commands.estimation import Estimation
 from bridge.commands.extension import continuation
 from bridge.commands.state import State
-from bridge.commands.supervision import supervisor_for
+from bridge.commands.supervision import edition_to_resume, supervisor_for
 from bridge.formats.draws.registry import Destination
 from bridge.report.result import Interrupted, Result
 from bridge.sampling.attempt import INTERRUPTED
@@ -44,6 +44,9 @@ def run_parsed(state: State, command: Bayesmh | Prefixed | Extension | Reporting
             return estimation.dry_run()
         estimation.check_options()
         supervisor = supervisor_for(state, settings.supervision, reporting.saving, cleanup)
+        edition = edition_to_resume(supervisor.checkpoint)
+        if edition != estimation.edition and not isinstance(command, Extension):
+            estimation = Estimation(state, command, cleanup, estimation.data, edition=edition)
         fit = by_group.fit if settings.over else Estimation.fit
         estimates, notes = fit(estimation, supervisor)
     state.estimates, state.posted = estimates, (result := estimates.result(reporting, notes))

@@ -48,6 +48,7 @@ class _Job:
     variable: str
     codes: Floats
     coding: "_Coding"
+    edition: int
 
 
 class _Coding(NamedTuple):
@@ -97,7 +98,15 @@ def _fit_group(
     data = replace(job.qualifiers, group=job.codes == group.value), job.data
     try:
         with ExitStack() as cleanup:
-            given = state or State(), job.command, cleanup, data, earlier, job.constants
+            given = (
+                state or State(),
+                job.command,
+                cleanup,
+                data,
+                earlier,
+                job.constants,
+                job.edition,
+            )
             estimation, size = Estimation(*given), earlier.draws.shape[1] if earlier else 0
             _Coding.of(estimation.model).check(job.coding)
             own = replace(settings, seed=group.seed, draws=max(settings.draws, size), over=None)
@@ -201,6 +210,7 @@ def fit(pooled: Estimation, supervisor: Supervisor) -> Fitted:
         variable,
         codes,
         _Coding.of(pooled.model),
+        pooled.edition,
     )
     fits, is_interrupted = _Fits(pooled.state if pooled.routes else None, job, supervisor), False
     earlier = pooled.earlier and joined.parted(pooled.earlier, variable, groups)

@@ -23,6 +23,7 @@ from bridge.commands.supervision import claimed, deadline_of, notes_on
 from bridge.errors import BridgeError, listed
 from bridge.evaluators.routes import Routes
 from bridge.formats.dataset import Dataset
+from bridge.model import editions
 from bridge.model.build import AnalysisStatement, Model, build_model
 from bridge.model.observations import signature_of
 from bridge.model.priors.influence import influential_defaults
@@ -93,12 +94,15 @@ class Estimation:
         data: tuple[Qualifiers, Dataset] | None = None,
         earlier: Chains | None = None,
         constants: dict[str, Any] | None = None,
+        edition: int = editions.CURRENT,
     ) -> None:
         self.state, self.given, self.earlier, host = state, given, earlier, state.host
         recipe = earlier and earlier.metadata.get("recipe")
         self.constants = Remembered(host, recipe["constants"] if recipe else constants)
         qualifiers, dataset = self.data = data or _data_for(state, given)
-        self._started, variables = time.perf_counter(), Variables(dataset, self.constants)
+        self.edition = editions.edition_of(earlier.metadata) if earlier else edition
+        variables = Variables(dataset, self.constants, self.edition)
+        self._started = time.perf_counter()
         if isinstance(given, Prefixed):
             given = lowered(replace(given, qualifiers=qualifiers), variables)
         self.command = given
@@ -175,7 +179,7 @@ class Estimation:
             "is of another model: its command differs": f"{self._main_text()} {settings.modelling}",
             "does not begin where this run does": self.earlier.fingerprint if self.earlier else "",
         }
-        seed = claimed(checkpoint, settings, seed, marks)
+        seed = claimed(checkpoint, settings, seed, marks, self.edition)
         for soundings in filter(None, map(checkpoint.read, _SOUNDINGS)):
             if not soundings.hold_for(model, self.routes):
                 raise checkpoint.refusal("is of another model: the likelihood or a prior differs")
@@ -319,6 +323,7 @@ class Estimation:
         )
         chains.metadata.update(
             estimates.description(),
+            edition=self.edition,
             data_sha256=model.data_hash(),
             observations=signature_of(model),
             recipe=recipe_of(model, self._as_typed(), self.constants.kept),

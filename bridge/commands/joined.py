@@ -14,6 +14,7 @@ from bridge.chains.chains import Chains, Record
 from bridge.commands.display import Display
 from bridge.commands.estimates import Estimates
 from bridge.errors import BridgeError
+from bridge.model.editions import edition_of
 from bridge.model.observations import Signature
 from bridge.report import estimates as layout
 from bridge.report.names import split_equation
@@ -178,6 +179,7 @@ def as_one(
         observations = observations | {"others": [f"{scalars['N']} rows"]}
     chains.metadata.update(
         command=first["command"],
+        edition=edition_of(first),
         method=macros["method"],
         problems=said(lambda own: own["problems"]) + unfinished * (len(fits) < whole.group_count),
         scalars=scalars,

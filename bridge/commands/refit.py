@@ -10,6 +10,7 @@ from bridge.commands.estimation import Estimation
 from bridge.commands.state import State
 from bridge.errors import BridgeError
 from bridge.model.build import Model
+from bridge.model.editions import edition_of
 from bridge.post.loo import called_at_draws
 from bridge.syntax import scan
 from bridge.syntax.bayesmh import Bayesmh, parse_bayesmh
@@ -69,7 +70,8 @@ def model_of(
     lacking = f"The data that {name} was fitted to are needed"
     with ExitStack() as cleanup:
         try:
-            estimation = Estimation(state, command, cleanup)
+            edition = edition_of(fit.chains.metadata)
+            estimation = Estimation(state, command, cleanup, edition=edition)
         except BridgeError as error:
             raise BridgeError(f"{lacking}. {error}", error.code) from None
         if estimation.model.data_hash() != fit.chains.metadata.get("data_sha256"):

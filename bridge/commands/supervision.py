@@ -9,6 +9,7 @@ from pathlib import Path
 from bridge.commands.state import State
 from bridge.errors import BridgeError
 from bridge.formats.draws.registry import Destination
+from bridge.model import editions
 from bridge.report.progress import Dots, Progress, TimeLeft
 from bridge.sampling.checkpoint import Checkpoint
 from bridge.sampling.remote import cluster_at
@@ -51,7 +52,7 @@ def deadline_of(asked: Supervision) -> float:
 
 
 def claimed(
-    checkpoint: Checkpoint, settings: Simulation, seed: int, more: Mapping[str, str]
+    checkpoint: Checkpoint, settings: Simulation, seed: int, more: Mapping[str, str], edition: int
 ) -> int:
     """Note whose checkpoint it is, or refuse another's. It has the seed, if the command has none.
 
@@ -63,13 +64,20 @@ def claimed(
         "has other initial values, blocks or adaptation": settings.tuning,
     }
     if (saved := checkpoint.read("command")) is None:
-        checkpoint.save({"command": (saved := {"marks": own, "seed": seed})})
+        saved = {"marks": own, "seed": seed, "edition": edition}
+        checkpoint.save({"command": saved})
     for cause, mark in own.items():
         if saved["marks"].get(cause) != mark:
             raise checkpoint.refusal(cause)
     if settings.seed not in (None, saved["seed"]):
         raise checkpoint.refusal(f"has rseed({saved['seed']})")
     return int(saved["seed"])
+
+
+def edition_to_resume(checkpoint: Checkpoint | None) -> int:
+    """Return the edition of the run that a checkpoint holds, or else the current one."""
+    saved = checkpoint and checkpoint.read("command")
+    return editions.edition_of(saved) if saved else editions.CURRENT
 
 
 def _options(settings: Simulation) -> dict[str, object]:

@@ -13,6 +13,7 @@ from bridge import limits
 from bridge.arrays import Floats, Ints
 from bridge.errors import BridgeError, Code, listed, suggestion
 from bridge.formats.dataset import Column, Dataset
+from bridge.model import editions
 from bridge.syntax.varlist import Atom, Shift, Term, parse_varlist
 
 ROW = "_n"
@@ -60,8 +61,10 @@ class Remembered(Constants):
 
 
 class Variables:
-    def __init__(self, data: Dataset, constants: Constants | None = None) -> None:
-        self.data, self.constants = data, constants or Constants()
+    def __init__(
+        self, data: Dataset, constants: Constants | None = None, edition: int = editions.CURRENT
+    ) -> None:
+        self.data, self.constants, self.edition = data, constants or Constants(), edition
         self.aliases: dict[str, str] = {}
         """Other names for equations."""
 

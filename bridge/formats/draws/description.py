@@ -21,6 +21,7 @@ _NUMBER = (int, float, type(None))
 _RULE = {"first": int, "step": int, "each": [int]}
 # A dictionary gives the shapes of the keys that it names, and under "*" that of all others.
 _FIT = {
+    "edition": int,
     "problems": [str],
     "scalars": {"*": _NUMBER},
     "macros": {"*": str},
