@@ -34,8 +34,8 @@ class LeastSquares:
 class GaussianLinear:
     """Given the variance v, the coefficients are centre + basis z, with independent normal z.
 
-    z has precision 1/v + `prior_precision`, and mean `prior_pull` over that precision. The basis
-    makes the precisions of the data and of the prior diagonal at once, whatever v is.
+    z has precision `data_precision`/v + `prior_precision`, and mean `prior_pull` over that. The
+    basis makes the precisions of the data and of the prior diagonal at once, whatever v is.
     """
 
     positions: list[int]
@@ -47,6 +47,7 @@ class GaussianLinear:
     log_determinant: float
     prior_precision: Floats
     prior_pull: Floats
+    data_precision: Floats
 
 
 def gaussian_linear(
@@ -95,4 +96,5 @@ def gaussian_linear(
         log_determinant,
         singular**2,
         pull,
+        np.ones(len(pull)),
     )
