@@ -21,11 +21,48 @@ def test_quotes_and_invisible_marks_make_no_difference(content):
     assert value(model, model.log_likelihood, [0, 0]) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
-def test_other_encodings_are_named(encoding):
-    Path("a.inp").write_text("/* a */ 110\xa01;", encoding)
-    with pytest.raises(bridge.BridgeError, match="not UTF-8 text"):
+@pytest.mark.parametrize(
+    ("mark", "encoding"),
+    [(b"", "utf-16"), (b"\xfe\xff", "utf-16-be"), (b"", "cp1252"), (b"\xef\xbb\xbf", "cp1252")],
+)
+def test_other_encodings_give_the_same_animals(mark, encoding):
+    Path("a.inp").write_bytes(mark + "110\xa02; /* Malmö */\r\n101 3;".encode(encoding))
+    model = model_of("cjs using a.inp")
+    expected = 2 * np.log(0.25 * 0.75) + 3 * np.log(0.25 * 0.25)
+    assert value(model, model.log_likelihood, [0, 0]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1000000000 7; 1100000000 2; 1010000000 2; 1001000000 1; 0010000000 6; 0010100000 1;"
+        "0010000100 1; 0000100000 5; 0000101000 1; 0000001000 4;",
+        "101010 9; 101011 1; 101100 2; 110000 1;",
+        "100000 5; 010000 0; 100100 1; 001000 4; 001001 1; 000010 4; 000011 1;",
+    ],
+    ids=["joint", "known fates", "recoveries"],
+)
+def test_a_small_file_of_live_dead_pairs_is_refused(content):
+    Path("a.inp").write_text(content)
+    with pytest.raises(bridge.BridgeError, match="live-dead pairs"):
         model_of("cjs using a.inp")
+    animals = sum(map(int, re.findall(r" (\d+);", content)))
+    assert model_of("cjs using a.inp, force").declared.sample.size == animals
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "10 50; 11 30;",
+        "1000 50; 1100 9; 1010 4; 1001 2;",
+        "1000 9; 1100 3; 1010 2; 1011 1; 0010 8; 0011 2;",
+        "1.1.10 9; 1.1.11 4; 0.1.10 8; 0.0.11 8;",
+    ],
+)
+def test_live_captures_that_could_be_pairs_by_chance_or_design_are_fitted(content):
+    Path("a.inp").write_text(content)
+    animals = sum(map(int, re.findall(r" (\d+);", content)))
+    assert model_of("cjs using a.inp").declared.sample.size == animals
 
 
 @pytest.mark.parametrize("history", ["110.", "1.00", ".110"])

@@ -9,7 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from bridge.errors import BridgeError
-from bridge.formats.dataset import Column, Dataset, from_series, legal_name, text_column, unusable
+from bridge.formats.dataset import (
+    DAYS,
+    Column,
+    Dataset,
+    from_series,
+    from_timestamps,
+    legal_name,
+    text_column,
+    unusable,
+)
 from bridge.formats.reading import check_unpacked, damage, on_demand
 
 PARQUET, FEATHER = b"PAR1", b"ARROW1"
@@ -99,7 +108,7 @@ class ArrowFile:
         if types.is_dictionary(cells.type) and cells.type != self.schema.field(place).type:
             words = text_column([*series.cat.categories, None])
             return replace(words, values=words.values[series.cat.codes.to_numpy()])
-        return from_series(series)
+        return from_timestamps(series, DAYS) if types.is_date(cells.type) else from_series(series)
 
 
 def read_arrow(path: Path) -> Dataset:

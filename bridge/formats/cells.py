@@ -12,7 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bridge.formats.dataset import Column, from_series, text_column, unusable
+from bridge.formats.dataset import (
+    DAYS,
+    MILLISECONDS,
+    Column,
+    from_timestamps,
+    text_column,
+    unusable,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -140,4 +147,5 @@ def _dates(words: list[str]) -> Column | None:
         if len(differing := np.flatnonzero(other != readings[0])):
             doubt = f'the date "{words[differing[0]]}" could have its day or its month first'
             return unusable(len(words), f"{doubt}. {remedy}")
-    return from_series(readings[0]) if readings else None
+    has_times = any(re.search(r":|\dT\d", word) for word in words)
+    return from_timestamps(readings[0], MILLISECONDS if has_times else DAYS) if readings else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -13,11 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bridge.arrays import Ints
+from bridge.formats.encodings import spell_stray_bytes
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_MILLISECONDS_A_DAY = 86_400_000
+DAYS, MILLISECONDS = "days", "milliseconds"
+MILLISECONDS_A_DAY = 86_400_000
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,23 @@ class Column:
     """Why the column cannot be used, if it cannot."""
     storage: str = "double"
     """Stata's type, which says how `replace` rounds."""
+    captions: dict[str, str] = field(default_factory=dict)
+    """The value labels of a text column, as SPSS has them. Commands still compare the words."""
+    time_unit: str = ""
+    """What a column of dates or times counts since 1960: DAYS or MILLISECONDS."""
+    is_from_calendar: bool = False
+    """Whether that count is ours. Stata, R and SPSS store counts, and other sources dates."""
     r_name: str = ""
     r_class: str = ""
     r_zone: str | None = None
     """What the column was in R, which is how an evaluator expects it."""
+
+    @property
+    def shown_labels(self) -> dict[int, str]:
+        """What tables call each level."""
+        if not self.captions:
+            return self.labels
+        return {code: self.captions.get(word, word) for code, word in self.labels.items()}
 
 
 class _Unread(Column):
@@ -132,7 +148,7 @@ def legal_name(name: str) -> str:
 
 def text_column(words: Iterable[str | None]) -> Column:
     """Codes in alphabetical order, as Stata's encode gives them. An empty string is missing."""
-    listed = list(words)
+    listed = spell_stray_bytes(list(words))
     code_of = {word: code for code, word in enumerate(sorted(set(filter(None, listed))), 1)}
     codes = np.array([code_of.get(word or "", np.nan) for word in listed], dtype=float)
     return Column(codes, {code: word for word, code in code_of.items()}, is_text=True)
@@ -145,6 +161,17 @@ def from_frame(frame: pd.DataFrame, names: Iterable[str] | None = None) -> Datas
     return Dataset(by_name(given, columns, len(frame)), len(frame))
 
 
+def from_timestamps(timestamps: pd.Series[Any], unit: str) -> Column:
+    """Count from 1960 by the clock, in the unit that the type of the source calls for."""
+    import pandas as pd
+
+    stamps = timestamps.dt.tz_localize(None).to_numpy()
+    # In nanoseconds, the span from 1960 would overflow for dates that pandas can hold.
+    elapsed = pd.to_datetime(stamps).to_numpy("datetime64[us]") - np.datetime64("1960-01-01")
+    counts = elapsed / np.timedelta64(1, "D" if unit == DAYS else "ms")
+    return Column(counts, time_unit=unit, is_from_calendar=True)
+
+
 def from_series(series: pd.Series[Any]) -> Column:
     import pandas as pd
 
@@ -153,19 +180,18 @@ def from_series(series: pd.Series[Any]) -> Column:
         if categories.dtype.kind in "biuf":
             return Column(series.astype(float).to_numpy())
         codes = series.cat.codes.to_numpy()
-        labels = {code: str(word) for code, word in enumerate(categories, 1)}
+        labels = dict(enumerate(spell_stray_bytes(list(map(str, categories))), 1))
         values = np.where(codes < 0, np.nan, codes + 1.0)
         return Column(values, labels, is_text=True, is_categorical=True)
     kind = series.dtype.kind
-    if kind == "M":
-        elapsed = series.dt.tz_localize(None) - pd.Timestamp("1960-01-01")
-        clock = (elapsed / pd.Timedelta(milliseconds=1)).to_numpy(float, na_value=np.nan)
-        whole_days = not (clock % _MILLISECONDS_A_DAY > 0).any()
-        return Column(clock / _MILLISECONDS_A_DAY if whole_days else clock)
+    if kind == "M" and series.dtype.type is not datetime.date:
+        return from_timestamps(series, MILLISECONDS)
     if kind in "biuf" and isinstance(series.dtype, np.dtype):
         return Column(series.to_numpy())
     if pd.api.types.infer_dtype(series) in ("date", "datetime"):
-        return from_series(pd.to_datetime(series, utc=True))
+        has_times = any(isinstance(cell, datetime.datetime) for cell in series.dropna())
+        timestamps = pd.to_datetime(series.astype(object), utc=True)
+        return from_timestamps(timestamps, MILLISECONDS if has_times else DAYS)
     numeric = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
     if pd.api.types.infer_dtype(series) in numeric:
         return Column(series.to_numpy(float, na_value=np.nan))

@@ -11,13 +11,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, TextIO
 
 import numpy as np
 
 from bridge.errors import BridgeError
 from bridge.formats import cells, tables
 from bridge.formats.dataset import Column, Dataset, from_series
+from bridge.formats.encodings import file_encoding, open_text
 from bridge.formats.reading import on_demand
 from bridge.formats.tables import Rows
 
@@ -32,14 +33,15 @@ _BYTE_ORDER_MARK = "\ufeff"
 class Delimited:
     """One pass finds the table and checks its shape. pandas then reads the columns asked for."""
 
-    def __init__(self, path: Path, separators: str) -> None:
+    def __init__(self, path: Path, separators: str, encoding: str = "") -> None:
         self._path, self._shown = path.absolute(), path
-        with self._complaints(), path.open(encoding="utf-8", newline="") as file:
+        self._encoding = encoding or file_encoding(path)
+        with self._complaints(), open_text(path, self._encoding) as file:
             lines = file.readlines(_SAMPLE_CHARACTERS)
             lines += itertools.islice(file, max(0, _FEWEST_SAMPLE_LINES - len(lines)))
             sample = [x.removeprefix(_BYTE_ORDER_MARK) for x in lines[: tables.SAMPLE_ROWS]]
             if "\0" in "".join(sample[:1]):
-                raise UnicodeError
+                raise BridgeError(f'{path} is not plain text. Save it as "CSV UTF-8".')
             self._separator, rows = _separated(sample, separators)
             place = tables.header_row(rows, path)
             self.header = rows[place]
@@ -47,7 +49,7 @@ class Delimited:
                 place, self.header = place - 1, ["", *rows[place - 1]]
             reader = self._reader(sample)
             deque(itertools.islice(reader, place + 1), 0)
-            self._start = len("".join(lines[: reader.line_num]).encode())
+            self._lines_above = reader.line_num
             self._first = [row for row in rows[place + 1 :] if any(map(str.strip, row))]
             self._scan(itertools.chain(lines[reader.line_num :], file), reader.line_num)
         some = itertools.islice(itertools.chain(*self._first), _SAMPLE_CELLS)
@@ -61,8 +63,6 @@ class Delimited:
         csv.field_size_limit(max(csv.field_size_limit(), 1 << 24))
         try:
             yield
-        except UnicodeError:
-            raise BridgeError(f'{self._shown} is not UTF-8 text. Save it as "CSV UTF-8".') from None
         except (ValueError, csv.Error) as error:
             reason = str(error).rpartition("error: ")[2].strip().rstrip(".")
             raise BridgeError(f"{self._shown} is not a regular table: {reason}.") from None
@@ -104,12 +104,15 @@ class Delimited:
     def bare_rows(self) -> Iterator[tuple[BinaryIO, bytes]]:
         """The file at its first row, and its separator.
 
-        It is a ValueError unless each line is a whole row, with no quotes or decimal commas.
+        It is a ValueError unless each line is a whole row of UTF-8, with no quotes or decimal
+        commas.
         """
-        if not self._is_bare or self._decimal != ".":
+        if not self._is_bare or self._decimal != "." or self._encoding != "utf_8":
             raise ValueError
+        with open_text(self._path, self._encoding) as text:
+            start = len("".join(itertools.islice(text, self._lines_above)).encode())
         with self._path.open("rb", buffering=1 << 20) as file:
-            file.seek(self._start)
+            file.seek(start)
             yield file, self._separator.encode()
 
     def _split(self, row: str | list[str]) -> list[str]:
@@ -128,11 +131,11 @@ class Delimited:
         """The columns at these places, so many rows at a time."""
         import pandas as pd
 
-        with self._path.open("rb") as file, self._complaints():
-            file.seek(self._start)
+        with open_text(self._path, self._encoding) as file, self._complaints():
+            deque(itertools.islice(file, self._lines_above), 0)
             width, done = len(self.header), 0
             # pandas takes a table's width from its first line, and the file's may be short.
-            source = _Headed(f"{self._separator * (width - 1)}x\n".encode(), file)
+            source = _Headed(f"{self._separator * (width - 1)}x\n", file)
             reader = pd.read_csv(  # type: ignore[call-overload]
                 source,
                 sep=self._separator,
@@ -189,19 +192,21 @@ class Delimited:
 class _Headed:
     """A file with a line put before it."""
 
-    def __init__(self, line: bytes, file: Any) -> None:
+    def __init__(self, line: str, file: TextIO) -> None:
         self._line, self._file = line, file
 
-    def read(self, size: int = -1) -> bytes:
-        line, self._line = self._line, b""
-        return line or bytes(self._file.read(size))
+    def read(self, size: int = -1) -> str:
+        line, self._line = self._line, ""
+        return line or self._file.read(size)
 
-    def __iter__(self) -> Iterator[bytes]:
-        return iter(self.read, b"")
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.read, "")
 
 
-def read_delimited(path: Path, separator: str = "", dates: bool = True) -> Dataset:
-    table = Delimited(path, separator or SEPARATORS)
+def read_delimited(
+    path: Path, separator: str = "", dates: bool = True, encoding: str = ""
+) -> Dataset:
+    table = Delimited(path, separator or SEPARATORS, encoding)
     names = tables.variable_names(table.header, path)
     return on_demand(path, names, table.row_count, partial(table.columns, dates=dates))
 

@@ -5,7 +5,8 @@ numbers with their extended missing values at the speed of the disk.
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
@@ -14,8 +15,9 @@ from numpy.typing import NDArray
 
 from bridge.arrays import Floats
 from bridge.errors import BridgeError
-from bridge.formats.dataset import Column, text_column, unusable
+from bridge.formats.dataset import DAYS, MILLISECONDS, Column, text_column, unusable
 from bridge.formats.dta_bytes import Characteristics
+from bridge.formats.encodings import decode_words
 from bridge.formats.missing import coded_missing
 from bridge.formats.reading import CELLS_AT_ONCE, damage
 
@@ -46,9 +48,17 @@ def _width(storage: str) -> int:
     return {"strL": 8, "alias": 0}[storage] if storage in ("strL", "alias") else int(storage[3:])
 
 
+def _time_unit(display_format: str) -> str:
+    """%td, which was once %d, shows days, and %tc and %tC show milliseconds."""
+    if re.match("%-?t?d", display_format):
+        return DAYS
+    return MILLISECONDS if re.match("%-?t[cC]", display_format) else ""
+
+
 class _Cursor:
     order: Literal["little", "big"] = "little"
-    encoding = "cp1252"
+    encoding = ""
+    """Only formats from 118 on state one."""
 
     def __init__(self, file: BinaryIO, size: int) -> None:
         self._file, self._size = file, size
@@ -79,12 +89,12 @@ class _Cursor:
         found: list[int] = np.frombuffer(self.take(count * dtype.itemsize), dtype).tolist()
         return found
 
-    def decoded(self, raw: bytes) -> str:
-        return raw.partition(b"\0")[0].decode(self.encoding, "replace")
+    def decode(self, fields: Iterable[bytes]) -> list[str]:
+        return decode_words([field.partition(b"\0")[0] for field in fields], self.encoding)
 
     def texts(self, count: int, size: int) -> list[str]:
         raw = self.take(count * size)
-        return [self.decoded(raw[start : start + size]) for start in range(0, len(raw), size)]
+        return self.decode(raw[start : start + size] for start in range(0, len(raw), size))
 
     def meets(self, mark: str) -> bool:
         found = self._file.read(len(mark))
@@ -123,7 +133,7 @@ class DtaFile:
         if not 117 <= release <= 121:
             raise BridgeError(f"{path} is in format {release}. Save it with Stata's saveold.")
         is_unicode, is_wide = release > 117, release in (119, 121)
-        name_size, at.encoding = (129, "utf-8") if is_unicode else (33, at.encoding)
+        name_size, at.encoding = (129, "utf-8") if is_unicode else (33, "")
         at.expect("</release><byteorder>")
         at.order = "big" if at.take(3) == b"MSF" else "little"
         at.expect("</byteorder><K>")
@@ -146,7 +156,7 @@ class DtaFile:
             at.skip(2 * count + 2)
             at.expect("</sortlist>")
         at.expect("<formats>")
-        at.skip(count * (57 if is_unicode else 49))
+        self._formats = at.texts(count, 57 if is_unicode else 49)
         at.expect("</formats><value_label_names>")
         self._label_set_names = at.texts(count, name_size)
         at.expect("</value_label_names><variable_labels>")
@@ -176,7 +186,8 @@ class DtaFile:
             at.take(count), _OLD_TYPES if release == 111 or release > 112 else _OLDEST_TYPES
         )
         self.names = at.texts(count, name_size)
-        at.skip(2 * count + 2 + count * (49 if release > 113 else 12 if release > 104 else 7))
+        at.skip(2 * count + 2)
+        self._formats = at.texts(count, 49 if release > 113 else 12 if release > 104 else 7)
         self._label_set_names = at.texts(count, name_size)
         self.labels = at.texts(count, label_size)
         while release > 104:
@@ -205,8 +216,9 @@ class DtaFile:
 
     def _read_characteristic(self, at: _Cursor, length: int, name_size: int) -> None:
         raw = at.take(length)
-        owner, name = at.decoded(raw[:name_size]), at.decoded(raw[name_size : 2 * name_size])
-        self.characteristics[owner, name] = at.decoded(raw[2 * name_size :])
+        fields = raw[:name_size], raw[name_size : 2 * name_size], raw[2 * name_size :]
+        owner, name, text = at.decode(fields)
+        self.characteristics[owner, name] = text
 
     def _find_long_text(self, at: _Cursor, variable_size: int) -> None:
         """A cell holds the variable and the row under which its text is filed, in eight bytes."""
@@ -220,11 +232,12 @@ class DtaFile:
 
     def _read_label_set(self, at: _Cursor, name_size: int) -> None:
         at.skip(4)
-        name = at.decoded(at.take(name_size + 3)[:name_size])
+        (name,) = at.decode([at.take(name_size + 3)[:name_size]])
         count, length = at.number(4), at.number(4)
         starts, codes, text = at.numbers(count, "u4"), at.numbers(count, "i4"), at.take(length)
         edges = sorted({*starts, length})
-        words = {start: at.decoded(text[start:end]) for start, end in itertools.pairwise(edges)}
+        fields = (text[start:end] for start, end in itertools.pairwise(edges))
+        words = dict(zip(edges, at.decode(fields), strict=False))
         pairs = zip(codes, starts, strict=True)
         first_missing = _FIRST_MISSING["long"][0]
         self._label_sets[name] = {k: words.get(x, "") for k, x in pairs if k < first_missing}
@@ -290,7 +303,8 @@ class DtaFile:
         base = self.characteristics.get((self.names[place], "fv_base"), "")
         if self.is_numeric(place):
             labels = self._label_sets.get(self._label_set_names[place], {})
-            return Column(cells, dict(labels), base=base, storage=self.storage[place])
+            storage, unit = self.storage[place], _time_unit(self._formats[place])
+            return Column(cells, dict(labels), base=base, storage=storage, time_unit=unit)
         distinct, codes = np.unique(cells, return_inverse=True)
         raw = distinct.tolist()
         if self.storage[place] == "strL":
@@ -298,6 +312,9 @@ class DtaFile:
                 for number, cell in enumerate(raw):
                     start, length = self._long_texts.get(cell, (0, 0))
                     file.seek(start)
-                    raw[number] = file.read(length)
-        words = text_column(map(self._cursor.decoded, raw))
+                    # A binary string has no closing zero, and may have others inside it.
+                    raw[number] = file.read(length).removesuffix(b"\0")
+            words = text_column(decode_words(raw, self._cursor.encoding))
+        else:
+            words = text_column(self._cursor.decode(raw))
         return Column(words.values[codes], words.labels, is_text=True)

@@ -25,6 +25,7 @@ from bridge import limits
 from bridge.arrays import Floats
 from bridge.errors import BridgeError
 from bridge.formats import r_objects as r
+from bridge.formats.encodings import spell_stray_bytes
 from bridge.formats.r_objects import Language, RVector, Symbol
 from bridge.formats.reading import CELLS_AT_ONCE, allowance, check_unpacked, damage
 
@@ -176,11 +177,13 @@ class _Parser:
         if length == -1:
             return None
         self._spend(length)
-        encoding = "utf-8" if flags & _UTF8 else "latin-1" if flags & _LATIN1 else self._encoding
-        return self._source.take(length).decode(encoding, "replace")
+        # R itself reads what it marks as Latin-1 as Windows-1252: see ?Encoding.
+        encoding = "utf-8" if flags & _UTF8 else "cp1252" if flags & _LATIN1 else self._encoding
+        return self._source.take(length).decode(encoding, "surrogateescape")
 
     def _strings(self) -> list[str | None]:
-        return [self._string(self._source.integer()) for _ in range(self._length(_BYTES_AN_OBJECT))]
+        count = self._length(_BYTES_AN_OBJECT)
+        return spell_stray_bytes([self._string(self._source.integer()) for _ in range(count)])
 
     def item(self, depth: int = 0, flags: int | None = None) -> Any:
         flags = self._source.integer() if flags is None else flags
@@ -193,7 +196,8 @@ class _Parser:
         if code == _REFERENCE:
             return self._known[(flags >> 8 or self._source.integer()) - 1]
         if code == r.SYMBOL:
-            return self._remember(Symbol(self._string(self._source.integer()) or ""))
+            (name,) = spell_stray_bytes([self._string(self._source.integer()) or ""])
+            return self._remember(Symbol(name))
         if code == r.EMPTY_ARGUMENT:
             return Symbol("")
         if code in _CELLS:

@@ -12,6 +12,8 @@ import numpy as np
 from bridge.arrays import Floats, Ints
 from bridge.errors import BridgeError, listed
 from bridge.formats.dataset import (
+    DAYS,
+    MILLISECONDS,
     Column,
     Dataset,
     by_name,
@@ -96,7 +98,11 @@ def _column(vector: RVector) -> Column:
     """
     values, classes = vector.values, vector.strings("class")
     if vector.kind == "character":
-        return text_column(values)
+        labels = vector.attributes.get("labels")
+        pairs = zip(labels.values, labels.strings("names"), strict=False) if labels else ()
+        missing = set(vector.strings("na_values"))
+        column = text_column(None if word in missing else word for word in values)
+        return replace(column, captions=dict(pairs))
     if vector.kind == "logical":
         return Column(values, r_class="logical")
     if "factor" in classes:
@@ -107,10 +113,11 @@ def _column(vector: RVector) -> Column:
         whole = values.view(np.int64)
         return Column(np.where(whole == np.iinfo(np.int64).min, np.nan, whole))
     if "Date" in classes:
-        return Column(values + _DAYS_FROM_1960_TO_1970, r_class="Date")
+        return Column(values + _DAYS_FROM_1960_TO_1970, time_unit=DAYS, r_class="Date")
     if "POSIXct" in classes:
         zone = next(iter(vector.strings("tzone")), None)
-        return Column(values * 1000 + _MILLISECONDS_TO_1970, r_class="POSIXct", r_zone=zone)
+        clock = values * 1000 + _MILLISECONDS_TO_1970
+        return Column(clock, time_unit=MILLISECONDS, r_class="POSIXct", r_zone=zone)
     values = _with_letters(values)
     # SPSS files keep codes for missing values, which haven leaves in place.
     if (codes := vector.attributes.get("na_values")) is not None:

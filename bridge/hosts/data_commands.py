@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +17,7 @@ from bridge.evaluators.stata.macros import first_word
 from bridge.formats import files
 from bridge.formats.dataset import Column, Dataset
 from bridge.formats.delimited import read_delimited
+from bridge.formats.encodings import named_encoding
 from bridge.formats.reading import system_errors
 from bridge.syntax import scan
 from bridge.syntax.model import split_qualifiers
@@ -64,9 +64,9 @@ def import_(do: DoFile, text: str) -> None:
         ["clear", "case", "asdouble", "asfloat", "VARNames", "DELIMiters", "ENCoding"],
         ["ROWRange", "COLRange", "NUMERICCols", "STRINGCols", "BINDQuotes", "STRIPQuotes"],
     )
-    for option, allowed in (("varnames", "1"), ("encoding", "utf-?8")):
-        if option in options and not re.fullmatch(allowed, _unquoted(options, option).lower()):
-            raise BridgeError(f"{option}({options.text(option)}) is not supported.")
+    if "varnames" in options and _unquoted(options, "varnames") != "1":
+        raise BridgeError(f"varnames({options.text('varnames')}) is not supported.")
+    encoding = named_encoding(_unquoted(options, "encoding")) if "encoding" in options else ""
     separator = {"tab": "\t", "\\t": "\t", "comma": ","}.get(
         given := _unquoted(options, "delimiters"), given
     )
@@ -75,7 +75,7 @@ def import_(do: DoFile, text: str) -> None:
         raise BridgeError("case() takes preserve, lower or upper, and delimiters() one character.")
     path = _located(do, name, ".csv")
     with system_errors("read", path):
-        data = read_delimited(path, separator, dates=False)
+        data = read_delimited(path, separator, dates=False, encoding=encoding)
     data.read(data.columns)
     rename = _CASES[case]
     fractions = "double" if "asdouble" in options else "float" if "asfloat" in options else None

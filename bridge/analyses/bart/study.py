@@ -10,6 +10,7 @@ from bridge import limits
 from bridge.arrays import Floats, Ints
 from bridge.errors import BridgeError, Code, listed
 from bridge.formats.dataset import Dataset
+from bridge.formats.times import time_units
 from bridge.model.design import build_design
 from bridge.model.expressions import Scope
 from bridge.model.levels import level_text
@@ -92,6 +93,7 @@ class Study:
     covariates: list[Variable]
     words: dict[str, list[str]]
     """Of the variables that hold text, in the order of their codes."""
+    time_units: dict[str, str]
 
     @property
     def is_binary(self) -> bool:
@@ -117,18 +119,23 @@ class Study:
             raise BridgeError(
                 f"The data lack {listed(absent)}, which the fit used.", Code.NOT_FOUND
             )
-        coded = coded_as_fitted(data, {"variables": names, "words": self.words})
+        recipe = {"variables": names, "words": self.words, "time_units": self.time_units}
+        coded = coded_as_fitted(data, recipe)
         return replace(data, columns=data.columns | coded.columns)
 
     def description(self) -> dict[str, Any]:
         variables = (self.outcome, self.treatment, *self.covariates)
-        return {"variables": [own.description() for own in variables], "words": self.words}
+        return {
+            "variables": [own.description() for own in variables],
+            "words": self.words,
+            "time_units": self.time_units,
+        }
 
     @classmethod
     def described(cls, about: dict[str, Any]) -> "Study":
         outcome, treatment, *covariates = map(Variable.described, about["variables"])
         words = {name: list(map(str, own)) for name, own in dict(about["words"]).items()}
-        return cls(outcome, treatment, covariates, words)
+        return cls(outcome, treatment, covariates, words, dict(about.get("time_units", {})))
 
 
 def atoms_of(varlist: str, treatment: str, variables: Variables) -> list[Atom]:
@@ -157,7 +164,7 @@ def atoms_of(varlist: str, treatment: str, variables: Variables) -> list[Atom]:
 
 
 def _labelled(atom: Atom, scope: Scope, levels: list[int]) -> Variable:
-    labels = scope.variables.column(atom.name).labels
+    labels = scope.variables.column(atom.name).shown_labels
     return Variable(atom, {x: " ".join(labels.get(x, "").split()) or str(x) for x in levels})
 
 
@@ -230,4 +237,4 @@ def study_of(
         raise BridgeError(f"No covariate varies: {listed(constant)}.")
     columns = {atom.name: scope.variables.column(atom.name) for atom in atoms}
     notes = [f"{listed(constant)} omitted: the same in every observation."] * bool(constant)
-    return Study(outcome, treatment, covariates, text_levels(columns)), notes
+    return Study(outcome, treatment, covariates, text_levels(columns), time_units(columns)), notes

@@ -42,7 +42,11 @@ class Animals:
         records, groups, signed = self._spread(chosen, counts)
         words, codes = self._words(history, records)
         self.histories = parse_histories(
-            words, study.kind, lambda own: self._where(records[codes == own][0]), study.is_forced
+            words,
+            np.bincount(codes, np.abs(signed)).astype(float),
+            study.kind,
+            lambda own: self._where(records[codes == own][0]),
+            study.is_forced,
         )
         self.codes: Ints = codes
         """The place of each row's history."""
@@ -160,7 +164,7 @@ class Animals:
         if lost := int(self.frequencies @ self.is_lost):
             lines[0] += f", {lost:,} lost on capture"
         if self._has_groups:
-            labels = scope.variables.column(GROUP).labels
+            labels = scope.variables.column(GROUP).shown_labels
             levels, codes = np.unique(scope.coded(Atom(GROUP)).value, return_inverse=True)
             sizes = zip(levels, np.bincount(codes, self.frequencies), strict=True)
             named = (f"{labels.get(int(x), level_text(x))} ({size:,.0f})" for x, size in sizes)

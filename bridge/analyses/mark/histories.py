@@ -15,7 +15,7 @@ from bridge.errors import BridgeError
 
 CJS, KNOWN_FATE = "cjs", "knownfate"
 MOST_OCCASIONS = 400
-_ENOUGH_TO_TELL = 5
+_ENOUGH_TO_TELL = 7
 _OTHER_SYMBOLS = {
     "[A-Za-z]": "has letters for states. Multistate data are not supported.",
     "[2-9]": "has digits above 1, as do multistate occupancy data and the counts of young with "
@@ -55,8 +55,10 @@ def refuse_other_symbols(words: Sequence[str], where: Where) -> None:
             _refuse(words, where, np.array([bool(re.search(pattern, x)) for x in words]), fault)
 
 
-def parse_histories(words: Sequence[str], kind: str, where: Where, is_forced: bool) -> Histories:
-    """`words` are distinct. Whatever shows another type of data is refused."""
+def parse_histories(
+    words: Sequence[str], animals: Floats, kind: str, where: Where, is_forced: bool
+) -> Histories:
+    """`words` are distinct, with so many `animals` each. Other types of data are refused."""
     refuse_other_symbols(words, where)
     refuse, sizes = partial(_refuse, words, where), np.array(list(map(len, words)))
     limits.refuse_past(MOST_OCCASIONS, sizes.max() // (1 + (kind == KNOWN_FATE)), "occasions")
@@ -71,7 +73,7 @@ def parse_histories(words: Sequence[str], kind: str, where: Where, is_forced: bo
         refuse(dots.any(axis=1), "has a dot. Known fates are 10, 11, and 00 if not followed.")
         return _known_fates(ones, keys, refuse)
     refuse(~ones.any(axis=1), "has no capture, which cannot be in a study of marked animals.")
-    if not is_forced and _are_live_dead_pairs(ones):
+    if not is_forced and _are_live_dead_pairs(ones, dots, animals):
         raise BridgeError(
             f"{where(0)}: these are live-dead pairs (LDLD...), since no animal is marked on an "
             "even occasion or seen again after one. cjs does not support them; for known fates "
@@ -89,10 +91,22 @@ def _after_death(ones: Bools) -> Bools:
     return np.asarray(((dead.cumsum(axis=1) - dead > 0) & (ones[:, ::2] | dead)).any(axis=1))
 
 
-def _are_live_dead_pairs(ones: Bools) -> bool:
-    if ones.shape[1] % 2 or (ones.argmax(axis=1) % 2).any() or _after_death(ones).any():
+def _are_live_dead_pairs(ones: Bools, dots: Bools, animals: Floats) -> bool:
+    """Whether the histories keep to the pattern of pairs more than live captures would by chance.
+
+    Among live captures, a recapture that is not the last falls on an odd occasion about half the
+    time, and so does a marking after the first occasion. Each is one coincidence. Two releases may
+    have been planned so, and then the second counts once.
+    """
+    first = ones.argmax(axis=1)
+    if ones.shape[1] % 2 or (first % 2).any() or _after_death(ones).any():
         return False
-    return bool((ones[:, ::2].sum(axis=1) > 2).sum() >= _ENOUGH_TO_TELL and ones[:, 1::2].any())
+    if not ones[:, 1::2].any() or (dots[:, 1::2] & ~dots[:, ::2]).any():
+        return False
+    recaptures = animals @ np.maximum(ones.sum(axis=1) - 2, 0)
+    releases = len(np.unique(first))
+    markings = animals[first > first.min()].sum() if releases > 2 else releases - 1
+    return bool(recaptures + markings >= _ENOUGH_TO_TELL)
 
 
 def _known_fates(ones: Bools, keys: Floats, refuse: Callable[[Bools, str], None]) -> Histories:

@@ -9,6 +9,7 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.errors import BridgeError, Code, counted
 from bridge.formats.dataset import Column, Dataset, text_column
+from bridge.formats.encodings import read_text
 from bridge.formats.reading import system_errors
 from bridge.model.variables import is_number
 
@@ -18,8 +19,9 @@ _STATEMENT = re.compile(r"([A-Za-z][\w -]{0,40}?)\s+group\s*=", re.IGNORECASE)
 _COMMAND = re.compile(r"\s*(proc\s+\w+|[A-Za-z][\w ()]{0,40}=)", re.IGNORECASE)
 _HEADING = re.compile(r"\s*[A-Za-z_][\w.]*(?:[ \t,]+[A-Za-z_][\w.]*)+[ \t]*$", re.MULTILINE)
 _PLAIN_HISTORY = re.compile(r"[01.]{3,}")
-# Byte order marks and DOS's closing Ctrl-Z stay in files that are joined; spreadsheets add quotes.
-_AS_BLANKS = str.maketrans('\ufeff\x1a"', "   ")
+# Byte order marks and DOS's closing Ctrl-Z stay in files that are joined, even to one that is not
+# UTF-8; spreadsheets add quotes.
+_BLANKS = re.compile('[\ufeff\x1a"]|\xef\xbb\xbf')
 Where = Callable[[int], str]
 """Names the place of a record, for a message."""
 
@@ -36,7 +38,7 @@ class InputFile:
             self.path = next((x for x in (path, Path(f"{path}.inp")) if x.is_file()), path)
             if not self.path.is_file():
                 raise BridgeError(f"File {path} not found.", Code.NO_FILE)
-            text = self.path.read_text("utf-8", "replace").translate(_AS_BLANKS)
+            text = _BLANKS.sub(" ", read_text(self.path))
         self._texts = self._without_comments(text).split(";")
         self._places = [place for place, own in enumerate(self._texts) if own and not own.isspace()]
         if not self._places:
@@ -53,8 +55,9 @@ class InputFile:
         """A comment may hold any bytes."""
         if text.lstrip().startswith("{\\rtf"):
             raise BridgeError(f"{self.path} is rich text (RTF). Save it as plain text.")
-        if "\0" in text or "\ufffd" in (text := _COMMENT.sub(self._blank, text)):
-            raise BridgeError(f"{self.path} is not UTF-8 text. Save it again as UTF-8.")
+        if "\0" in text:
+            raise BridgeError(f"{self.path} is not plain text. Save it again as UTF-8.")
+        text = _COMMENT.sub(self._blank, text)
         if (stray := text.find("*/")) >= 0:
             line = text.count("\n", 0, stray) + 1
             raise BridgeError(

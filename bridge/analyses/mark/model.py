@@ -68,7 +68,7 @@ def capture_model(study: Study, animals: Animals, statements: Sequence[PriorStat
     total = likelihood.total()
     if total.is_known:
         raise BridgeError("The histories say nothing of survival: no animal was ever at risk.")
-    labels = {name: sample.scope.variables.column(name).labels for name in columns}
+    labels = {name: sample.scope.variables.column(name).shown_labels for name in columns}
     reals = [form.reals(animals.frequencies, labels) for form in forms]
 
     def derive(values: Floats) -> Floats:

@@ -89,7 +89,7 @@ class Levels:
         values, codes = np.unique(sample.scope.within(variables.codes(atom)), return_inverse=True)
         if len(values) < 2:
             raise BridgeError(f"{name} has only one level in the sample.")
-        return cls(name, codes, values, variables.column(atom.name).labels)
+        return cls(name, codes, values, variables.column(atom.name).shown_labels)
 
     def word(self, place: int) -> str:
         return self.labels.get(self.values[place]) or f"{self.values[place]:.10g}"
