@@ -5,9 +5,15 @@ from __future__ import annotations
 import base64
 import html
 import io
-from collections.abc import Sequence
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from types import ModuleType
 from typing import TYPE_CHECKING, BinaryIO
 
+from bridge.errors import BridgeError
 from bridge.report.graph import Page, Panel
 
 if TYPE_CHECKING:
@@ -16,6 +22,35 @@ if TYPE_CHECKING:
 
 FORMATS = ("png", "svg", "pdf")
 _DOTS_AN_INCH = 130
+
+
+@cache
+def _import_matplotlib() -> ModuleType:
+    """Jupyter names a backend for every child process, which ours may lack and does not need."""
+    backend = None if "matplotlib" in sys.modules else os.environ.pop("MPLBACKEND", None)
+    try:
+        import matplotlib.style
+    except UnicodeDecodeError:
+        raise BridgeError(
+            "matplotlib cannot read your matplotlibrc or one of your styles. Save it as UTF-8."
+        ) from None
+    finally:
+        if backend:
+            os.environ["MPLBACKEND"] = backend
+    if backend:
+        # The user's own plots, later in this process, still get it.
+        with suppress(ValueError):
+            matplotlib.rcParams["backend"] = backend
+    return matplotlib
+
+
+@contextmanager
+def _default_settings() -> Iterator[None]:
+    """Of the user's settings only the typefaces hold, since labels may need their letters."""
+    matplotlib = _import_matplotlib()
+    typefaces = dict(matplotlib.rcParams.find_all(r"^font\.(family|serif|sans-serif|monospace)$"))
+    with matplotlib.style.context(["default", typefaces]):
+        yield
 
 
 def _plain(text: str) -> str:
@@ -45,6 +80,7 @@ def _draw(axes: Axes, panel: Panel) -> None:
     axes.set_visible(bool(panel.layers))
 
 
+@_default_settings()
 def figure(page: Page) -> Figure:
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
@@ -62,6 +98,7 @@ def figure(page: Page) -> Figure:
     return drawn
 
 
+@_default_settings()
 def write(pages: Sequence[Page], file: BinaryIO, kind: str, pixels: int | None = None) -> None:
     """Only a PDF holds more than one page."""
     if kind != "pdf":
