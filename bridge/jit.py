@@ -31,5 +31,5 @@ def compiled(function: _Function, **options: Any) -> _Function:
     dispatcher = numba.njit(nogil=True, **options)(function)
     with suppress(RuntimeError):
         # This is what cache=True does, which offers no choice of class.
-        dispatcher._cache = _ExpendableCache(function)  # type: ignore[no-untyped-call]
+        dispatcher._cache = _ExpendableCache(function)
     return cast(_Function, dispatcher)

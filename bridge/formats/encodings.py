@@ -38,6 +38,11 @@ def named_encoding(name: str) -> str:
     return codecs.lookup(name).name
 
 
+def iconv_name(detected: str) -> str:
+    """Return R's name for a detected encoding."""
+    return codecs.lookup(detected).name.upper().replace("ISO8859", "ISO-8859")
+
+
 def decode_text(content: bytes) -> str:
     """Return the text of a whole file, without its byte order mark. No bytes are refused."""
     return content.decode(detect_encoding(content)).removeprefix("\ufeff")
