@@ -3,6 +3,7 @@
 import inspect
 import os
 import secrets
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ from bridge.formats.arrow import read_arrow
 from bridge.formats.dataset import Dataset
 from bridge.formats.delimited import read_delimited
 from bridge.formats.dta import read_dta
+from bridge.formats.dta_file import is_dta
 from bridge.formats.rds import read_r_data
 from bridge.formats.reading import system_errors
 from bridge.formats.sav import read_sav
@@ -28,12 +30,15 @@ DATA_READERS: dict[str, Callable[..., Dataset]] = {
     **dict.fromkeys([".sav", ".zsav"], read_sav),
 }
 """A reader takes a path, and `part` too if its files have sheets or objects to choose from."""
+_RENAME_PAUSES = [0.01 * 2**attempt for attempt in range(9)]
+"""In seconds, about five in all."""
 
 
 def existing(path: Path) -> Path:
     """The file meant, which as in Stata may be named without its .dta."""
     with system_errors("read", path):
-        for candidate in (path, Path(f"{path}.dta")):
+        with_dta = Path(f"{path}.dta")
+        for candidate in (path, with_dta) if path.suffix else (with_dta, path):
             if candidate.is_file():
                 return candidate
     raise BridgeError(f"File {path} not found.", Code.NO_FILE)
@@ -49,8 +54,16 @@ def split_part(path: Path) -> tuple[Path, str]:
     return path, ""
 
 
+def _holds_dta(path: Path) -> bool:
+    """Stata's datasets may have any suffix, as its temporary files do."""
+    with system_errors("read", path), path.open("rb") as file:
+        return is_dta(file.read(64))
+
+
 def read_data(path: Path, part: str = "") -> Dataset:
     reader = with_plugins(lambda: DATA_READERS.get(path.suffix.lower()))
+    if reader is None and _holds_dta(path):
+        reader = read_dta
     if reader is None:
         known = listed(DATA_READERS, len(DATA_READERS))
         raise BridgeError(f"Cannot read {path}: data must be in {known} files.")
@@ -77,6 +90,21 @@ def check_writable(path: Path, replace: bool) -> None:
             raise BridgeError(f"Cannot write {path}: there is no folder {path.parent}.")
         if not all(os.access(p, os.W_OK) for p in (path.parent, path) if p.exists()):
             raise BridgeError(f"Cannot write {path}: permission denied.")
+
+
+def rename_with_retry(source: Path, target: Path) -> None:
+    """Give `source` the name `target`, in place of any file that has it.
+
+    Windows refuses for as long as a virus scanner, an indexer or a reader has either file open.
+    """
+    for pause in _RENAME_PAUSES:
+        try:
+            source.replace(target)
+        except PermissionError:
+            time.sleep(pause)
+        else:
+            return
+    source.replace(target)
 
 
 @contextmanager
@@ -110,7 +138,7 @@ def atomic_paths(paths: Sequence[Path], replace: bool) -> Iterator[list[Path]]:
                 elif final.exists():
                     draft.chmod(final.stat().st_mode)
             for draft, final in zip(drafts, finals, strict=True):
-                draft.replace(final)
+                rename_with_retry(draft, final)
             reserved.clear()
     finally:
         for path in (*drafts, *reserved):

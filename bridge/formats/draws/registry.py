@@ -44,6 +44,8 @@ def _with_suffix(path: Path) -> list[ChainFormat]:
 def _located(name: Path) -> list[Path]:
     """The files that a name stands for: itself, a set that was saved under it, or a pattern's."""
     with system_errors("read", name):
+        if not name.suffix and (dataset := Path(f"{name}.dta")).is_file():
+            return [dataset]
         if name.is_file():
             return [name]
         usual = dict.fromkeys(Path(f"{name}{x.suffixes[0]}") for x in CHAIN_FORMATS.values())
@@ -71,6 +73,8 @@ def _format_of(path: Path) -> ChainFormat:
         return special[0]
     if named:
         return (fitting or named)[0]
+    if fitting and head.startswith(b'".chain"'):
+        return plain_csv.CSV
     raise BridgeError(f"{path} is in no format of chains that is known: {_suffixes()}.")
 
 
@@ -115,7 +119,10 @@ class Destination:
 
     @classmethod
     def of(cls, path: Path, to: str | None, replace: bool) -> "Destination":
-        """A name with no known suffix is given its format's, and as in Stata that is .dta."""
+        """As in Stata, only a name with no suffix is given one: its format's, by default .dta.
+
+        In a format that has a file for each chain, any other name is the stem of the set.
+        """
         named = _with_suffix(path)
         if to is not None and not with_plugins(lambda: CHAIN_FORMATS.get(to)):
             known = f" There are {listed(CHAIN_FORMATS, len(CHAIN_FORMATS))}."
@@ -127,8 +134,8 @@ class Destination:
             raise BridgeError(f"Cannot save {path} as {to}, whose files end in {own.suffixes[0]}.")
         own.check()
         is_folder = own is coda.CODA and path.is_dir()
-        is_own_suffix = to and path.suffix[1:].isalpha() and own.paths(path, [1, 2]) == [path]
-        is_whole = named or is_folder or is_own_suffix
+        is_one_file = path.suffix and own.paths(path, [1, 2]) == [path]
+        is_whole = named or is_folder or is_one_file
         return cls(path if is_whole else Path(f"{path}{own.suffixes[0]}"), own, replace)
 
     def check(
