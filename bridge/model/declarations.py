@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, reduce
+from functools import cache, partial, reduce
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from bridge.arrays import Ints
 from bridge.errors import BridgeError
 from bridge.graph.nodes import Node
 from bridge.graph.sums import restrict
-from bridge.model import effects, naming
+from bridge.model import editions, effects, naming
+from bridge.model.collinearity import find_proper_priors
 from bridge.model.design import Design, build_design, spread_over
 from bridge.model.expressions import Scope, atoms_in, atoms_needed
 from bridge.model.parameters import Parameter, Parameters, words_of
@@ -200,25 +201,35 @@ def _whole_sample(draft: _Draft, parts: list[Part]) -> Sample:
 
 
 def _design(
-    draft: _Draft, name: str, rows: Ints, whole: Scope, parts: list[Part], keeps_all: bool
+    draft: _Draft, name: str, rows: Ints, whole: Scope, parts: list[Part], shrinks: bool | None
 ) -> Design:
     scope = whole if len(rows) == len(whole.rows) else Scope(draft.variables, rows)
     laws = [part.law for part in parts if name in part.outcomes and part.is_linear(name)]
     absorbs = laws[0].family.absorbs if laws else None
     groups = absorbs(*observed_arrays(laws[0], scope)) if absorbs else None
-    return spread_over(build_design(*draft.forms[name], scope, groups, keeps_all), scope, whole)
+    statement, variables, proper_priors = draft.statement, draft.variables, None
+    if shrinks is None and variables.edition == editions.FIRST:
+        shrinks = bool(statement.priors) and all(p.density.name != "flat" for p in statement.priors)
+    elif shrinks is None:
+        is_hidden = isinstance(statement, EvaluatorStatement) and statement.gives_posterior
+        priors = None if is_hidden else statement.priors
+        proper_priors = partial(find_proper_priors, priors, draft.forms, name, variables)
+    design = build_design(*draft.forms[name], scope, groups, bool(shrinks), proper_priors)
+    return spread_over(design, scope, whole)
 
 
 def declare(
     statement: Statement, variables: Variables, shrinks: bool | None = None
 ) -> Declarations:
-    """`shrinks` says whether the priors can cope with more coefficients than rows."""
+    """Under the bayes prefix, `shrinks` says whether the priors cope with more columns than rows.
+
+    The prefix omits collinear columns, as Stata's estimation commands do. Without it, the
+    statement's priors decide which are kept.
+    """
     draft = _Draft(statement, variables)
     parts, readers = draft.parts()
     sample, parameters = _whole_sample(draft, parts), Parameters(variables)
     notes, scope = list(sample.notes), sample.scope
-    if shrinks is None:
-        shrinks = bool(statement.priors) and all(p.density.name != "flat" for p in statement.priors)
     for name, (terms, _) in draft.forms.items():
         rows = reduce(np.union1d, readers.get(name, [scope.rows]))
         parameters.declare_form(name, design := _design(draft, name, rows, scope, parts, shrinks))

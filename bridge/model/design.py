@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,7 +15,9 @@ from bridge.graph import nodes
 from bridge.graph.nodes import Axis, Node, columns_of
 from bridge.graph.sums import row_patterns
 from bridge.graph.triangular import triangular_factor
+from bridge.model import editions
 from bridge.model.expressions import Scope
+from bridge.model.products import centre_products
 from bridge.model.variables import is_number, label_of
 from bridge.syntax.varlist import Atom, Term, parse_base
 
@@ -97,6 +99,14 @@ class Design:
     empty: Sequence[str] = ()
     """The omitted coefficients whose columns are zero."""
     has_full_rank: bool = True
+    redundant: Sequence[int] = ()
+    """The columns that are combinations of others, unless there are more columns than rows."""
+    groups: Ints | None = None
+    """Those that have a constant each already, for the rows that it was made for."""
+
+
+ProperPriors = Callable[[list[Coefficient]], dict[Coefficient, bool]]
+"""For each of a design's coefficients that has a prior, it says whether that is proper."""
 
 
 class _Factor(NamedTuple):
@@ -114,17 +124,24 @@ def spread_over(design: Design, scope: Scope, whole: Scope) -> Design:
     return replace(design, matrix=nodes.matrix(values, whole.axis, design.matrix.detail))
 
 
-def _within_groups(columns: Floats, groups: Ints) -> Floats:
+def within_groups(columns: Floats, groups: Ints) -> Floats:
+    """Subtract each group's mean from columns[column, row]."""
     means = np.array([np.bincount(groups, column) for column in columns]) / np.bincount(groups)
     left = columns - means[:, groups]
     return np.where(np.abs(left) > _SIZE_TOLERANCE * np.abs(columns), left, 0.0)
 
 
 def build_design(
-    terms: Sequence[Term], constant: bool, scope: Scope, groups: Ints | None, keeps_all: bool
+    terms: Sequence[Term],
+    constant: bool,
+    scope: Scope,
+    groups: Ints | None,
+    keeps_all: bool,
+    proper_priors: ProperPriors | None = None,
 ) -> Design:
     """`groups` have a constant each already. `keeps_all` allows more columns than rows.
 
+    Collinear columns are omitted, except those that `proper_priors` identify.
     Random effects get coefficients, if they are written as factors, but never columns.
     """
     terms = [_without_repeated_factors(term) for term in terms if not latent_name(term)]
@@ -151,29 +168,71 @@ def build_design(
 
     matrix = nodes.matrix(map(column, wanted), scope.axis, Axis("coefficients", len(wanted)))
     columns = columns_of(matrix)
-    if is_wide := keeps_all and len(wanted) > scope.axis.size > 1:
+    is_wide = len(wanted) > scope.axis.size > 1
+    compared = columns if groups is None else within_groups(columns, groups)
+    has_constant = constant and groups is None
+    if is_wide and keeps_all and not proper_priors:
         still = np.count_nonzero(columns - columns[:, :1] * constant, axis=1) == 0
         dependent = np.flatnonzero(still[: len(wanted) - constant]).tolist()
-    elif groups is None:
-        dependent = dependent_columns(columns, constant)
     else:
-        dependent = dependent_columns(_within_groups(columns, groups), False)
-    empty = [wanted[j].name for j in dependent if not columns[j].any()]
-    collinear = [wanted[j].name for j in dependent if columns[j].any()]
-    notes = [f"{listed(empty)} omitted: zero in every observation."] if empty else []
-    notes += [f"{listed(collinear)} omitted because of collinearity."] if collinear else []
-    notes += _text_among_numbers(terms, scope)
-    if not dependent:
-        return Design(candidates, matrix, notes, has_full_rank=not is_wide)
-    omitted = {wanted[j] for j in dependent}
-    kept = [values for c, values in zip(wanted, columns, strict=True) if c not in omitted]
+        dependent = dependent_columns(compared, has_constant)
+        if dependent and keeps_all and has_constant and scope.variables.edition != editions.FIRST:
+            dependent = _truly_dependent(columns, dependent)
+    dropped = dependent
+    if dependent and proper_priors:
+        is_proper = proper_priors(candidates)
+        dropped = _unidentified(wanted, is_proper, compared, has_constant, dependent)
+        cells = (j for j in dependent if any(part.level is not None for part in wanted[j].parts))
+        dropped = sorted({*dropped, *(j for j in cells if not columns[j].any())})
+    kept = np.setdiff1d(np.arange(len(wanted)), dropped)
+    is_wide = is_wide and (len(kept) > scope.axis.size if proper_priors else keeps_all)
+    redundant = [] if is_wide else np.flatnonzero(np.isin(kept, dependent)).tolist()
+
+    empty = [wanted[j] for j in dropped if not columns[j].any()]
+    reasons = {
+        "omitted: zero in every observation": empty,
+        "omitted because of collinearity": [wanted[j] for j in dropped if columns[j].any()],
+        "kept despite collinearity, which only the priors resolve": [
+            wanted[kept[j]] for j in redundant
+        ],
+    }
+    notes = [f"{listed(c.name for c in named)} {why}." for why, named in reasons.items() if named]
+    omitted, axis = {wanted[j] for j in dropped}, Axis("coefficients", len(kept))
+    if dropped and kept.size:
+        matrix = nodes.matrix((columns[j] for j in kept), scope.axis, axis)
     return Design(
         [replace(c, status="omitted") if c in omitted else c for c in candidates],
-        nodes.matrix(kept, scope.axis, Axis("coefficients", len(kept))) if kept else None,
-        notes,
-        [replace(wanted[j], status="omitted").name for j in dependent if not columns[j].any()],
-        not is_wide,
+        matrix if kept.size else None,
+        notes + _text_among_numbers(terms, scope),
+        [replace(c, status="omitted").name for c in empty],
+        not (is_wide or redundant),
+        redundant,
+        groups,
     )
+
+
+def _truly_dependent(columns: Floats, dependent: list[int]) -> list[int]:
+    """Over a few calendar years the cube is all but collinear, though only for its origin."""
+    centred = np.vstack([centre_products(columns[:-1]), columns[-1]])
+    certain = {*dependent_columns(centred, True), *dependent_columns(columns, True, 0)}
+    return [j for j in dependent if j in certain]
+
+
+def _unidentified(
+    coefficients: list[Coefficient],
+    is_proper: dict[Coefficient, bool],
+    columns: Floats,
+    has_constant: bool,
+    dependent: list[int],
+) -> list[int]:
+    """Of the dependent columns, return those that must go for the posterior to be proper.
+
+    These have no prior, or an improper one and depend on others whose priors are improper.
+    """
+    flat = [j for j, c in enumerate(coefficients) if is_proper.get(c) is False]
+    has_constant = has_constant and len(coefficients) - 1 in flat
+    loose = {flat[j] for j in dependent_columns(columns[flat], has_constant)} if flat else set()
+    return [j for j in dependent if j in loose or coefficients[j] not in is_proper]
 
 
 def coefficients_of(terms: Sequence[Term], scope: Scope) -> list[Coefficient]:
@@ -286,13 +345,15 @@ def _is_spanned(parts: tuple[Part, ...], present: set[TermKey]) -> bool:
     )
 
 
-def dependent_columns(columns: Floats, constant: bool) -> list[int]:
+def dependent_columns(
+    columns: Floats, constant: bool, tolerance: float = _SPREAD_TOLERANCE
+) -> list[int]:
     """Of each collinear set the last column goes, and never the constant."""
     order = np.roll(np.arange(len(columns)), int(constant))
     factor = triangular_factor([columns[j] for j in order])
     size = np.linalg.norm(factor, axis=0)
     spread = np.linalg.norm(factor[int(constant) :], axis=0)
-    floor = np.maximum(_SPREAD_TOLERANCE * spread, _SIZE_TOLERANCE * size)
+    floor = np.maximum(tolerance * spread, _SIZE_TOLERANCE * size)
     if len(factor) == len(columns) and (np.abs(np.diag(factor)) > floor).all():
         return []
     basis = np.empty((len(columns), len(factor)))

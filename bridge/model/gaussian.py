@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from bridge.model.distributions import FLAT
 from bridge.model.priors import Prior, positions_read
 
 _TRIAL_VALUES = np.array([0.3, 0.7, 1.9, 113.0])
+_LEAST_SHARE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -20,14 +22,26 @@ class LeastSquares:
     positions: list[int]
     factor: Floats
     """The square R of [X y] = QR, with the rows weighted."""
+    redundant: Sequence[int] = ()
+    """The columns of X that are combinations of the others. Their coefficients are set to 0."""
+
+    @cached_property
+    def reduced(self) -> Floats:
+        """The factor without the redundant columns."""
+        if not self.redundant:
+            return self.factor
+        return triangular_factor(list(np.delete(self.factor, self.redundant, axis=1).T))
 
     @property
     def coefficients(self) -> Floats:
-        return np.asarray(np.linalg.solve(self.factor[:-1, :-1], self.factor[:-1, -1]))
+        values, factor = np.zeros(len(self.positions)), self.reduced
+        kept = np.setdiff1d(np.arange(len(values)), self.redundant)
+        values[kept] = np.linalg.solve(factor[:-1, :-1], factor[:-1, -1])
+        return values
 
     @property
     def residual_sum_of_squares(self) -> float:
-        return float(self.factor[-1, -1] ** 2)
+        return float(self.reduced[-1, -1] ** 2)
 
 
 @dataclass(frozen=True)
@@ -81,7 +95,13 @@ def gaussian_linear(
         (fixed if linear.variance.is_known else scaled)[cells] = rows
 
     # A prior whose variance is in step with v acts as more observations.
-    fit = LeastSquares(fit.positions, triangular_factor(list(np.vstack([fit.factor, scaled]).T)))
+    factor = triangular_factor(list(np.vstack([fit.factor, scaled]).T))
+    if fit.redundant:
+        known = float(variance.value) if variance.is_known else 0.0
+        typical = known or fit.residual_sum_of_squares or 1.0
+        diagonal = _diagonalise_singular(factor, fixed, typical)
+        return GaussianLinear(fit.positions, others, variance, *diagonal)
+    fit = LeastSquares(fit.positions, factor)
     root = fit.factor[:-1, :-1]
     inverse = np.linalg.inv(root)
     left, singular, right = np.linalg.svd(fixed[:, :-1] @ inverse)
@@ -97,4 +117,30 @@ def gaussian_linear(
         singular**2,
         pull,
         np.ones(len(pull)),
+    )
+
+
+def _diagonalise_singular(
+    factor: Floats, prior_rows: Floats, typical_variance: float
+) -> tuple[Floats, Floats, float, Floats, Floats, Floats]:
+    """Return the last six fields of GaussianLinear where X'X has no inverse.
+
+    The data and the prior together have full rank, and a generalised singular value decomposition
+    splits their precision. Both sets of rows end in a column of outcomes.
+    """
+    sd = np.sqrt(typical_variance)
+    data_rows = factor[:, :-1] / sd
+    root = triangular_factor(list(np.vstack([data_rows, prior_rows[:, :-1]]).T))
+    inverse = np.linalg.inv(root)
+    left, shares, right = np.linalg.svd(data_rows @ inverse, full_matrices=False)
+    basis, is_informed = inverse @ right.T, shares > _LEAST_SHARE
+    fitted = left.T[is_informed] @ factor[:, -1] / sd / shares[is_informed]
+    centre, whitened = basis[:, is_informed] @ fitted, prior_rows[:, :-1] @ basis
+    return (
+        centre,
+        basis,
+        -float(np.log(np.abs(np.diag(root))).sum()),
+        (whitened**2).sum(axis=0),
+        whitened.T @ (prior_rows[:, -1] - prior_rows[:, :-1] @ centre),
+        np.where(is_informed, shares**2 * typical_variance, 0),
     )

@@ -35,7 +35,7 @@ def moments(values: Floats) -> tuple[float, float]:
 
 def _least_squares(own: Contribution, equation: str, declared: Declarations) -> LeastSquares | None:
     design, response = declared.parameters.forms[equation], own.response(equation)
-    if response is None or own.likelihood.start or not design.has_full_rank:
+    if response is None or own.likelihood.start or not (design.has_full_rank or design.redundant):
         return None
     weight = own.frequencies
     if own.likelihood.takes_precisions:
@@ -47,8 +47,8 @@ def _least_squares(own: Contribution, equation: str, declared: Declarations) -> 
     columns = [*(columns_of(design.matrix) if design.matrix else []), y]
     factor = triangular_factor(columns, roots)
     square = np.pad(factor, ((0, len(columns) - len(factor)), (0, 0)))
-    fit = LeastSquares(declared.parameters.form_positions(equation), square)
-    return fit if np.diag(square)[:-1].all() else None
+    fit = LeastSquares(declared.parameters.form_positions(equation), square, design.redundant)
+    return fit if np.diag(fit.reduced)[:-1].all() else None
 
 
 def _solved(node: Node, value: float, parameters: Parameters) -> dict[int, float]:
