@@ -6,25 +6,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from bridge.arrays import Floats
 from bridge.errors import BridgeError
-from bridge.graph import structure
-from bridge.graph.nodes import Node, columns_of, constant, data
 from bridge.graph.triangular import triangular_factor
 from bridge.model.contributions import Contribution
 from bridge.model.declarations import Declarations
-from bridge.model.distributions import CAUCHY
 from bridge.model.domains import POSITIVE, Argument
 from bridge.model.parameters import Parameter
-from bridge.model.priors import Prior, axis_for, independent, values_of
+from bridge.model.priors import Prior
 from bridge.model.priors.assign import priors_of
 from bridge.model.priors.minnesota import minnesota_priors
+from bridge.model.priors.weak import WEAK, weak_priors
 from bridge.model.rough import Estimates, moments
+from bridge.model.standard_inputs import weighted_columns
 from bridge.syntax.model import PriorStatement, parse_density
 from bridge.syntax.prefix import DefaultPriors
 
 USUAL_SD, USUAL_SHAPE, USUAL_SCALE = 100.0, 0.01, 0.01
-DEFAULT, RESCALED, WEAK = "default", "rescaled", "weak"
+DEFAULT, RESCALED = "default", "rescaled"
 _RESCALING = 1e8
 """So wide because a constant can be a million times the outcome, as beside year and its square."""
 _ON_A_RIDGE, _LARGE_VARIANCE = 10.0, 100.0
@@ -52,7 +50,8 @@ class Defaults:
             minnesota_priors(asked, lacking, self._own, self._declared) if asked.minnesota else []
         )
         for equation in parameters.forms if asked.is_weak else ():
-            found += self._weak(equation, lacking)
+            is_probit = equation in asked.probits
+            found += weak_priors(self._declared, self._own, equation, lacking, is_probit)
         covered = {parameter for prior in found for parameter in prior.subjects}
         texts = self._of_arguments() | self._of_matrices() | components
         for equation in parameters.forms if asked.sd is None and not found else ():
@@ -81,21 +80,12 @@ class Defaults:
         variance, mean = (1.0, 0.0) if values is None else moments(values)
         return math.sqrt(variance), mean
 
-    def _columns(self, equation: str) -> tuple[list[Parameter], Floats, Floats]:
-        """The coefficients, their columns, and each row's share of the observations."""
-        matrix, weight = self._parameters.forms[equation].matrix, self._declared.sample.weight
-        size, everything = self._declared.sample.scope.axis.size, list(self._parameters.positions)
-        members = [everything[position] for position in self._parameters.form_positions(equation)]
-        columns = columns_of(matrix) if matrix else np.empty((0, size))
-        shares = weight.value if weight else np.ones(size)
-        shares = shares * (columns[-1] if members and members[-1].name == "_cons" else 1)
-        return members, columns, shares / shares.sum()
-
     def _of_large_coefficients(self, equation: str) -> dict[int, tuple[str, str]]:
         """A coefficient can be as large as the outcome's sd over what other columns leave of its
         own. Its standard error is that over root n, and the prior's pull is their product.
         """
-        (members, columns, shares), (sd, mean) = self._columns(equation), self._response(equation)
+        members, columns, shares = weighted_columns(self._declared, equation)
+        sd, mean = self._response(equation)
         if not members:
             return {}
         has_constant, means = members[-1].name == "_cons", columns @ shares
@@ -230,54 +220,3 @@ class Defaults:
                 text = self._inverse_gamma(asked.scale or USUAL_SCALE * unit)
             found |= {parameters.positions[member]: (text, origin) for member in members}
         return found
-
-    def _weak(self, equation: str, lacking: list[Parameter]) -> list[Prior]:
-        """Gelman, Jakulin, Pittau and Su (2008), with the scales of R's arm::bayesglm."""
-        own, parameters, is_main = self._own, self._parameters, equation in self._own.part.outcomes
-        members, columns, shares = self._columns(equation)
-        correction = math.sqrt(self._count / max(self._count - 1, 1))
-        unit = 1.6 if equation in self._asked.probits else 1.0
-        if is_main and own.likelihood.response:
-            unit = 2 * self._response(equation)[0] * correction or 1.0
-        scales, means = {}, columns @ shares
-        for member, column, mean in zip(members, columns, means, strict=True):
-            values = column[shares > 0]
-            is_binary = np.isin(values, (values.min(), values.max())).all()
-            spread = np.ptp(values) if is_binary else 2 * np.sqrt((column - mean) ** 2 @ shares)
-            scales[member] = 2.5 * unit / (spread * (1 if is_binary else correction) or 1)
-        slopes = [member for member in members if member.name != "_cons"]
-        centre, axis = constant(0), axis_for(len(slopes))
-        if slopes:
-            centre = values_of(parameters, slopes, axis) * data(
-                means[: len(slopes)].squeeze(), axis
-            )
-            centre = structure.total(centre, axis) if axis else centre
-        everything = list(parameters.positions)
-        cuts = [everything[position] for position in own.order] * is_main
-        found = [
-            self._cauchy([p for p in slopes if p in lacking], constant(0), scales),
-            self._cauchy([p for p in cuts if p in lacking], centre, dict.fromkeys(cuts, 10 * unit)),
-        ]
-        if (last := members[-1] if members else None) in lacking and last and last not in slopes:
-            found.append(self._cauchy([last], -centre, {last: 10 * unit}))
-        return list(filter(None, found))
-
-    def _cauchy(
-        self, subjects: list[Parameter], centre: Node, scales: dict[Parameter, float]
-    ) -> Prior | None:
-        if not subjects:
-            return None
-        own = [scales[parameter] for parameter in subjects]
-        each = [f"cauchy(0,{scale:.6g})" for scale in own]
-        is_shared = len(set(own)) == 1
-        return independent(
-            parse_density(each[0] if is_shared else "cauchy(0,scaled)", "prior"),
-            subjects,
-            CAUCHY,
-            [centre, constant(own[0]) if is_shared else data(own, axis_for(len(own)))],
-            self._parameters,
-            suffix="" if centre.is_known else " at the means",
-            origin=WEAK,
-            is_data_scaled=True,
-            each=each,
-        )
