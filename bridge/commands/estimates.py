@@ -169,6 +169,8 @@ class Estimates:
             "eff_avg": float(efficiency.mean()),
             "eff_max": float(efficiency.max()),
         }
+        if not scalars.get("rhat_max", 0) > 0:
+            scalars["rhat_max"] = float(np.fmax.reduce(self.diagnostics.rhat))
         if len(self.chains.draws) > 1:
             scalars["Rc_max"] = float(
                 np.fmax.reduce([gelman_rubin(x).Rc for x in self.main.draws.transpose(2, 0, 1)])

@@ -116,7 +116,7 @@ def header(title: str, method: str, scalars: Mapping[str, float]) -> str:
         right.append((first, share("eff_min")))
         right += [(name.rjust(len(first)), share(f"eff_{name}")) for name in ("avg", "max")]
     if several:
-        right.append(("Max Gelman-Rubin Rc", share("Rc_max")))
+        right.append(("Max R-hat", general(scalars["rhat_max"], 7)))
 
     margin, label_width = (46, 20) if several else (49, 17)
     left = [*textwrap.wrap(title, margin - 2), *textwrap.wrap(method, margin - 2)]
