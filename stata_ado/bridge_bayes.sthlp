@@ -27,6 +27,8 @@
 {synopt:{opt igammapr:ior(# #)}}shape and scale for variances; default .01 and .01{p_end}
 {synopt:{opt iwishartpr:ior(df [matrix])}}an inverse Wishart for a covariance matrix{p_end}
 {synopt:{opt weakprior}}scaled Cauchy priors, which give an answer under separation{p_end}
+{synopt:{opt nosandwich}}for {cmd:qreg}, Stata's intervals, which are too short in the tails{p_end}
+{synopt:{opt sigma(#)}}for {cmd:qreg}, a fixed scale{p_end}
 {synopt:{opt minnconjprior}}for {cmd:var}, the default; also {opt minniwishprior}, {opt minnjeffprior} and {opt minnfixedcovprior}{p_end}
 {synopt:{opt or}}odds ratios; also {opt irr}, {opt rrr}, {opt rr}, {opt hr}, {opt nohr}, {opt tratio}, {opt eform} and {opt coefficients}{p_end}
 {synopt:{opt gibbs}}with {opt blocksize()} and {opt noblocking}, sets the blocks of {cmd:method(rwmh)}{p_end}
@@ -49,6 +51,15 @@ that is not supported is refused by name.{p_end}
 Stata's defaults are not vague on every scale. Where one would dominate the data, as normal(0,10000)
 does for prices in dollars, it is widened, and the model summary marks it as rescaled. A prior that you
 wrote is never changed: {cmd:normalprior(100)} gives Stata's result.{p_end}
+
+{pstd}
+{opt weakprior} centres and scales the inputs before it forms their squares and products, also those that
+you generated, so their origins and units do not matter. Coefficients are reported for your own variables.{p_end}
+
+{pstd}
+The likelihood of {cmd:qreg} is only a working one, so the draws of its coefficients are adjusted to the
+sandwich covariance of Yang, Wang and He (2016), with a margin for small samples. The table, {cmd:e(V)}, saved
+draws and predictions all have it. {opt nosandwich} leaves the draws as Stata does.{p_end}
 
 
 {marker effects}{...}

@@ -11,8 +11,9 @@ from bridge.model.build import Model
 from bridge.model.declarations import extra_parameters
 from bridge.model.parameters import Parameter, abridged, braced
 from bridge.model.parts import Part
-from bridge.model.priors.defaults import RESCALED, USUAL_SCALE, USUAL_SD, USUAL_SHAPE, WEAK
+from bridge.model.priors.defaults import RESCALED, USUAL_SCALE, USUAL_SD, USUAL_SHAPE
 from bridge.model.priors.minnesota import MINNESOTA
+from bridge.model.priors.weak import WEAK
 from bridge.model.variables import label_of
 from bridge.report import estimates as layout
 from bridge.report.estimates import Statement
@@ -25,9 +26,14 @@ _MOST_LEVELS_LISTED, _MOST_PRIORS_LISTED = 4, 30
 _ORIGINS = {
     RESCALED: "Stata's default would dominate data on this scale, so it is rescaled where marked. "
     "The level of the log marginal likelihood is then arbitrary.",
-    WEAK: "The Cauchy priors are scaled to the data, as in Gelman, Jakulin, Pittau and Su (2008).",
+    WEAK: "The Cauchy priors are on the coefficients of centred and scaled inputs, as in Gelman, "
+    "Jakulin, Pittau and Su (2008).",
     MINNESOTA: "The Minnesota prior's scales are the residual variances of autoregressions.",
 }
+_SANDWICH = (
+    "The draws of the coefficients are adjusted to the sandwich covariance of Yang, Wang and He "
+    "(2016). Option nosandwich leaves them as Stata does."
+)
 
 
 def _outcomes(model: Model) -> str:
@@ -100,7 +106,10 @@ def model_summary(model: Model, command: Bayesmh, has_expressions: bool = True) 
             line = Statement(_subjects(model, subjects), text, "" if alone else form)
             sections["Hyperprior" if hyper else "Prior"].append(line)
     origins = dict.fromkeys(prior.origin for prior in model.priors)
-    return layout.model_summary(sections, [_ORIGINS[x] for x in origins if x in _ORIGINS])
+    notes = [_ORIGINS[x] for x in origins if x in _ORIGINS]
+    if command.wrapped and command.wrapped.has_sandwich:
+        notes.append(_SANDWICH)
+    return layout.model_summary(sections, notes)
 
 
 def _subjects(model: Model, subjects: list[Parameter]) -> str:
@@ -156,10 +165,11 @@ def level_labels(model: Model) -> dict[str, str]:
     ]
     found = {(part.level, part.atom.name) for part in parts if part.level is not None}
     labels = {
-        f"{level}.{name}": variables.column(name).labels.get(level, "") for level, name in found
+        f"{level}.{name}": variables.column(name).shown_labels.get(level, "")
+        for level, name in found
     }
     for own in (x for x in model.parameters.effects.values() if not x.members[0].coefficient):
-        words = [variables.column(atom.name).labels for atom in own.groups]
+        words = [variables.column(atom.name).shown_labels for atom in own.groups]
         for member in own.members if any(words) else ():
             pairs = zip(words, member.name.split("_"), strict=True)
             labels[str(member)] = " ".join(x.get(int(k), k) if k.isdigit() else k for x, k in pairs)

@@ -24,6 +24,7 @@ from bridge.errors import BridgeError, listed
 from bridge.evaluators.routes import Routes
 from bridge.formats.dataset import Dataset
 from bridge.model import editions
+from bridge.model.adjustment import ADJUSTMENT, sampler_draws
 from bridge.model.build import AnalysisStatement, Model, build_model
 from bridge.model.observations import signature_of
 from bridge.model.priors.influence import influential_defaults
@@ -31,6 +32,7 @@ from bridge.model.recipe import recipe_of
 from bridge.model.variables import Remembered, Variables
 from bridge.post import criteria
 from bridge.post.marginal import Marginal, log_marginal_likelihood
+from bridge.post.sandwich import Sandwich, find_sandwich
 from bridge.post.selection import without, without_effects
 from bridge.post.summary import check_batch
 from bridge.report.result import Result, Table
@@ -132,6 +134,10 @@ class Estimation:
         qualifiers, data = self.data
         return qualifiers, replace(data, columns=dict(data.columns))
 
+    @property
+    def _has_sandwich(self) -> bool:
+        return bool(self.command.wrapped and self.command.wrapped.has_sandwich)
+
     def check_options(self) -> None:
         """Whatever is wrong with them shows now, and not after the run."""
         settings, reporting = self.command.simulation, self.command.reporting
@@ -220,7 +226,7 @@ class Estimation:
             )
         if self.routes and soundings.by_callback:
             self.routes.keep_calling_back(chains.metadata["shown"]["route"])
-        draws = chains.draws[:, :, : len(self.model.names)]
+        draws = sampler_draws(chains, len(self.model.names))
         return saved, Run(draws, chains.log_likelihood, chains.log_posterior, np.empty(0))
 
     def _sampled(self, supervisor: Supervisor) -> tuple[Methods, Attempt]:
@@ -276,7 +282,10 @@ class Estimation:
         has_likelihood = routes is None or routes.has_likelihood
         likelihood = run.log_likelihood if has_likelihood else run.log_likelihood * np.nan
         whole = self._chains(run.draws, likelihood, run.log_posterior)
-        chains = without(whole, self._excluded)
+        sandwich = find_sandwich(model, run.draws) if self._has_sandwich else Sandwich(None, [])
+        adjustment = sandwich.adjustment
+        reported = replace(whole, draws=adjustment.apply(run.draws)) if adjustment else whole
+        chains = without(reported, self._excluded)
         evaluations, saved = methods.target.evaluations, Resumable.of(methods, attempt)
         soundings = Soundings.of(model, routes, outermost(run.draws[0, :2000]))
         marginal = log_marginal_likelihood(model, methods, attempt)
@@ -290,6 +299,7 @@ class Estimation:
         scalars |= {"dic": float(own["dic"].mean()), "lml_lm": float(own["lmetropolis"].mean())}
         scalars |= {"evaluations": evaluations} | (routes.work if routes else {})
         macros = describe.macros(model, command, chains.layout) | {"method": attempt.method}
+        macros |= {"vce": "sandwich"} if adjustment else {}
         starts = model.extended(attempt.course.starts)
         main = without_effects(chains)
         by_chain = Table(
@@ -316,7 +326,7 @@ class Estimation:
             (model.parameters.variables.data.row_order, model.declared.sample.scope.rows),
             model,
             self.lasting_data,
-            [] if attempt.improper else _cautions(model, methods, attempt),
+            [] if attempt.improper else _cautions(model, methods, attempt) + sandwich.cautions,
         )
         hides_prior = (
             isinstance(command.model, EvaluatorStatement) and command.model.gives_posterior
@@ -329,6 +339,8 @@ class Estimation:
             recipe=recipe_of(model, self._as_typed(), self.constants.kept),
             unnormalised=None if hides_prior else marginal.unnormalised,
         )
+        if adjustment:
+            chains.metadata[ADJUSTMENT] = adjustment.description()
         if not self._excluded:
             chains.metadata[STATE] = as_text([saved, soundings])
         scalars["seconds"] = methods.finished - self._started
@@ -374,6 +386,7 @@ def _scalars(
         "repeat": methods.starts.tries,
         "converged": int(not attempt.problems),
         "arate": float(attempt.run.acceptance.mean()),
+        "rhat_max": float(np.fmax.reduce(attempt.judged.rhat)),
         "lml": marginal.value,
         "lml_se": marginal.error,
     }

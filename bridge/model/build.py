@@ -16,6 +16,7 @@ from bridge.errors import BridgeError, listed
 from bridge.formats.dataset import Dataset
 from bridge.graph import structure
 from bridge.graph.nodes import Axis, Node, constant, data, index
+from bridge.model.adjustment import sampler_draws
 from bridge.model.contributions import Contribution, contribution
 from bridge.model.declarations import Declarations, declare
 from bridge.model.distributions import STUDENT
@@ -140,10 +141,10 @@ class Model:
         return digest.hexdigest()
 
     def points_in(self, chains: Chains) -> Floats:
-        """The draws of all chains, as [draw, parameter]."""
+        """The draws of all chains as [draw, parameter], without any adjustment after sampling."""
         if lacking := [f"{{{name}}}" for name in self.names if name not in chains.names]:
             raise BridgeError(f"The draws of {listed(lacking)} are needed, but were excluded.")
-        return chains.draws[:, :, : len(self.names)].reshape(-1, len(self.names))
+        return sampler_draws(chains, len(self.names)).reshape(-1, len(self.names))
 
     def extended(self, values: Floats) -> Floats:
         """values[..., parameter], followed by any derived quantities."""

@@ -35,6 +35,8 @@ class Wrapped:
     ratios: Mapping[str, str]
     variances: Mapping[str, str]
     notes: list[str]
+    has_sandwich: bool = False
+    """Whether the likelihood is only a working one, and the draws are adjusted for that."""
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,12 @@ from bridge.syntax.reporting import (
 )
 
 _MINNESOTAS = ["MINNCONJprior", "MINNIWISHprior", "MINNJEFFprior", "MINNFIXEDCOVprior"]
+QREG_OPTIONS = ("sigma", "nosandwich")
+"""They may stand before or after the colon."""
 OPTIONS = [
     *("prior", "NORMALPRior", "IGAMMAPRior", "IWISHARTPRior", "weakprior", *_MINNESOTAS),
     *("gibbs", "blocksize", "NOBLOCKing", "dryrun", "EXCLude", "restubs", "remargl", "NOIsily"),
+    *QREG_OPTIONS,
     *MULTILEVEL_OPTIONS,
     *simulation.OPTIONS,
     *REPORTING_OPTIONS,

@@ -42,6 +42,11 @@ has \code{UU0}. They are among the draws, and \code{summary(fit, showreffects = 
 Coefficients have normal priors with a standard deviation of 100, and variances inverse gamma
 (0.01, 0.01). Where that would dominate the data it is rescaled, and the printed model summary says
 so. \code{weakprior = TRUE} gives the Cauchy priors of Gelman, Jakulin, Pittau and Su (2008).
+It centres and scales the inputs before it forms terms such as \code{x * z} and \code{I(x^2)}.
+
+The likelihood of \code{"qreg"} is only a working one, so the draws of its coefficients are adjusted
+to the sandwich covariance of Yang, Wang and He (2016), with a margin for small samples.
+\code{nosandwich = TRUE} leaves them as Stata does, and \code{sigma} fixes the scale.
 
 \code{$table} is the table as printed, which may hold odds or hazard ratios. \code{summary()},
 \code{coef()} and the draws are always of the coefficients.

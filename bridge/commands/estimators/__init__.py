@@ -11,7 +11,7 @@ from bridge.syntax import scan
 from bridge.syntax.bayesmh import Bayesmh, Wrapped, command_with
 from bridge.syntax.model import parse_priors
 from bridge.syntax.options import Options
-from bridge.syntax.prefix import Prefixed, parse_default_priors
+from bridge.syntax.prefix import QREG_OPTIONS, Prefixed, parse_default_priors
 from bridge.syntax.reporting import DISPLAY_OPTIONS, MULTILEVEL_OPTIONS, RATIOS
 
 __all__ = ["equations", "estimator_named", "lowered", "series", "simple"]
@@ -52,6 +52,9 @@ def lowered(command: Prefixed, variables: Variables) -> Bayesmh:
         own.flag(name)
     options.absorb(command.options)
     options.absorb(own, [name.lower() for name in shown])
+    for name in (x for x in QREG_OPTIONS if x in options and x not in estimator.options):
+        raise BridgeError(f"Option {name} is for qreg, not {estimator.name}.")
+    own.absorb(options, QREG_OPTIONS)
     defaults = parse_default_priors(options)
     call = Call(estimator, command, own, variables, defaults)
     call.given = parse_priors(options)
@@ -81,6 +84,7 @@ def lowered(command: Prefixed, variables: Variables) -> Bayesmh:
         call.defaults,
         call.ratios,
         call.variances,
-        notes,
+        notes + call.notes,
+        call.has_sandwich,
     )
     return replace(command_with(command.text, statement, options), wrapped=wrapped)

@@ -83,6 +83,8 @@ class Call:
         self.priors: list[PriorStatement] = []
         self.variances: dict[str, str] = {}
         """What melabel calls the variance components."""
+        self.notes: list[str] = []
+        self.has_sandwich = False
 
     def terms(self, text: str | None = None, fewest: int = 0) -> list[Term]:
         found = self.variables.expand(parse_varlist(self.text if text is None else text))

@@ -6,9 +6,11 @@ import numpy as np
 
 from bridge.commands.estimators.call import Call, Estimator, register
 from bridge.errors import BridgeError
+from bridge.model import editions
 from bridge.model.families.glm import USUAL_LINKS
 from bridge.syntax import scan
 from bridge.syntax.options import decimal_list
+from bridge.syntax.prefix import QREG_OPTIONS
 
 LINEAR = ("NOCONStant", "OFFset", "weights")
 COUNTED = (*LINEAR, "Exposure")
@@ -93,7 +95,15 @@ def _qreg(call: Call) -> str:
     level = call.options.number("quantile", 0, 100) or 0.5
     level = level / 100 if level >= 1 else level
     call.aliases[f"{call.outcome_name}_q{100 * level:g}".replace(".", "_")] = call.outcome_name
-    return f"asymlaplaceq({{sigma}},{level:.12g})"
+    call.has_sandwich = not call.options.flag("nosandwich")
+    if call.has_sandwich and call.variables.edition == editions.FIRST:
+        call.has_sandwich = False
+        call.notes.append(
+            "This run began without the sandwich adjustment, and goes on so. Its intervals may be "
+            "much too short: fit the model anew."
+        )
+    sigma = call.options.number("sigma", 0, np.inf)
+    return f"asymlaplaceq({sigma or '{sigma}'},{level:.12g})"
 
 
 _BINARY = (*LINEAR, "asis")
@@ -159,6 +169,6 @@ for _estimator in (
         lambda call: f"truncreg({{sigma2}}), {call.passed('ll', 'ul')}",
         (*LINEAR, "ll", "ul"),
     ),
-    Estimator("qreg", "quantile regression", _qreg, (*LINEAR, "Quantile")),
+    Estimator("qreg", "quantile regression", _qreg, (*LINEAR, "Quantile", *QREG_OPTIONS)),
 ):
     register(_estimator)
