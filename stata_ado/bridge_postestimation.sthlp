@@ -20,8 +20,8 @@
 {p 8 16 2}{cmd:bridge bayesstats loo} [{it:names}] [{cmd:,} {opt point:wise}]{p_end}
 {p 8 16 2}{cmd:bridge bayesstats waic} [{it:names}] [{cmd:,} {opt point:wise}]{p_end}
 
-{p 8 16 2}{cmd:bridge bayespredict} {it:newvar} {ifin}{cmd:,} {opt mean} [{opt mcse(newvar)}] | {opt median} | {opt std}{p_end}
-{p 8 16 2}{cmd:bridge bayespredict} {it:low} {it:high} {ifin}{cmd:,} {opt cri} [{opt clevel(#)} {opt hpd}]{p_end}
+{p 8 16 2}{cmd:bridge bayespredict} {it:newvar} {ifin}{cmd:,} {opt mean} [{opt mcse(newvar)}] | {opt median} | {opt std} [{opt mu}]{p_end}
+{p 8 16 2}{cmd:bridge bayespredict} {it:low} {it:high} {ifin}{cmd:,} {opt cri} [{opt mu} {opt clevel(#)} {opt hpd}]{p_end}
 {p 8 16 2}{cmd:bridge bayespredict} {c -(}_ysim{c )-} {it:statistics} {ifin}{cmd:,} {opt sav:ing(file[, replace])}{p_end}
 {p 8 16 2}{cmd:bridge bayesreps} {it:stub}{cmd:*} {ifin}{cmd:,} {opt nreps(#)}{p_end}
 {p 8 16 2}{cmd:bridge bayesstats ppvalues} [{it:statistics}] {ifin} [{cmd:using} {it:file}]{p_end}
@@ -35,6 +35,18 @@ outcome's mean {opt expected(expression)}. A statistic is {cmd:@mean}, {cmd:@sum
 {cmd:(top: @max({c -(}_resid{c )-}))}. {cmd:bayesmargins} gives expected values, averaged over the
 rows or at the means, and their differences from the first setting. {opt outcome(name)} chooses among
 several outcomes, and {opt category(level)} a level of an ordered or multinomial one.{p_end}
+
+{pstd}
+{opt mean} is the mean over draws of the expected value, with no simulation noise. It is missing,
+with a note, where that is infinite or does not exist. For an ordered or multinomial outcome it
+gives each level's probability: {cmd:p} makes {cmd:p_low}, {cmd:p_high} and so on, or give a name
+for each level. {opt median}, {opt std} and {opt cri} are of simulated outcomes, or with {opt mu} of
+the expected value.{p_end}
+
+{pstd}
+{opt noreff:ects} leaves the random effects out, and {opt reff:ects(names)} keeps only some. For a
+new group the expected value is averaged over the prior of its effects. A prediction or margin that
+the data cannot estimate, as in an empty cell, is missing, and a note says why.{p_end}
 
 {p 8 16 2}{cmd:bridge bayesgraph} {it:kind} [{it:specs}] [{cmd:using} {it:file}] [{cmd:,} {opt name(name)} {opt sav:ing(picture[, replace])} {opt skip(#)} {opt chains(numlist)} {opt bychain} {opt sepchains}]{p_end}
 {p 8 16 2}{cmd:bridge bayesreport using} {it:page.html} [{cmd:,} {opt replace} {opt title(text)} {opt clevel(#)} {opt hpd}]{p_end}

@@ -320,4 +320,4 @@ def test_what_has_no_meaning_is_refused(frame):
     with pytest.raises(bridge.BridgeError, match=f"for 150 of the {frame.w.sum()} observations"):
         fit.run("bayesstats summary (@mean({_ysim})) using some")
     with pytest.raises(bridge.BridgeError, match=r"give category\(\): 1, 2 and 3"):
-        bridge.bayes("mlogit a x", data=frame, mcmcsize=1000).predict()
+        bridge.bayes("mlogit a x", data=frame, mcmcsize=1000).predict(summary="median")

@@ -206,7 +206,11 @@ def on_rows_of(result: Result, data: Data, index: pd.Index[Any] | None) -> pd.Da
     given = index if data is None else index_of(data)
     if given is not None and len(given) == len(table):
         table.index = given
-    return table.rename(columns=lambda name: name.removeprefix("_new_"))
+    table = table.rename(columns=lambda name: name.removeprefix("_new_"))
+    table.attrs.update(notes=result.notes, cautions=list(result.cautions))
+    for caution in result.cautions:
+        warnings.warn(caution, CautionWarning, stacklevel=4)
+    return table
 
 
 def prediction_line(summary: str) -> str:
@@ -259,6 +263,9 @@ class Fit(Chains):
         for name in ("simulate", "expected"):
             if callable(written.get(name)):
                 state.simulators[name] = as_simulator(written.pop(name), self._arguments)
+        if (effects := written.pop("reffects", None)) not in (None, True):
+            names = effects if isinstance(effects, str) else " ".join(effects or ())
+            written |= {"reffects": names} if names else {"noreffects": True}
         if (observed := written.pop("observed", None)) is not None:
             state.observed = np.asarray(observed, float).ravel()
         return session.run(f"{line} {as_options(written)}")
@@ -267,7 +274,12 @@ class Fit(Chains):
         return on_rows_of(self._on(data, line, options), data, self._index)
 
     def predict(self, data: Data = None, summary: str = "mean", **options: Any) -> pd.DataFrame:
-        """The "mean", "median", "std" or "cri" of each row's simulated outcomes.
+        """Each row's expected value, or the "median", "std" or "cri" of its simulated outcomes.
+
+        With `mu=True` those three are of the expected value too. An ordered or multinomial outcome
+        has a column for each level's probability. `reffects=False` leaves the random effects out,
+        and a list of names keeps only those. A row that the fit cannot estimate is NaN, with a
+        `CautionWarning` that says why.
 
         After llf() or an evaluator, `simulate=` is an expression, or a function that takes what
         an evaluator would, and `rng` if it asks, and returns an outcome for each row.

@@ -56,6 +56,9 @@ def _predictive_check(request: Request, state: State) -> list[Page]:
     given = state, qualifiers, request.options, True
     has_trees = request.path is not None or state.has_trees()
     forecast = forecast_of_trees(*given, request.path) if has_trees else Forecast(*given)
+    if isinstance(forecast, Forecast):
+        forecast.drop_inestimable()
+        request.notes.extend(forecast.cautions)
     replicates = some_replicates(forecast, request.options.integer("nreps", 1, 60) or 40)
     observed = forecast.observed
     return [graphs.ppcheck(forecast.name, observed, replicates)]

@@ -14,11 +14,12 @@ from bridge import limits
 from bridge.arrays import Floats
 from bridge.chains.diagnostics import diagnose
 from bridge.commands.comparison import comparison_result
-from bridge.commands.forecast import OPTIONS, Forecast
+from bridge.commands.forecast import FAULTS_OF_A_MEAN, OPTIONS, Forecast
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed
 from bridge.formats.dataset import Dataset
-from bridge.model.levels import level_text
+from bridge.model.estimability import Departure, explain
+from bridge.model.levels import level_names
 from bridge.post.prediction import Block
 from bridge.post.selection import Quantities
 from bridge.post.summary import summarise
@@ -86,13 +87,67 @@ def _settings(forecast: Forecast, texts: list[str]) -> dict[str, Dataset]:
     return found
 
 
-def _categories(forecast: Forecast, options: Options) -> dict[float | None, str]:
-    """Unless one is chosen, each level of a categorical outcome has an equation in the table."""
-    if not forecast.levels or {"category", "simulate", "expected"} & {*options}:
-        return {forecast.level: ""}
-    words = [re.sub(r"\W", "_", word) for word in forecast.levels.values()]
-    words = words if len({*words}) == len(words) else list(map(level_text, forecast.levels))
-    return {level: f"{word}:" for level, word in zip(forecast.levels, words, strict=True)}
+def _stubs(forecast: Forecast) -> dict[str, str]:
+    """Unless one is chosen, each level has an equation in the table. Return it with its label."""
+    if not forecast.is_by_level:
+        return {"": ""}
+    pairs = zip(level_names(forecast.levels), forecast.levels.values(), strict=True)
+    return {f"{word}:": label for word, label in pairs}
+
+
+def _margins(forecast: Forecast, data: Dataset, number: int, options: Options) -> Floats:
+    """Return the draws of one setting's margin, as [level, draw]."""
+    at_means = options.flag("atmeans")
+    if not options.flag("predicted"):
+        shares = np.ones(1) if at_means else forecast.weights / forecast.weights.sum()
+        return np.atleast_2d(forecast.expectation(data, at_means).average(shares))
+    simulator = forecast.simulator(data, at_means) if at_means else forecast.replicator(data)
+    levels = list(forecast.levels) if forecast.is_by_level else []
+
+    def average(block: Block) -> Floats:
+        outcomes = [block.ysim == level for level in levels] or [block.ysim]
+        return np.column_stack([values.mean(axis=1) for values in outcomes])
+
+    return replace(simulator, seed=forecast.seed + number).by_draws(average).T
+
+
+def _inestimable(
+    forecast: Forecast, settings: Mapping[str, Dataset], options: Options
+) -> dict[str, list[Departure]]:
+    """Return the aliases that each margin or difference violates, for those that violate any.
+
+    Where the mean is linear in the coefficients, a margin is a linear function of them, and may be
+    estimable though its rows are not. So may a difference of margins that are not.
+    """
+    of_mean, at_means = not options.flag("predicted"), options.flag("atmeans")
+    is_linear = of_mean and forecast.outlook.linear_form is not None
+    shares, tests = forecast.weights / forecast.weights.sum(), dict[str, list[Departure]]()
+    for number, (description, data) in enumerate(settings.items(), 1):
+        departures = forecast.departures(of_mean, data, at_means)
+        departures = [x.averaged(shares) for x in departures] if is_linear else departures
+        tests[f"at{number}" if description else "margin"] = departures
+        if number > 1 and options.flag("difference"):
+            first = tests["at1"]
+            changes = map(Departure.minus, departures, first)
+            tests[f"diff{number}"] = list(changes) if is_linear else [*departures, *first]
+    violated = {label: [x for x in each if x.is_violated.any()] for label, each in tests.items()}
+    return {label: departures for label, departures in violated.items() if departures}
+
+
+def _cautions(
+    forecast: Forecast, margins: Mapping[str, Floats], inestimable: Mapping[str, list[Departure]]
+) -> list[str]:
+    cautions = []
+    if inestimable:
+        cause = explain(
+            [x for each in inestimable.values() for x in each], forecast.fit.level_labels
+        )
+        cautions.append(f"Not estimable, and so missing, is {listed(inestimable)}: {cause}.")
+    for test, fault in FAULTS_OF_A_MEAN:
+        labels = [k for k, x in margins.items() if k not in inestimable and test(x.sum())]
+        if labels:
+            cautions.append(f"At some draws the expected value {fault}, in {listed(labels)}.")
+    return [*cautions, *forecast.cautions]
 
 
 def run(state: State, text: str, laid_out: Mapping[str, Dataset] | None = None) -> Result:
@@ -108,31 +163,30 @@ def run(state: State, text: str, laid_out: Mapping[str, Dataset] | None = None) 
     if options.flag("difference") and len(settings) < 2:
         raise BridgeError("Option difference needs two settings or more, as in at(x=(0 1)).")
     at_means, predicted = options.flag("atmeans"), options.flag("predicted")
-    shares = np.ones(1) if at_means else forecast.weights / forecast.weights.sum()
-
-    def average(block: Block) -> Floats:
-        return block.ysim.mean(axis=1) if predicted else block.mu @ shares
-
-    chains, columns, meanings = forecast.fit.chains, {}, dict[str, str]()
-    for level, stub in _categories(forecast, options).items():
-        forecast.level = level
-        for number, (description, data) in enumerate(settings.items(), 1):
-            is_each = predicted and not at_means
-            simulator = forecast.replicator(data) if is_each else forecast.simulator(data, at_means)
-            values = replace(simulator, seed=forecast.seed + number).by_draws(average)
-            label = f"at{number}" if description else "margin"
-            columns[stub + label] = values.reshape(chains.log_posterior.shape)
-            meanings |= {label: description} if description else {}
-        for number in range(2, len(settings) + 1) if options.flag("difference") else ():
-            columns[f"{stub}diff{number}"] = columns[f"{stub}at{number}"] - columns[f"{stub}at1"]
-            meanings[f"diff{number}"] = f"at{number} - at1"
-    first, *others = list(columns.values())[: len(settings)]
-    same = ["The settings do not differ in anything that this prediction depends on."]
-    same *= bool(others) and all(np.array_equal(first, x) for x in others)
+    chains, margins, meanings = forecast.fit.chains, {}, dict[str, str]()
+    for number, (description, data) in enumerate(settings.items(), 1):
+        label = f"at{number}" if description else "margin"
+        margins[label] = _margins(forecast, data, number, options)
+        meanings |= {label: description} if description else {}
+    first, *others = margins.values()
+    for number, margin in enumerate(others, 2) if options.flag("difference") else ():
+        margins[f"diff{number}"], meanings[f"diff{number}"] = margin - first, f"at{number} - at1"
+    inestimable = _inestimable(forecast, settings, options)
+    margins |= dict.fromkeys(inestimable, np.full(first.shape, np.nan))
+    cautions, stubs = _cautions(forecast, margins, inestimable), _stubs(forecast)
+    if others and not inestimable and all(np.array_equal(first, x) for x in others):
+        cautions.append("The settings do not differ in anything that this prediction depends on.")
+    columns = {
+        stub + label: draws[place].reshape(chains.log_posterior.shape)
+        for place, stub in enumerate(stubs)
+        for label, draws in margins.items()
+    }
+    spelt = {stub[:-1]: label for stub, label in stubs.items() if stub[:-1] != label}
     own = Quantities(chains).with_columns(columns)
     table = summarise(own, diagnose(own.draws), reporting)
     count = float(forecast.weights.sum())
-    kind = "values" if forecast.level is None else "shares" if predicted else "probabilities"
+    is_level = forecast.is_by_level or forecast.level is not None
+    kind = ("shares" if predicted else "probabilities") if is_level else "values"
     title = f"{'Predicted' if predicted else 'Expected'} {kind} of {forecast.name}"
     figures = [
         ("MCMC sample size", f"{len(forecast.points):,}"),
@@ -147,8 +201,8 @@ def run(state: State, text: str, laid_out: Mapping[str, Dataset] | None = None) 
     return comparison_result(
         "bayesmargins",
         {"active": forecast.fit},
-        "\n\n".join(filter(None, [titled(title, figures), legend(meanings), shown])),
-        [how, *same, *forecast.remarks, *forecast.other_rows],
+        "\n\n".join(filter(None, [titled(title, figures), legend(meanings | spelt), shown])),
+        [how, *cautions, *forecast.remarks, *forecast.other_rows],
         {"summary": table},
         {"N": count, "clevel": reporting.level},
         {"names": " ".join(columns), **meanings},

@@ -1,26 +1,31 @@
 """What the commands that predict have in common: the active fit, on the data in memory."""
 
 import hashlib
+import re
 from dataclasses import replace
 
 import numpy as np
 
 from bridge import limits
-from bridge.arrays import Floats, Ints
-from bridge.commands.called import CalledOutlook, CalledSimulator
+from bridge.arrays import Bools, Floats, Ints
+from bridge.commands.called import CalledExpectation, CalledOutlook, CalledSimulator
+from bridge.commands.fitted_design import with_aliases
 from bridge.commands.refit import refuse_by_group
 from bridge.commands.state import State
 from bridge.errors import BridgeError, counted, listed
 from bridge.formats.dataset import Column, Dataset
+from bridge.model.effect_priors import EffectPriors
+from bridge.model.estimability import Departure, explain
 from bridge.model.expressions import atoms_in
 from bridge.model.laws import Law
 from bridge.model.levels import level_text, levels_by_word
-from bridge.model.new_groups import drawn
+from bridge.model.new_groups import drawn, new_groups_in
 from bridge.model.outlook import BuiltInOutlook, Outlook
 from bridge.model.parts import within_rules
 from bridge.model.recipe import Recipe, coded_as_fitted, qualifiers_from, recipe_without_data
 from bridge.model.sample import select_sample
 from bridge.model.variables import Remembered, Variables
+from bridge.post.expectation import Expectation, ExpectedValues
 from bridge.post.own_simulator import OwnOutlook
 from bridge.post.prediction import Simulator
 from bridge.sampling.streams import Purpose, stream
@@ -29,7 +34,8 @@ from bridge.syntax.model import Formula, Qualifiers
 from bridge.syntax.options import Options
 from bridge.syntax.simulation import LARGEST_SEED
 
-OPTIONS = ["rseed", "SIMulate", "expected", "OUTcome", "CATegory"]
+OPTIONS = ["rseed", "SIMulate", "expected", "OUTcome", "CATegory", "REFFects", "NOREFFects"]
+FAULTS_OF_A_MEAN = ((np.isinf, "is infinite"), (np.isnan, "does not exist"))
 
 
 def seed_for(state: State, options: Options) -> int:
@@ -55,6 +61,22 @@ def _equation(recipe: Recipe, asked: str | int | None) -> str:
     if (asked or 1) not in known:
         raise BridgeError(f"The fit has no outcome {asked}. It has {listed(outcomes)}.")
     return known[asked or 1]
+
+
+def _effects_left_out(recipe: Recipe, options: Options) -> list[str]:
+    """Return the labels of the sets of random effects that the options do not keep."""
+    options.refuse_together("reffects", "noreffects")
+    labels = [effects["label"] for effects in recipe["effects"]]
+    if (asked := options.text("reffects")) is None:
+        return labels if options.flag("noreffects") else []
+    kept = set()
+    for word in re.sub("[{}]", " ", asked).split():
+        named = {x for x in labels if word in (x, x.partition("[")[0], x.partition(":")[2])}
+        if not named:
+            there = listed(labels) or "none"
+            raise BridgeError(f"reffects({word}) is not among the fit's random effects: {there}.")
+        kept |= named
+    return [label for label in labels if label not in kept]
 
 
 class Forecast:
@@ -114,6 +136,10 @@ class Forecast:
         atoms = (atom for own in filter(None, self._own) for atom in atoms_in(own.tree, variables))
         self._more = list(self.whole.columns) if self._functions else [a.name for a in atoms]
         self.data, self._names = self.coded(self.whole), self.fit.chains.names
+        fitted = self.fit.data[1] if self.fit.data else self.whole
+        self.recipe, self.cautions = with_aliases(self.fit, recipe, fitted, self._constants)
+        self._all_effects = recipe["effects"]
+        self._leave_out(_effects_left_out(recipe, options))
         self.outlook = self.outlook_on(self.data)
         needed, outcome = self.outlook.needed, self.outlook.outcome
         self.has_outcome = bool(outcome and np.isfinite(variables.codes(outcome)).any())
@@ -126,26 +152,47 @@ class Forecast:
         self.weights = sample.counts
         self._stream = recipe["parts"].index(parts[0]) * 2 if parts else 0
         self.seed = seed_for(state, options)
-        self._new_groups = 0
-        if recipe["effects"]:
-            self._add_new_groups(self.outlook.variables)
+        self._drawn: tuple[list[str], Floats] = self._names, self.points
+        """The names and draws, with those of the effects that were drawn for new groups."""
+        self._has_integrated = False
 
-    def _add_new_groups(self, variables: Variables) -> None:
-        rng = stream(self.seed, Purpose.PREDICTION, 2, self._new_groups)
-        sets = [
-            x
-            for x in self.recipe["effects"]
-            if any(use[0] in self.outlook.forms for use in x["uses"])
-        ]
-        names, draws = drawn(
-            self.recipe["effects"], sets, variables, self.rows, self._names, self.points, rng
-        )
-        if names:
-            self._names, self.points = [*self._names, *names], np.hstack([self.points, draws])
-            self.outlook, self._new_groups = (
-                self.outlook_on(self.data),
-                self._new_groups + len(names),
-            )
+    def _leave_out(self, labels: list[str]) -> None:
+        """Hold some sets of effects at their prior's centre, as if they were coefficients."""
+        sets = [effects for effects in self.recipe["effects"] if effects["label"] in labels]
+        priors, centres = self._priors(labels), dict[str, Floats]()
+        coefficients = list(self.recipe["coefficients"])
+        for effects in (x for x in sets if priors.centre(x["label"]).any()):
+            for form, slopes, loading in effects["uses"]:
+                if isinstance(loading, str) and loading not in self._names:
+                    raise BridgeError(f"The draws of {{{loading}}} are needed, but were excluded.")
+                if isinstance(loading, str):
+                    loading = self.points[:, self._names.index(loading), None]
+                centres[name := f"centre {len(centres)}"] = (
+                    priors.centre(effects["label"]) * loading
+                )
+                coefficients.append([form, name, slopes])
+        kept = [effects for effects in self.recipe["effects"] if effects["label"] not in labels]
+        self.recipe = self.recipe | {"effects": kept, "coefficients": coefficients}
+        if centres:
+            self._names = [*self._names, *centres]
+            self.points = np.hstack([self.points, *centres.values()])
+
+    def _priors(self, labels: list[str]) -> EffectPriors:
+        sets = [effects for effects in self._all_effects if effects["label"] in labels]
+        return EffectPriors(sets, self._names, self.points)
+
+    def _new_groups(self, data: Dataset, names: list[str]) -> dict[str, list[list[float]]]:
+        forms = self.outlook.forms
+        sets = [x for x in self.recipe["effects"] if any(use[0] in forms for use in x["uses"])]
+        return new_groups_in(sets, Variables(data, self._constants), self.rows, names)
+
+    def _draw_new_groups(self, data: Dataset) -> tuple[list[str], Floats]:
+        names, points = self._drawn
+        if groups := self._new_groups(data, names):
+            rng = stream(self.seed, Purpose.PREDICTION, 2, len(names) - len(self._names))
+            more, draws = drawn(self._all_effects, groups, names, points, rng)
+            self._drawn = [*names, *more], np.hstack([points, draws])
+        return self._drawn
 
     def _own_data(self, state: State) -> Dataset:
         """A function of one vector knows its data itself, and a trial shows how many they are."""
@@ -201,8 +248,11 @@ class Forecast:
         has_trials = self.outlook.likelihood.trials is not None
         found = ["The outcome is the number of successes, not their share."] * has_trials
         found += filter(None, [self.outlook.likelihood.remark])
-        new = f"{counted(self._new_groups, 'random effect')} of new groups came from their prior."
-        return found + [new] * bool(self._new_groups)
+        if count := len(self._drawn[0]) - len(self._names):
+            found.append(f"{counted(count, 'random effect')} of new groups came from their prior.")
+        if self._has_integrated:
+            found.append("For a new group, the expected value is averaged over its random effects.")
+        return found
 
     @property
     def other_rows(self) -> list[str]:
@@ -213,29 +263,103 @@ class Forecast:
     def coded(self, data: Dataset) -> Dataset:
         return coded_as_fitted(data, self.recipe, self._more)
 
-    def outlook_on(self, data: Dataset) -> Outlook:
-        chains, variables = (
-            replace(self.fit.chains, names=self._names),
-            Variables(data, self._constants),
-        )
+    def outlook_on(self, data: Dataset, names: list[str] | None = None) -> Outlook:
+        names, variables = names or self._names, Variables(data, self._constants)
         if self._functions:
-            return CalledOutlook(self.recipe, self.equation, chains.names, variables)
+            return CalledOutlook(self.recipe, self.equation, names, variables)
         if any(self._own):
+            chains = replace(self.fit.chains, names=names)
             return OwnOutlook(
                 self._own[0], self._own[1], self.recipe, self.equation, chains, variables
             )
-        return BuiltInOutlook(self.recipe, self.equation, chains.names, variables, self.level)
+        return BuiltInOutlook(self.recipe, self.equation, names, variables, self.level)
 
-    def simulator(self, data: Dataset | None = None, at_means: bool = False) -> Simulator:
-        if data and self.recipe["effects"]:
-            self._add_new_groups(Variables(data, self._constants))
+    def departures(
+        self, of_mean: bool, data: Dataset | None = None, at_means: bool = False
+    ) -> list[Departure]:
+        """Test each row against the null space of the fitted design."""
+        if not self.recipe["aliases"]:
+            return []
         outlook = self.outlook_on(data) if data else self.outlook
+        return outlook.departures(self.rows, of_mean, self.weights if at_means else None)
+
+    def find_inestimable(self, of_mean: bool) -> Bools:
+        """Return the rows that the fit's data cannot estimate, and give the reason as a caution."""
+        violated = [x for x in self.departures(of_mean) if x.is_violated.any()]
+        if not violated:
+            return np.zeros(len(self.rows), bool)
+        rows = np.asarray(np.any([departure.is_violated for departure in violated], axis=0))
+        count, cause = counted(int(rows.sum()), "row"), explain(violated, self.fit.level_labels)
+        self.cautions.insert(
+            0, f"The prediction is not estimable, and so missing, in {count}: {cause}."
+        )
+        return rows
+
+    def drop_inestimable(self) -> None:
+        """Leave out such rows, for statistics of whole replicates."""
+        if (dropped := self.find_inestimable(of_mean=False)).all():
+            raise BridgeError(self.cautions[0])
+        self.rows, self.weights = self.rows[~dropped], self.weights[~dropped]
+
+    @property
+    def has_expectation(self) -> bool:
+        if self._functions:
+            return "expected" in self._functions
+        return bool(self._own[1] if any(self._own) else self.outlook.likelihood.mean)
+
+    @property
+    def is_by_level(self) -> bool:
+        """Whether the expected values are the probabilities of all the levels."""
+        return bool(self.levels) and self.level is None and not (any(self._own) or self._functions)
+
+    def expectation(self, data: Dataset | None = None, at_means: bool = False) -> ExpectedValues:
+        """Return the expected outcomes, in which the effects of new groups are integrated out.
+
+        Where the effects of several new groups meet in one row, as at the means or within a
+        conditional logit's group, they are drawn instead.
+        """
+        data = data or self.data
+        groups = self._new_groups(data, self._names)
+        priors = self._priors(list(groups))
+        if self._functions:
+            names = [*self._names, *map(CalledOutlook.shared_name, groups)]
+            simulator = self._simulator(self.outlook_on(data, names), self.points, at_means)
+            assert isinstance(simulator, CalledSimulator)
+            self._has_integrated |= bool(groups)
+            return CalledExpectation(simulator, list(groups), priors)
+
+        def build(names: list[str], points: Floats) -> Expectation:
+            outlook = self.outlook_on(data, names)
+            axis, inputs = outlook.inputs(self.rows, self.weights if at_means else None)
+            mean, probabilities = outlook.likelihood.mean, outlook.likelihood.probabilities
+            if mean is None:
+                raise BridgeError("This likelihood has no formula for its mean. Give expected().")
+
+            def by_level(*values: Floats) -> Floats:
+                assert probabilities
+                return np.array(probabilities(*values))
+
+            formula = by_level if self.is_by_level else mean
+            whole = Expectation(outlook, axis, inputs, formula, points, outlook.shifts, priors)
+            return whole.on_rows(np.zeros(1, np.int64)) if at_means else whole
+
+        expectation = build(self._names, self.points)
+        if not expectation.is_rowwise or (at_means and any(x[1:] for x in groups.values())):
+            return build(*self._draw_new_groups(data))
+        self._has_integrated |= bool(groups)
+        return expectation
+
+    def _simulator(self, outlook: Outlook, points: Floats, at_means: bool) -> Simulator:
         axis, inputs = outlook.inputs(self.rows, self.weights if at_means else None)
-        given = outlook, axis, inputs, self.points, self.seed, self._stream
+        given = outlook, axis, inputs, points, self.seed, self._stream
         whole = Simulator(*given)
         if isinstance(outlook, CalledOutlook):
             whole = CalledSimulator(*given, self._functions, outlook.calling(self.fit, self.rows))
         return whole.on_rows(np.zeros(1, np.int64)) if at_means else whole
+
+    def simulator(self, data: Dataset | None = None, at_means: bool = False) -> Simulator:
+        names, points = self._draw_new_groups(data or self.data)
+        return self._simulator(self.outlook_on(data or self.data, names), points, at_means)
 
     def replicator(self, data: Dataset | None = None) -> Simulator:
         """Of every observation, with each row as often as its frequency."""

@@ -108,6 +108,7 @@ def _by_outcome(
     found: list[tuple[Forecast, list[_Item]]] = []
     for number in dict.fromkeys(item.number for item in items):
         forecast = Forecast(state, qualifiers, options, as_fitted, number)
+        forecast.drop_inestimable()
         forecast.seed = (found[0][0] if found else forecast).seed
         found.append((forecast, [item for item in items if item.number == number]))
     names = _names(found)
@@ -163,7 +164,7 @@ def saved(state: State, text: str) -> Result:
         "seed": first.seed,
         "rows": main[len(words) :],
         "data": {forecast.equation: forecast.fingerprint for forecast, _ in groups},
-        "own": " ".join(f"{x}({options.text(x)})" for x in options if x not in ("saving", "rseed")),
+        "own": " ".join(options.in_full(x) for x in options if x not in ("saving", "rseed")),
         "counts": {str(_number(own)): _observations(own) for own, _ in groups},
         "tests": {item.label: item.text for item in items if item.statistic},
     }
@@ -172,7 +173,7 @@ def saved(state: State, text: str) -> Result:
     saved = bayesmh.save(
         replace(chains, names=names, layout=names, draws=draws, metadata=metadata), saving
     )
-    return Result("bayespredict", notes=[*first.fit.verdict, *saved.notes])
+    return Result("bayespredict", notes=[*first.fit.verdict, *first.cautions, *saved.notes])
 
 
 def _as_saved(state: State, text: str) -> tuple[list[str], Qualifiers, Options, dict[str, str]]:
@@ -229,7 +230,11 @@ def ppvalues(state: State, text: str) -> Result:
         "bayesstats ppvalues",
         {"active": forecast.fit},
         "\n\n".join(filter(None, [*parts, grid(table, _SHOWN, {})])),
-        [*forecast.other_rows, "P(T>=T_obs) close to 0 or 1 shows a lack of fit."],
+        [
+            *forecast.cautions,
+            *forecast.other_rows,
+            "P(T>=T_obs) close to 0 or 1 shows a lack of fit.",
+        ],
         {"summary": table},
         dict(scalars),
         {"names": " ".join(names)},

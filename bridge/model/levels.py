@@ -1,11 +1,19 @@
 """The levels of a categorical variable, as users write and read them."""
 
+import re
 from collections.abc import Mapping
 
 
 def level_text(value: float) -> str:
     """A whole number keeps all its digits, or long codes would run together."""
     return f"{value:.0f}" if value % 1 == 0 and abs(value) <= 2**53 else f"{value:g}"
+
+
+def level_names(labels: Mapping[float, str], longest: int = 32) -> list[str]:
+    """Spell levels as parts of names: by their labels if that keeps them apart, else by number."""
+    words = [re.sub(r"\W", "_", label)[:longest] for label in labels.values()]
+    numbers = [re.sub(r"\W", "_", level_text(level).replace("-", "m")) for level in labels]
+    return words if len({*words}) == len(words) else numbers
 
 
 def levels_by_word(labels: Mapping[float, str]) -> dict[str, float]:

@@ -20,7 +20,8 @@ class Likelihood:
     """`log_density` takes the outcomes, their predictors, the arguments, then the family's data.
 
     `mean` and `simulate` take arrays of the same, without the outcomes and the data that are
-    observed with them. `simulate` takes a generator first.
+    observed with them. `simulate` takes a generator first. A mean that diverges is infinite, and
+    one that does not exist is NaN.
     """
 
     title: str
@@ -53,6 +54,11 @@ class Likelihood:
     """Whether the likelihood stays above 0 as the mean and the variance go off together."""
     remark: str = ""
     """What a user must know of its predictions."""
+    averaged_predictor: Callable[[Floats, Floats], Floats] | None = None
+    """From the mean and variance of a normal predictor, the value that gives the average `mean`.
+
+    Without it, the effects of new groups are integrated out by quadrature.
+    """
 
     @property
     def is_discrete(self) -> bool | None:

@@ -1,6 +1,7 @@
 """What prediction needs of random effects: whose they are, and how to draw those of new groups."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -110,52 +111,79 @@ def members_in(
     return keys, ["" if name in bases else name for name in names], codes
 
 
+def require_prior(effects: Described) -> Described:
+    """Return the one prior of a set of effects, which stands in for a group that is not known."""
+    if effects["law"] is None:
+        raise BridgeError(
+            f"The effects {effects['label']} have no one prior, so they can be neither left out "
+            "nor given to new groups."
+        )
+    return dict(effects["law"])
+
+
+def _column(tree: Any, draws: dict[str, Floats], count: int) -> Floats:
+    return np.broadcast_to(_value(tree, draws), count)[:, None]
+
+
+def prior_arguments(law: Described, draws: dict[str, Floats], count: int) -> list[Floats]:
+    """Return those of a univariate prior at `count` draws, each as [draw, 1]."""
+    return [_column(tree, draws, count) for tree in law["arguments"]]
+
+
+def normal_moments(
+    law: Described, draws: dict[str, Floats], count: int
+) -> tuple[list[Floats], Floats]:
+    """Return a joint prior's means, each [draw, 1], and its covariance's root [draw, set, term]."""
+    rows = [np.hstack([_column(tree, draws, count) for tree in row]) for row in law["covariance"]]
+    values, vectors = np.linalg.eigh(np.stack(rows, axis=1))
+    means = [_column(tree, draws, count) for tree in law["means"]]
+    return means, vectors * np.sqrt(np.maximum(values, 0))[:, None]
+
+
 def _fresh(
     law: Described, draws: dict[str, Floats], shape: tuple[int, int], rng: np.random.Generator
 ) -> Iterator[Floats]:
     """[draw, group], for each of the law's sets."""
-
-    def column(tree: Any) -> Floats:
-        return np.broadcast_to(_value(tree, draws), shape[0])[:, None]
-
     if "name" in law:
         draw = DISTRIBUTIONS[law["name"]].draw
         assert draw is not None
-        yield draw(rng, shape, *map(column, law["arguments"]))
+        yield draw(rng, shape, *prior_arguments(law, draws, shape[0]))
         return
-    cells = np.stack([np.hstack(list(map(column, row))) for row in law["covariance"]], axis=1)
-    values, vectors = np.linalg.eigh(cells)
-    roots = vectors * np.sqrt(np.maximum(values, 0))[:, None]
-    noise = roots @ rng.standard_normal((shape[0], len(law["means"]), shape[1]))
-    for j, mean in enumerate(law["means"]):
-        yield column(mean) + noise[:, j]
+    means, roots = normal_moments(law, draws, shape[0])
+    noise = roots @ rng.standard_normal((shape[0], len(means), shape[1]))
+    for j, mean in enumerate(means):
+        yield mean + noise[:, j]
+
+
+def new_groups_in(
+    wanted: list[Described], variables: Variables, rows: Ints, names: list[str]
+) -> dict[str, list[list[float]]]:
+    """Return the groups that the fit never saw, by the label of each set that has any."""
+    known, sizes, new = set(names), Counter(map(set_name, names)), {}
+    for effects in wanted:
+        if sizes[label := effects["label"]] < effects["count"]:
+            raise BridgeError(f"The draws of {{{label}}} are needed, but were excluded.")
+        groups, members, _ = members_in(effects, variables, rows)
+        pairs = zip(groups, members, strict=True)
+        if keys := [key for key, name in pairs if name and name not in known]:
+            new[label] = keys
+    return new
 
 
 def drawn(
     everything: list[Described],
-    wanted: list[Described],
-    variables: Variables,
-    rows: Ints,
+    new_groups: dict[str, list[list[float]]],
     names: list[str],
     points: Floats,
     rng: np.random.Generator,
 ) -> tuple[list[str], Floats]:
     """The effects of groups that the fit never saw: at each draw, a draw from their prior."""
     draws, new = dict(zip(names, points.T, strict=True)), dict[str, Floats]()
-    by_label, sets = {own["label"]: own for own in everything}, list(map(set_name, names))
-    for effects in wanted:
-        label, law = effects["label"], effects["law"]
-        if sets.count(label) < effects["count"]:
-            raise BridgeError(f"The draws of {{{label}}} are needed, but were excluded.")
-        groups, members, _ = members_in(effects, variables, rows)
-        pairs = zip(groups, members, strict=True)
-        keys = [key for key, name in pairs if name and name not in draws and name not in new]
-        if not keys:
+    by_label = {effects["label"]: effects for effects in everything}
+    for label, groups in new_groups.items():
+        law = require_prior(by_label[label])
+        if not (keys := [key for key in groups if _name(by_label[label], key) not in new]):
             continue
-        if law is None:
-            raise BridgeError(
-                f"The data have new groups of {label}, but no one prior to draw them from."
-            )
         limits.refuse_past(limits.CELLS // 10, len(keys) * len(points), "draws of new groups")
         labels = law.get("sets", [label])
         for own, values in zip(

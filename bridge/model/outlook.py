@@ -6,7 +6,7 @@ The fit's own data are not needed. Its recipe says which columns each coefficien
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,9 @@ from bridge.errors import BridgeError, Code, listed
 from bridge.graph import nodes, structure
 from bridge.graph.nodes import Axis, Node, constant, data
 from bridge.model.domains import REAL
+from bridge.model.estimability import Departure, column_of, departures
 from bridge.model.expressions import Scope
+from bridge.model.families.links import IDENTITY
 from bridge.model.laws import Law
 from bridge.model.levels import level_text
 from bridge.model.likelihoods import Likelihood
@@ -24,6 +26,19 @@ from bridge.model.recipe import Recipe, key_of
 from bridge.model.variables import ROW, Variables
 from bridge.syntax.references import Reference
 from bridge.syntax.varlist import Atom
+
+
+class EffectTerm(NamedTuple):
+    """A term of a linear form that has random effects."""
+
+    label: str
+    places: Ints
+    """Of each row's effect among the draws."""
+    known: Floats
+    """What multiplies that effect, which is 0 in a row that has none or is of a new group."""
+    new: Floats
+    """What multiplies the effect of a new group, which is 0 in the other rows."""
+    loading: str | float
 
 
 class _AtMeans(Scope):
@@ -40,13 +55,18 @@ class Outlook(ABC):
     """Of the outcome of one equation. `names` are those of the draws."""
 
     likelihood: Likelihood
+    predictor_place: int | None = None
+    """Which input is a plain linear predictor of the outcome, if one is."""
 
     def __init__(
         self, recipe: Recipe, equation: str, names: list[str], variables: Variables
     ) -> None:
         self._recipe, self._equation, self.variables = recipe, equation, variables
         self._places = {name: place for place, name in enumerate(names)}
-        self.point = nodes.point(Axis("all", len(names)))
+        self.point = nodes.point(Axis("all", len(names) + len(recipe["levels"])))
+        """The draws, and then a placeholder for the effects of new groups in each linear form."""
+        self.shifts: dict[Node, dict[str, Node]] = {}
+        """For each placeholder among the `inputs`, the weight of each set's new effect in it."""
 
     @abstractmethod
     def _own_atoms(self) -> list[Atom]:
@@ -59,6 +79,16 @@ class Outlook(ABC):
     def forms(self) -> list[str]:
         """The linear forms that are read."""
         return list(self._recipe["levels"])
+
+    @property
+    def linear_form(self) -> str | None:
+        """The linear form that is itself the expected outcome, if one is."""
+        return None
+
+    def departures(self, rows: Ints, of_mean: bool, means_by: Floats | None) -> list[Departure]:
+        """Test whether the fit determines the rows' outcomes, or with `of_mean` their means."""
+        forms = [self.linear_form] if of_mean and self.linear_form else self.forms
+        return list(departures(self._recipe, forms, self.scope_on(rows, means_by)))
 
     def _require(self, names: Iterable[str]) -> None:
         for name in names:
@@ -104,29 +134,21 @@ class Outlook(ABC):
             raise BridgeError(f"The draws of {{{name}}} are needed, but were excluded.")
         return self._places[name]
 
-    def _column(self, parts: list[tuple[str, int | None]], scope: Scope) -> Floats:
-        values = np.ones(scope.axis.size)
-        for name, level in parts:
-            atom = self.variables.single(name)
-            atom = atom if level is None else replace(atom, kind="i", levels=(level,))
-            values *= scope.column(atom).value
-        return values
-
     def fixed(self, equation: str, scope: Scope) -> tuple[list[Floats], list[int]]:
         own = [row for row in self._recipe["coefficients"] if row[0] == equation]
-        return [self._column(x, scope) for *_, x in own], [self._place(x) for _, x, _ in own]
+        return [column_of(x, scope) for *_, x in own], [self._place(x) for _, x, _ in own]
 
     def _uses(self, forms: list[str]) -> list[tuple[Recipe, list[Any]]]:
         return [(x, use) for x in self._recipe["effects"] for use in x["uses"] if use[0] in forms]
 
-    def effects(self, equation: str, scope: Scope) -> Iterator[tuple[Ints, Floats, str | float]]:
-        """For each term: the place of each row's effect, its multiplier, and the loading."""
+    def effects(self, equation: str, scope: Scope) -> Iterator[EffectTerm]:
         for effects, (_, slopes, loading) in self._uses([equation]):
             _, names, codes = members_in(effects, self.variables, scope.rows)
-            if new := [name for name in names if name and name not in self._places]:
-                raise BridgeError(f"The fit knows nothing of the group of {{{new[0]}}}.")
-            places = np.array([self._places[name] if name else -1 for name in names])[codes]
-            yield np.maximum(places, 0), self._column(slopes, scope) * (places >= 0), loading
+            places = np.array([self._places.get(name, -1) for name in names])[codes]
+            is_new = np.array(list(map(bool, names)))[codes] & (places < 0)
+            values = column_of(slopes, scope)
+            known, new = values * (places >= 0), values * is_new
+            yield EffectTerm(effects["label"], np.maximum(places, 0), known, new, loading)
 
     def _form(self, equation: str, scope: Scope) -> Node:
         (columns, places), value = self.fixed(equation, scope), constant(0)
@@ -134,20 +156,30 @@ class Outlook(ABC):
             across = Axis("coefficients", len(places))
             chosen = structure.gather(self.point, nodes.index(places, across))
             value = structure.matvec(nodes.matrix(columns, scope.axis, across), chosen)
-        for own, values, loading in self.effects(equation, scope):
-            term = structure.gather(self.point, nodes.index(own, scope.axis)) * data(
-                values, scope.axis
+
+        def pooled(values: Node) -> Node:
+            if not isinstance(scope, _AtMeans):
+                return values
+            shares = data(scope.weights / scope.weights.sum(), scope.axis)
+            return structure.total(values * shares, scope.axis)
+
+        weights: dict[str, Node] = {}
+        for term in self.effects(equation, scope):
+            loading = (
+                structure.element(self.point, self._place(term.loading))
+                if isinstance(term.loading, str)
+                else term.loading
             )
-            if isinstance(scope, _AtMeans):
-                term = structure.total(
-                    term * data(scope.weights / scope.weights.sum(), scope.axis), scope.axis
-                )
-            value += term * (
-                structure.element(self.point, self._place(loading))
-                if isinstance(loading, str)
-                else loading
-            )
-        return value
+            effects = structure.gather(self.point, nodes.index(term.places, scope.axis))
+            value += pooled(effects * data(term.known, scope.axis)) * loading
+            if term.new.any():
+                weight = pooled(data(term.new, scope.axis)) * loading
+                weights[term.label] = weights.get(term.label, constant(0)) + weight
+        if not weights:
+            return value
+        place = len(self._places) + list(self._recipe["levels"]).index(equation)
+        self.shifts[placeholder := structure.element(self.point, place)] = weights
+        return value + placeholder
 
     def offset_of(self, equation: str) -> Law | None:
         """The law that adds an offset or an exposure to a linear form, if one does."""
@@ -193,7 +225,9 @@ class BuiltInOutlook(Outlook):
         super().__init__(recipe, equation, names, variables)
         (self.part,) = (part for part in recipe["parts"] if equation in part["equations"])
         self.law, self._level = Law(**self.part["law"]), level
-        self.likelihood = self.law.likelihood(self.part["equations"].index(equation))
+        self.likelihood = self.law.likelihood(place := self.part["equations"].index(equation))
+        if self.law.predictors[place : place + 1] == [f"{{{equation}:}}"]:
+            self.predictor_place = place
         if level is not None:
             self.likelihood = _indicator(self.likelihood, self.law.levels.index(level), level)
         if self.part["has_several_cases"]:
@@ -203,6 +237,13 @@ class BuiltInOutlook(Outlook):
     def forms(self) -> list[str]:
         meanings = self.part["references"].values()
         return [x[:-1] for x in meanings if isinstance(x, str) and x.endswith(":")]
+
+    @property
+    def linear_form(self) -> str | None:
+        if self.predictor_place is None:
+            return None
+        is_linear = self.likelihood.averaged_predictor is IDENTITY.averaged_predictor
+        return self.law.predictors[self.predictor_place][1:-2] if is_linear else None
 
     def _own_atoms(self) -> list[Atom]:
         self._require(self.part["variables"])

@@ -8,8 +8,12 @@ import numpy as np
 
 from bridge.errors import BridgeError
 from bridge.formats.dataset import Column, Dataset
-from bridge.graph.nodes import Node
+from bridge.formats.times import convert_times, time_units
+from bridge.graph.nodes import Node, columns_of
 from bridge.model.build import Model
+from bridge.model.design import Coefficient
+from bridge.model.estimability import Alias, Factors, absorbing_law, find_aliases
+from bridge.model.expressions import Scope
 from bridge.model.levels import level_text
 from bridge.model.new_groups import described
 from bridge.model.parts import Part, is_two_words, observed_arrays
@@ -73,6 +77,31 @@ def text_levels(columns: Mapping[str, Column]) -> dict[str, list[str]]:
     return {name: list(own.labels.values()) for name, own in columns.items() if own.is_text}
 
 
+def _factors(coefficient: Coefficient) -> Factors:
+    return [(label_of(part.atom), part.level) for part in coefficient.parts]
+
+
+def _is_aliased(coefficient: Coefficient) -> bool:
+    """Whether it was omitted for what the data hold, and not because the user wrote o.x."""
+    is_chosen = any(x.atom.omitted or x.level in x.atom.omitted_levels for x in coefficient.parts)
+    return coefficient.status == "omitted" and not (is_chosen or coefficient.is_random)
+
+
+def _aliases(model: Model, recipe: Recipe) -> list[Alias]:
+    whole, aliases = model.declared.sample.scope, []
+    for form, design in model.parameters.forms.items():
+        omitted = {f"{form}:{x.name}": _factors(x) for x in design.coefficients if _is_aliased(x)}
+        if not omitted:
+            continue
+        readers = [part.sample.scope.rows for part in model.declared.parts if part.is_linear(form)]
+        rows = readers[0] if readers else whole.rows
+        if design.matrix and not absorbing_law(recipe, form):
+            # The matrix is zero in the rows that do not read the form.
+            rows = whole.rows[columns_of(design.matrix).any(axis=0)]
+        aliases += find_aliases(recipe, form, omitted, Scope(whole.variables, rows))
+    return aliases
+
+
 def recipe_of(model: Model, qualifiers: Qualifiers, constants: dict[str, Any]) -> Recipe | None:
     """A function that brings its own data has none. `constants` are the host's, as they were."""
     declared, parameters = model.declared, model.parameters
@@ -90,7 +119,7 @@ def recipe_of(model: Model, qualifiers: Qualifiers, constants: dict[str, Any]) -
                 known += [level] * (level not in known)
     columns = {atom.name: variables.column(atom.name) for atom in declared.used if atom.name != ROW}
     outcomes = declared.outcomes.items()
-    return {
+    recipe = {
         "outcomes": {name: label_of(atom) for name, atom in outcomes},
         "first_codes": {name: int(is_two_words(variables, atom)) for name, atom in outcomes},
         "parts": [
@@ -99,6 +128,7 @@ def recipe_of(model: Model, qualifiers: Qualifiers, constants: dict[str, Any]) -
         "qualifiers": _texts(qualifiers),
         "variables": list(columns),
         "words": text_levels(columns),
+        "time_units": time_units(columns),
         "labels": {
             name: _labels(columns[atom.name], part.law.levels)
             for part in declared.parts
@@ -113,6 +143,7 @@ def recipe_of(model: Model, qualifiers: Qualifiers, constants: dict[str, Any]) -
             if p.is_sampled
         ],
     }
+    return recipe | {"aliases": _aliases(model, recipe)}
 
 
 def recipe_without_data(outcome: str) -> Recipe:
@@ -124,6 +155,7 @@ def recipe_without_data(outcome: str) -> Recipe:
         "constants": {},
         "coefficients": [],
         "effects": [],
+        "aliases": [],
     }
     return empty | {
         "outcomes": {outcome: outcome},
@@ -135,7 +167,11 @@ def recipe_without_data(outcome: str) -> Recipe:
 
 
 def coded_as_fitted(dataset: Dataset, recipe: Recipe, more: Sequence[str] = ()) -> Dataset:
-    """Only the model's variables, with text numbered as it was. New words get further numbers."""
+    """Only the model's variables, with times counted and text numbered as they were.
+
+    New words get further numbers.
+    """
+    dataset = convert_times(dataset, recipe.get("time_units", {}), recipe["variables"])
     also = [*more, *((dataset.time.time, dataset.time.panel) if dataset.time else ())]
     columns = {n: c for n, c in dataset.columns.items() if n in recipe["variables"] or n in also}
     for name, column in columns.items():

@@ -53,7 +53,9 @@ class Block:
 
     @cached_property
     def mu(self) -> Floats:
-        return _checked(self._mean, "expected outcome")
+        if np.isinf(values := _checked(self._mean, "expected outcome")).any():
+            raise BridgeError("At some draws and rows, the expected outcome is infinite.")
+        return values
 
     @cached_property
     def ysim(self) -> Floats:

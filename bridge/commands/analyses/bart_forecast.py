@@ -45,7 +45,9 @@ class TreeForecast:
         as_fitted: bool,
         path: Path | None,
     ) -> None:
-        for name in {"simulate", "expected", "outcome", "category"} & {*options}:
+        for name in {"simulate", "expected", "outcome", "category", "reffects", "noreffects"} & {
+            *options
+        }:
             raise BridgeError(f"Option {name} is not allowed after bayesbart.")
         options.refuse_together(*_KINDS)
         options.refuse_together(*_KINDS[1:])
@@ -60,6 +62,7 @@ class TreeForecast:
         self.rows, self.weights = self._scope.rows, np.ones(len(self._scope.rows))
         self.points, self.seed = self.fit.chains.pooled, seed_for(state, options)
         self.remarks: list[str] = []
+        self.cautions: list[str] = []
         if self._kind == "propensity" and ("mean" not in options or "mcse" in options):
             raise BridgeError("The propensity is estimated once, not drawn: it has only a mean.")
 

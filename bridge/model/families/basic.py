@@ -7,6 +7,7 @@ from bridge.graph.nodes import Node
 from bridge.graph.ops import absolute, exp, expit, lgamma, log, log_ndtr, ndtr, select, softplus
 from bridge.model import distributions as dist
 from bridge.model.domains import COUNT, NOT_NEGATIVE, POSITIVE, Argument, Domain, require
+from bridge.model.families import links
 from bridge.model.likelihoods import ZERO_OR_ONE, Likelihood, on_arrays, register
 
 VARIANCE = Argument("var", POSITIVE, lambda variance, mean: variance)
@@ -48,6 +49,7 @@ NORMAL = Likelihood(
     dist.NORMAL.log_density,
     arguments=(VARIANCE,),
     mean=lambda eta, var: eta,
+    averaged_predictor=links.IDENTITY.averaged_predictor,
     simulate=lambda rng, eta, var: rng.normal(eta, np.sqrt(var)),
     concave=True,
     response=lambda y: y,
@@ -78,6 +80,7 @@ POISSON = Likelihood(
     COUNT,
     mean=np.exp,
     simulate=lambda rng, eta: rng.poisson(np.exp(eta)),
+    averaged_predictor=links.LOG.averaged_predictor,
     concave=True,
 )
 NEGATIVE_BINOMIAL = Likelihood(
@@ -87,6 +90,7 @@ NEGATIVE_BINOMIAL = Likelihood(
     (Argument("phi", POSITIVE),),
     lambda eta, phi: np.exp(eta),
     lambda rng, eta, phi: rng.poisson(rng.gamma(phi, np.exp(eta) / phi)),
+    averaged_predictor=links.LOG.averaged_predictor,
 )
 
 register("NORMal", NORMAL)
@@ -99,6 +103,7 @@ register(
         (VARIANCE,),
         lambda eta, var: np.exp(eta + var / 2),
         lambda rng, eta, var: rng.lognormal(eta, np.sqrt(var)),
+        averaged_predictor=links.LOG.averaged_predictor,
         concave=True,
         response=log,
         gaussian=True,
@@ -112,6 +117,7 @@ register(
         dist.STUDENT.log_density,
         arguments=(VARIANCE, dist.STUDENT.arguments[-1]),
         mean=lambda eta, var, df: np.where(df > 1, eta, np.nan),
+        averaged_predictor=links.IDENTITY.averaged_predictor,
         simulate=lambda rng, eta, var, df: eta + np.sqrt(var) * rng.standard_t(df),
         response=lambda y: y,
         takes_precisions=True,
@@ -127,6 +133,7 @@ register(
             Argument("quantile", INSIDE_UNIT),
         ),
         mean=lambda eta, scale, tau: eta,
+        averaged_predictor=links.IDENTITY.averaged_predictor,
         remark="An expected value is here the fitted quantile. Simulated outcomes are from the "
         "asymmetric Laplace distribution, which need not resemble the data.",
         simulate=lambda rng, eta, scale, tau: (
@@ -144,6 +151,7 @@ register(
         NOT_NEGATIVE,
         mean=np.exp,
         simulate=lambda rng, eta: rng.exponential(np.exp(eta)),
+        averaged_predictor=links.LOG.averaged_predictor,
         concave=True,
     ),
 )
@@ -154,6 +162,7 @@ register(
         "probit regression",
         lambda y, eta: log_ndtr(_sign(y) * eta),
         mean=on_arrays(ndtr),
+        averaged_predictor=links.PROBIT.averaged_predictor,
         simulate=lambda rng, eta: rng.standard_normal(eta.shape) < eta,
         concave=True,
         binary=True,

@@ -21,7 +21,7 @@ from bridge.graph.ops import (
 from bridge.model.distributions import NORMAL
 from bridge.model.domains import Argument, given_that, require
 from bridge.model.families.basic import VARIANCE
-from bridge.model.families.links import log_complement
+from bridge.model.families.links import IDENTITY, log_complement
 from bridge.model.likelihoods import (
     Datum,
     Likelihood,
@@ -216,6 +216,7 @@ register(
         _interval,
         arguments=(_LOG_SD,),
         mean=lambda eta, log_sd: eta,
+        averaged_predictor=IDENTITY.averaged_predictor,
         simulate=lambda rng, eta, log_sd: rng.normal(eta, np.exp(log_sd)),
         concave=True,
         response=lambda y: y,
@@ -232,6 +233,7 @@ register(
         _heckman,
         arguments=(Argument("select"), Argument("athrho"), _LOG_SD),
         mean=lambda eta, *_: eta,
+        averaged_predictor=IDENTITY.averaged_predictor,
         simulate=lambda rng, eta, zeta, athrho, log_sd: rng.normal(eta, np.exp(log_sd)),
         response=lambda y: y,
         remark="The outcome is the underlying one, whether or not it would be selected.",

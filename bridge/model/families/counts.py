@@ -62,6 +62,7 @@ def _inflated(of: Likelihood, shape: Shape) -> Likelihood:
         lambda rng, eta, zeta, *more: (
             simulate(rng, eta, *more) * (rng.random(eta.shape) >= chance(zeta))
         ),
+        averaged_predictor=links.LOG.averaged_predictor,
     )
 
 

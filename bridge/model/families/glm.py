@@ -39,6 +39,7 @@ def _on_link(of: Likelihood, link: Link, own: Link, scaled: links.Map) -> Likeli
         concave=False,
         gaussian=False,
         response=None,
+        averaged_predictor=link.averaged_predictor,
         start=link.apply,
     )
 
@@ -58,6 +59,7 @@ def _binomial(link: Link) -> Likelihood:
         mean=lambda eta, n: n * chance(eta),
         simulate=lambda rng, eta, n: rng.binomial(np.rint(n).astype(np.int64), chance(eta)),
         concave=link.is_concave,
+        averaged_predictor=link.averaged_predictor,
         start=link.apply,
     )
 
@@ -82,6 +84,7 @@ def _positive(power: int, formula: Callable[..., Node], draw: Callable[..., Floa
         lambda eta, phi: np.exp(eta),
         lambda rng, eta, phi: draw(rng, np.exp(eta), phi),
         start=log,
+        averaged_predictor=links.LOG.averaged_predictor,
         takes_precisions=True,
     )
 

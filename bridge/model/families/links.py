@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
+from bridge.arrays import Floats
 from bridge.errors import BridgeError
 from bridge.graph import ops
 from bridge.graph.nodes import Node, constant
@@ -25,6 +26,8 @@ class Link(NamedTuple):
     """Whether both logs are concave."""
     has_units: bool = False
     """Whether the predictor is in a power of the outcome's units."""
+    averaged_predictor: Callable[[Floats, Floats], Floats] | None = None
+    """As that of a `Likelihood`, where it has a closed form."""
 
 
 def _plain(apply: Map, mean: Map, has_units: bool = False) -> Link:
@@ -50,10 +53,14 @@ def log_complement(x: Node) -> Node:
     return log(-expm1(x))
 
 
-LOG = Link(log, exp, lambda x: x, log_complement)
-IDENTITY = _plain(lambda mean: mean, lambda x: x, has_units=True)
+LOG = Link(log, exp, lambda x: x, log_complement, averaged_predictor=lambda eta, var: eta + var / 2)
+IDENTITY = _plain(lambda mean: mean, lambda x: x, has_units=True)._replace(
+    averaged_predictor=lambda eta, var: eta
+)
 LOGIT = _quantile(lambda p: log(p) - log1p(-p), expit, lambda x: -softplus(-x))
-PROBIT = _quantile(ops.ndtri, ops.ndtr, log_ndtr)
+PROBIT = _quantile(ops.ndtri, ops.ndtr, log_ndtr)._replace(
+    averaged_predictor=lambda eta, var: eta / (1 + var) ** 0.5
+)
 CLOGLOG = _quantile(
     lambda p: log(-log1p(-p)),
     lambda x: -expm1(-exp(x)),

@@ -6,6 +6,7 @@ from bridge.arrays import Floats
 from bridge.graph.nodes import Node
 from bridge.model.covariances import Factor
 from bridge.model.domains import Argument
+from bridge.model.families import links
 from bridge.model.likelihoods import Likelihood, Shape, register
 
 
@@ -30,6 +31,7 @@ def _multivariate_normal(shape: Shape) -> Likelihood:
         log_density,
         arguments=(Argument("Sigma", order=size),),
         mean=lambda *given: given[chosen],
+        averaged_predictor=links.IDENTITY.averaged_predictor,
         simulate=simulate,
         concave=True,
         response=lambda y: y,

@@ -66,11 +66,12 @@ def _gompertz(t: Node, eta: Node, gamma: Node, entry: Node = _AT_ONCE) -> tuple[
 
 
 def _gompertz_mean(eta: Floats, gamma: Floats) -> Floats:
-    """With a falling hazard some never fail, and there is no mean."""
+    """With a falling hazard some never fail, and the mean is infinite."""
     from scipy.special import exp1
 
     b = np.where(gamma > 0, np.exp(eta) / gamma, np.nan)
-    return np.asarray(np.where(b < 600, np.exp(b) * exp1(b), 1 / (b + 1 - 1 / (b + 3))) / gamma)
+    rising = np.where(b < 600, np.exp(b) * exp1(b), 1 / (b + 1 - 1 / (b + 3))) / gamma
+    return np.where(gamma > 0, rising, np.where(gamma < 0, np.inf, np.exp(-eta)))
 
 
 def _lognormal(t: Node, eta: Node, log_sd: Node) -> tuple[Node, Node]:
@@ -102,7 +103,7 @@ def _generalised_gamma_mean(eta: Node, log_sd: Node, kappa: Node) -> Node:
     shape, power = 1 / square(kappa), exp(log_sd) / kappa
     moment = lgamma(shape + power) - lgamma(shape) - power * log(shape)
     moment = select(absolute(kappa) < 1e-4, exp(2 * log_sd) / 2, moment)
-    return select(kappa * exp(log_sd) > -1, exp(eta + moment), math.nan)
+    return select(kappa * exp(log_sd) > -1, exp(eta + moment), math.inf)
 
 
 def _generalised_gamma_draw(
@@ -150,7 +151,7 @@ _LIFETIMES = {
     "stloglogistic": _Lifetime(
         "loglogistic",
         _loglogistic,
-        lambda eta, own: np.where(own < 0, np.exp(eta) / np.sinc(np.exp(own)), np.nan),
+        lambda eta, own: np.where(own < 0, np.exp(eta) / np.sinc(np.exp(own)), np.inf),
         lambda rng, eta, own: np.exp(rng.logistic(eta, np.exp(own))),
         ("lns",),
     ),
