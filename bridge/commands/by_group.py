@@ -24,6 +24,7 @@ from bridge.errors import BridgeError, counted
 from bridge.formats.dataset import Dataset
 from bridge.model.build import Model
 from bridge.model.observations import signature_of
+from bridge.model.sample import dropped_by_host
 from bridge.sampling.attempt import INTERRUPTED
 from bridge.sampling.remote import Shipment
 from bridge.sampling.runs import Supervisor
@@ -133,7 +134,11 @@ def _groups(pooled: Estimation, word: str, seed: int) -> tuple[str, Floats, list
         raise BridgeError(f"over({name}) needs text, or whole numbers from 0 up.")
     limits.refuse_past(limits.GROUPS, len(values), "groups in over()", " Use random effects.")
     groups = [
-        Group(x, column.labels.get(x, str(x)), int(stream(seed, Purpose.GROUP, x).integers(2**53)))
+        Group(
+            x,
+            column.shown_labels.get(x, str(x)),
+            int(stream(seed, Purpose.GROUP, x).integers(2**53)),
+        )
         for x in map(int, values)
     ]
     return name, codes, groups
@@ -233,8 +238,11 @@ def fit(pooled: Estimation, supervisor: Supervisor) -> Fitted:
     estimates, notes = joined.as_one(done, whole, is_interrupted)
     if lacking := int(np.isnan(codes[sample.scope.rows]).sum()):
         notes.append(f"{counted(lacking, 'observation')} dropped for missing values in {variable}.")
+    dropped_earlier, earlier_notes = dropped_by_host(pooled.data[1])
+    notes = [*earlier_notes, *notes]
+    if lacking or dropped_earlier:
         for scalars in (estimates.scalars, estimates.chains.metadata["scalars"]):
-            scalars["N_dropped"] += lacking
+            scalars["N_dropped"] += lacking + dropped_earlier
     estimates.scalars["seconds"] = time.perf_counter() - began
     return replace(estimates, data=pooled.lasting_data), list(
         dict.fromkeys(notes + notes_on(checkpoint))

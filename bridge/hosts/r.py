@@ -1,8 +1,8 @@
 """Run one request of a live R session."""
 
 import os
-from collections.abc import Callable, Mapping
-from contextlib import redirect_stderr
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stderr
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from bridge.commands.keywords import as_command, as_limits, as_options, as_prefi
 from bridge.commands.refit import model_of
 from bridge.commands.session import Session
 from bridge.commands.state import State
-from bridge.errors import BridgeError
+from bridge.errors import BridgeError, Code
 from bridge.evaluators.calling import Calling
 from bridge.evaluators.contract import Contract
 from bridge.evaluators.host import Host
@@ -41,6 +41,7 @@ from bridge.hosts.r_models import Layout, Spellings
 from bridge.hosts.r_prefix import name_coefficients, prefixed_command
 from bridge.hosts.r_results import chains_for_r, chains_from_r, result_for_r
 from bridge.report.result import Interrupted, Result
+from bridge.syntax.model import Qualifiers
 from bridge.syntax.reporting import Reporting
 from bridge.threads import numerical_work
 
@@ -102,6 +103,17 @@ def _data_of(given: Request, spellings: Spellings) -> tuple[Dataset | None, Layo
     return from_r_frame(given["data"]) if given["data"] else earlier, None
 
 
+@contextmanager
+def _errors_in_terms_of(layout: Layout | None) -> Iterator[None]:
+    try:
+        yield
+    except BridgeError as error:
+        # A name that is not found was typed in an option, where the engine's names are needed.
+        if layout and error.code != Code.NOT_FOUND:
+            error.args = (layout.in_terms_of_r(str(error)),)
+        raise
+
+
 def _fit(host: _LiveR, given: Request) -> Any:
     session, spellings = Session(), Spellings()
     session.state.host = host
@@ -115,23 +127,29 @@ def _fit(host: _LiveR, given: Request) -> Any:
         raise BridgeError("With an evaluator, apply weights, offsets and trials in the function.")
     if host.has_function:
         spellings.add_scalars(given["scalars"].values)
-    return _fitted(session, partial(as_command, text), options, spellings)
+    with _errors_in_terms_of(layout):
+        return _fitted(session, partial(as_command, text), options, spellings, layout)
 
 
 def _bayes(host: _LiveR, given: Request) -> Any:
     session, spellings = Session(), Spellings()
     session.state.host, options = host, plain(given["options"]) or {}
     session.state.data, layout = _data_of(given, spellings)
-    if layout:
-        text = prefixed_command(layout, given["family"].values, options)
-        name_coefficients(layout, text)
-    else:
-        text = plain(given["model"])
-    return _fitted(session, partial(as_prefixed, text), options, spellings)
+    with _errors_in_terms_of(layout):
+        if layout:
+            text = prefixed_command(layout, given["family"].values, options)
+            name_coefficients(layout, text)
+        else:
+            text = plain(given["model"])
+        return _fitted(session, partial(as_prefixed, text), options, spellings, layout)
 
 
 def _fitted(
-    session: Session, write: Callable[[Request], str], options: Request, spellings: Spellings
+    session: Session,
+    write: Callable[[Request], str],
+    options: Request,
+    spellings: Spellings,
+    layout: Layout | None = None,
 ) -> Any:
     if spellings.shown:
         priors = options.get("prior")
@@ -141,6 +159,11 @@ def _fitted(
     result = _run(
         session, write({k: _respelt(k, value, spellings) for k, value in options.items()})
     )
+    if layout:
+        beside = {note for note in result.notes if f"note: {note}" in result.notes_beside_text}
+        beside -= set(result.cautions)
+        notes = [layout.in_terms_of_r(x) if x in beside else x for x in result.notes]
+        result = replace(result, notes=notes)
     state = _session().state
     if session.state.estimates:
         state.estimates, state.posted = session.state.active()
@@ -277,10 +300,11 @@ def _outcomes(host: _LiveR, given: Request) -> Any:
     """A command that predicts, from the fit and the data that came with it."""
     state = (session := Session()).state
     state.host, state.estimates = host, Estimates.of(chains_from_r(given["chains"]), "x")
-    if given["setup"] is None:
-        state.data = _session().state.data
-    else:
-        state.data = _data_of(given["setup"].members(), Spellings())[0]
+    state.data, layout = _session().state.data, None
+    if given["setup"] is not None:
+        state.data, layout = _data_of(given["setup"].members(), Spellings())
+    if given.get("fitted") and (fitted := _data_of(given["fitted"].members(), Spellings())[0]):
+        state.estimates = replace(state.estimates, data=(Qualifiers(), fitted))
 
     def statistic(name: str, values: Floats) -> Floats:
         return np.asarray(host.ask("statistic", {"name": name, "values": values.T}).values)
@@ -297,7 +321,8 @@ def _outcomes(host: _LiveR, given: Request) -> Any:
     state.statistics = {name: partial(statistic, name) for name in names}
     text = f"{plain(given['main'])}, {as_options(plain(given['options']) or {})}"
     if "settings" not in given:
-        return result_for_r(session.run(f"{plain(given['command'])} {text}"), None, {})
+        with _errors_in_terms_of(layout):
+            return result_for_r(session.run(f"{plain(given['command'])} {text}"), None, {})
     settings = {
         description: Layout(own.members()["model"].members(), Spellings()).data
         for description, own in given["settings"].members().items()

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Container, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bridge.arrays import Floats
 from bridge.errors import BridgeError
-from bridge.formats.dataset import Column, Dataset, TimeSettings, legal_name
+from bridge.formats.dataset import Column, TimeSettings, legal_name
 from bridge.formats.r_objects import RVector, plain
 from bridge.formats.rds import from_r_frame
+from bridge.model.products import TermColumn
+from bridge.model.sample import TrimmedDataset
 from bridge.syntax import scan
 
 _INTERCEPT = "(Intercept)"
@@ -149,6 +152,8 @@ class Layout:
     def __init__(self, model: dict[str, Any], spellings: Spellings) -> None:
         others = from_r_frame(model["variables"])
         self._columns, self._rows = dict(others.columns), others.row_count
+        self._shown: dict[str, str] = {}
+        """R's name for each column that it made, by the engine's."""
         equations = [equation.members() for equation in model["equations"].values]
         self.suboptions = {
             key: self._added(key, model[key].values)
@@ -170,7 +175,25 @@ class Layout:
             self.levels.append(Level(groups, slopes, plain(own["is_correlated"])))
         origin = model["rows"].values.astype(np.int64), plain(model["all_rows"])
         time = TimeSettings(self._added("_row", origin[0] * 1.0)) if self.responses else None
-        self.data = Dataset(self._columns, self._rows, time, origin=origin)
+        if written := plain(model.get("response_name")):
+            internal = [name for name in self.responses if name in ("_t", "_t0", "_d")]
+            self._shown |= dict.fromkeys([self.equations[0].outcome, *internal], written)
+        counts, dropped = model.get("missing"), int(plain(model.get("dropped")) or 0)
+        names, sizes = (counts.strings("names"), counts.values) if counts else ((), ())
+        missing = {name: int(size) for name, size in zip(names, sizes, strict=True)}
+        self.data = TrimmedDataset(
+            self._columns, self._rows, time, origin=origin, dropped=dropped, missing=missing
+        )
+
+    def in_terms_of_r(self, message: str) -> str:
+        """Give a message R's names for the variables, and the numbers of the user's own rows."""
+
+        def respell(match: re.Match[str]) -> str:
+            if match[1] and self.data.origin and 0 < int(match[1]) <= self._rows:
+                return f"observation {self.data.origin[0][int(match[1]) - 1]}"
+            return self._shown.get(match[0], match[0])
+
+        return re.sub(r'\{[^{}]*\}|"[^"]*"|observation (\d+)\b|\w+', respell, message)
 
     def named_model(self, options: dict[str, Any]) -> str:
         """For bayesmh. The coefficients get R's names, and random effects their priors."""
@@ -185,8 +208,10 @@ class Layout:
         texts = [own.written(latent * (j == 0)) for j, own in enumerate(self.equations)]
         return " ".join(text if is_one else f"({text})" for text in texts)
 
-    def name(self, equation: LaidOut, own: str, is_prefixed: bool) -> None:
-        label = equation.label if own == equation.outcome else own
+    def name(self, equation: LaidOut, own: str, is_prefixed: bool, label: str = "") -> None:
+        label = label or (equation.label if own == equation.outcome else self._shown.get(own, own))
+        if label != own and is_prefixed:
+            self._spellings.labels[f"{own}:"] = label
         for name, column, term in equation.columns:
             full = [f"{y}:{x}" for y in (label, own) for x in (column, term, f"i.{term}")]
             self._spellings.add(
@@ -195,6 +220,7 @@ class Layout:
 
     def _kept(self, name: str, column: Column) -> str:
         self._columns[name := unused(name, self._columns)] = column
+        self._shown[name] = column.r_name or name
         return name
 
     def _group(self, name: str, column: Column) -> str:
@@ -210,16 +236,20 @@ class Layout:
         if (
             known is None
             or known.is_text
+            or self._shown.get(name, known.r_name).strip("`") != shown.strip("`")
             or not np.array_equal(known.values, values, equal_nan=True)
         ):
             name = unused(name, self._columns)
-            self._columns[name] = Column(values)
+            self._columns[name], self._shown[name] = Column(values), shown
         return name
 
     def _equation(self, equation: dict[str, Any]) -> LaidOut:
         label: str = plain(equation["outcome"])
         matrix: RVector = equation["matrix"]
         outcome = self._added(label, equation["response"].values)
+        if words := equation.get("labels"):
+            labels = dict(enumerate(words.values, 1))
+            self._columns[outcome] = replace(self._columns[outcome], labels=labels)
         columns = zip(
             equation["columns"].values,
             equation["terms"].values,
@@ -230,6 +260,11 @@ class Layout:
             ("_cons" if column == _INTERCEPT else self._added(column, values), column, term)
             for column, term, values in columns
         ]
+        for name, _, term in named:
+            if name != "_cons":
+                inputs = tuple(re.split(r"(?<!:):(?!:)(?![^()]*\))", term))
+                fields: dict[str, Any] = vars(self._columns[name]) | {"inputs": inputs}
+                self._columns[name] = TermColumn(**fields)
         return LaidOut(label, outcome, plain(equation["has_response"]), named)
 
     def likelihood(self, written: str) -> str:

@@ -2,16 +2,21 @@
 
 from typing import Any
 
+import numpy as np
+
 from bridge.commands.estimators import estimator_named, lowered
 from bridge.commands.estimators.call import ESTIMATORS
 from bridge.commands.keywords import as_options
 from bridge.errors import BridgeError
 from bridge.hosts.r_models import LaidOut, Layout
 from bridge.model.parts import resolved
+from bridge.model.sample import select_sample
 from bridge.model.variables import Variables
 from bridge.syntax import scan
-from bridge.syntax.model import ModelStatement
+from bridge.syntax.model import ModelStatement, Qualifiers
+from bridge.syntax.options import Options
 from bridge.syntax.prefix import Prefixed, parse_prefix
+from bridge.syntax.varlist import Atom
 
 _FAMILIES = {"gaussian": "gaussian", "binomial": "binomial", "poisson": "poisson"}
 _FAMILIES |= {"Gamma": "gamma", "inverse.gaussian": "igaussian"}
@@ -77,6 +82,17 @@ def prefixed_command(layout: Layout, family: list[str], options: dict[str, Any])
     )
 
 
+def _level_labels(outcome: str, statement: ModelStatement, variables: Variables) -> dict[str, str]:
+    """Return the label of the level that each equation of a multinomial logit belongs to."""
+    atoms = [term[0] for term in statement.definitions[0].terms] if statement.definitions else []
+    scope = select_sample(variables, Qualifiers(), [*atoms, atom := Atom(outcome)]).scope
+    options = Options(statement.submodels[0].suboptions, "mlogit", ["baseoutcome", "weights"])
+    base, words = float(options.text("baseoutcome") or "nan"), variables.column(outcome).labels
+    levels = [x for x in np.unique(scope.coded(atom).value).tolist() if x != base]
+    pairs = zip(statement.definitions, levels, strict=False)
+    return {definition.name: words.get(level, "") for definition, level in pairs}
+
+
 def name_coefficients(layout: Layout, command: str) -> None:
     """Give R's names to the coefficients of each equation that the command turns out to have."""
     prefixed, variables = parse_prefix(f": {command}"), Variables(layout.data)
@@ -88,8 +104,12 @@ def name_coefficients(layout: Layout, command: str) -> None:
     names = [name for name, *_ in own if submodel.likelihood.name != "mlogit"]
     for name in names:
         layout.name(main, name, len(names) > 1)
+    is_multinomial = submodel.likelihood.name == "mlogit" and layout.responses
+    labels = _level_labels(layout.responses[0], statement, variables) if is_multinomial else {}
     for definition in statement.definitions:
         columns = [term[0].name for term in definition.terms]
         none = LaidOut("", "", False, [x for x in main.columns if x[0] == "_cons"])
         source = next((x for x in (*others, main) if x.regressors == columns), none)
-        layout.name(source._replace(outcome=""), definition.name, True)
+        layout.name(
+            source._replace(outcome=""), definition.name, True, labels.get(definition.name, "")
+        )

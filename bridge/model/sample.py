@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
@@ -10,11 +10,39 @@ import numpy as np
 
 from bridge.arrays import Bools, Floats, Ints
 from bridge.errors import BridgeError, Code, counted, listed
+from bridge.formats.dataset import Dataset
 from bridge.graph.nodes import Node, data
 from bridge.model.expressions import Scope
 from bridge.model.variables import Variables, label_of
 from bridge.syntax.model import Formula, Qualifiers
 from bridge.syntax.varlist import Atom
+
+
+@dataclass(frozen=True)
+class TrimmedDataset(Dataset):
+    """Data from which the host has already dropped rows for missing values, as R's formulas do."""
+
+    dropped: int = 0
+    missing: Mapping[str, int] = field(default_factory=dict)
+    """In how many of those rows each variable was missing, by the host's name for it."""
+
+
+def _culprits(missing: Mapping[str, int]) -> str:
+    return listed(f"{name} ({count:,})" for name, count in missing.items() if count)
+
+
+def _dropped_notes(dropped: int, missing: Mapping[str, int]) -> list[str]:
+    where = f" in {_culprits(missing)}" if any(missing.values()) else ""
+    return (
+        [f"{counted(dropped, 'observation')} dropped for missing values{where}."] if dropped else []
+    )
+
+
+def dropped_by_host(data: Dataset) -> tuple[int, list[str]]:
+    """Return how many rows never reached the engine for their missing values, and a note of it."""
+    if not isinstance(data, TrimmedDataset):
+        return 0, []
+    return data.dropped, _dropped_notes(data.dropped, data.missing)
 
 
 @dataclass(frozen=True)
@@ -72,6 +100,8 @@ def select_sample(
 
     beyond = keep & (False if qualifiers.group is None else ~qualifiers.group)
     keep &= ~beyond
+    # Rows that the host dropped belong to no group of over().
+    earlier, notes = dropped_by_host(variables.data) if qualifiers.group is None else (0, [])
     qualifiers = own if own and own.weight else qualifiers
     weight = values_of(qualifiers.weight) if qualifiers.weight else None
     atoms = {label_of(atom): atom for atom in used}
@@ -82,21 +112,19 @@ def select_sample(
     for name, values in itertools.chain(columns, weights):
         lacking = np.isnan(values) & keep
         complete &= ~lacking
-        missing[name] = np.count_nonzero(lacking)
-    culprits = [f"{name} ({count:,})" for name, count in missing.items() if count]
+        missing[name] = int(np.count_nonzero(lacking))
     dropped = int(keep.sum() - complete.sum())
     if not complete.any():
         raise BridgeError(
-            f"No observations are left: each has a missing value, in {listed(culprits)}.",
+            f"No observations are left: each has a missing value, in {_culprits(missing)}.",
             Code.NO_OBSERVATIONS,
         )
     if qualifiers.weight and weight is not None:
         complete &= _positive_weights(weight, complete, qualifiers.weight.text)
     scope = Scope(variables, np.flatnonzero(complete))
-    note = f"{counted(dropped, 'observation')} dropped for missing values in {listed(culprits)}."
     frequencies = None if weight is None else weight[complete]
-    notes = [note] if dropped else []
-    return Sample(scope, frequencies, dropped, notes, required, np.flatnonzero(beyond))
+    notes = [*notes, *_dropped_notes(dropped, missing)]
+    return Sample(scope, frequencies, earlier + dropped, notes, required, np.flatnonzero(beyond))
 
 
 def narrowed(sample: Sample, kept: Bools, note: str) -> Sample:

@@ -15,6 +15,9 @@ bayes <- function(
   call <- match.call()
   options <- list(...)
   check_named(options)
+  formula <- as_formula(formula, parent.frame())
+  equations <- intersect(names(options), c("inflate", "select", "het", "scale", "exog", "group"))
+  options[equations] <- lapply(options[equations], as_formula, parent.frame())
   if (is.character(formula) && !missing(family)) {
     fail("A command in Stata's syntax names its own model, so it takes no family.")
   }
@@ -64,7 +67,7 @@ with_responses <- function(model, command) {
   y <- first$response
   if (inherits(y, "Surv")) {
     if (!attr(y, "type") %in% c("right", "counting")) {
-      fail("Surv() must be of right-censored times. For intervals, use family = \"intreg\".")
+      fail(first$outcome, " must be right-censored times. For intervals, use family = \"intreg\".")
     }
     y <- unclass(y)
     entry <- if (ncol(y) == 3) y[, 1] else 0
@@ -77,7 +80,10 @@ with_responses <- function(model, command) {
     columns <- stats::setNames(data.frame(y), first$outcome)
   } else if (command %in% c("mvreg", "var", "intreg")) {
     if (!is.numeric(y) || (command == "intreg" && NCOL(y) != 2)) {
-      fail("With family = \"", command, "\", write the responses as cbind(first, second).")
+      fail(
+        "With family = \"", command, "\", write numeric responses as cbind(first, second), not ",
+        first$outcome, "."
+      )
     }
     columns <- as.data.frame(matrix(y, NROW(y)))
     given <- if (is.null(dim(y))) first$outcome else colnames(y)
@@ -87,5 +93,6 @@ with_responses <- function(model, command) {
     return(with_numeric_response(model, if (is_binary) "binomial" else "normal"))
   }
   model$equations[[1]][c("outcome", "response")] <- list("_response", numeric(nrow(columns)))
-  c(with_numeric_response(model, "normal"), list(responses = plain_frame(columns)))
+  responses <- list(responses = plain_frame(columns), response_name = first$outcome)
+  c(with_numeric_response(model, "normal"), responses)
 }

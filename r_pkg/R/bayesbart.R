@@ -56,6 +56,7 @@ bayesbart <- function(formula, data = NULL, treatment, subset = NULL, ...) {
     check_newdata(data)
     data <- data[if (is.logical(rows)) which(rows) else rows, , drop = FALSE]
   }
+  formula <- as_formula(formula, parent.frame())
   like <- list(data = data, treatment = treatment)
   if (inherits(formula, "formula")) {
     if (!is.data.frame(data) || !treatment %in% names(data)) {
@@ -93,6 +94,7 @@ bart_newdata <- function(like, newdata) {
   for (name in setdiff(needed, names(newdata))) {
     fail("newdata has no variable ", name, ".")
   }
+  newdata <- with_fitted_types(newdata, like$data[needed])
   # A term such as I(x - mean(x)) would be worked out anew, and mean something else.
   covariates <- function(data) bart_columns(terms, data[needed], like$treatment)
   both <- tryCatch(covariates(rbind(like$data[needed], newdata[needed])), error = function(e) NULL)
@@ -100,7 +102,8 @@ bart_newdata <- function(like, newdata) {
   is_whole <- NROW(both) == nrow(like$data) + nrow(newdata)
   again <- lapply(both[names(fitted)], function(x) as.numeric(x)[seq_len(nrow(like$data))])
   if (!is_whole || !isTRUE(all.equal(again, lapply(fitted, as.numeric)))) {
-    fail("The formula cannot be used on other data: a term reads other rows, or outside data =.")
+    is_same <- mapply(function(x, y) isTRUE(all.equal(x, as.numeric(y))), again, fitted)
+    refuse_other_data(if (is_whole) names(fitted)[!is_same], terms, like$data)
   }
   bart_columns(terms, newdata, like$treatment)
 }

@@ -11,6 +11,7 @@ bayesfactor <- function(test, x = NULL, y = NULL, ..., data = NULL, paired = FAL
     data <- x
     x <- NULL
   }
+  x <- as_formula(x, parent.frame())
   is_formula <- inherits(x, "formula")
   if (!missing(subset) && !is_formula) {
     fail("subset needs a formula.")

@@ -1,5 +1,13 @@
 # Formulas become model matrices here, so that they mean what they mean elsewhere in R.
 
+# Text such as "y ~ x", which glm() takes too. A model in Stata's syntax is left as it is.
+as_formula <- function(x, envir) {
+  parsed <- if (is.character(x) && length(x) == 1) parse_or_null(x)
+  if (is_call_to(parsed, "~")) stats::as.formula(parsed, envir) else x
+}
+
+parse_or_null <- function(text) tryCatch(str2lang(text), error = function(e) NULL)
+
 # The order of factor(). Collation is slow, and identifiers are mostly in order without it.
 in_factor_order <- function(words) {
   words <- sort(enc2utf8(words), method = "radix")
@@ -27,6 +35,58 @@ plain_frame <- function(data) {
   structure(columns, class = "data.frame", row.names = .set_row_names(nrow(data)))
 }
 
+# In how many rows each variable of a model frame is missing, under the names that the user wrote.
+count_missing <- function(frame, call) {
+  is_chosen <- !is.na(frame[["(row_number)"]])
+  counts <- vapply(frame, function(x) sum(is_chosen & !stats::complete.cases(x)), 1)
+  counts[["(row_number)"]] <- sum(!is_chosen)
+  arguments <- c("(weights)" = "weights", "(offset)" = "offset", "(row_number)" = "subset")
+  for (column in intersect(names(arguments), names(counts))) {
+    names(counts)[names(counts) == column] <- as_written(call, arguments[[column]])
+  }
+  counts[counts > 0]
+}
+
+# do.call() puts the values themselves into a call.
+as_written <- function(call, argument) {
+  if (is.language(call[[argument]])) paste(argument, "=", deparse1(call[[argument]])) else argument
+}
+
+listed_counts <- function(counts) toString(paste0(names(counts), " (", counts, ")"))
+
+# The model frame, with the number of rows that na.action dropped, and the variables at fault.
+counted_frame <- function(call, data, envir) {
+  action <- getOption("na.action")
+  if ("na.action" %in% names(call)) {
+    action <- eval(call$na.action, envir)
+  }
+  if (is.character(action)) {
+    action <- get(action, envir, mode = "function")
+  }
+  tally <- new.env()
+  call$na.action <- function(frame) {
+    tally$chosen <- nrow(frame)
+    tally$missing <- if (anyNA(frame)) count_missing(frame, call)
+    withCallingHandlers(if (is.null(action)) frame else action(frame), error = function(e) {
+      if (length(tally$missing)) {
+        fail("na.action refuses the missing values in ", listed_counts(tally$missing), ".")
+      }
+    })
+  }
+  frame <- eval(call, list(.data = data), envir)
+  if (!nrow(frame) && length(tally$missing)) {
+    at_fault <- listed_counts(sort(tally$missing, decreasing = TRUE))
+    fail("No observations are left: each has a missing value, in ", at_fault, ".")
+  }
+  if (!nrow(frame) && length(call$row_number) && !tally$chosen) {
+    fail("No observations are left: ", as_written(call, "subset"), " chooses none.")
+  }
+  if (!nrow(frame)) {
+    fail("No observations: the data have no rows.")
+  }
+  list(frame = frame, dropped = tally$chosen - nrow(frame), missing = tally$missing)
+}
+
 # One frame serves every formula, and the variables that the options name, so all share their rows.
 joint_frame <- function(call, all_terms, data, words, envir, like) {
   variables <- unlist(lapply(all_terms, function(x) as.list(attr(x, "variables"))[-1]))
@@ -52,17 +112,20 @@ joint_frame <- function(call, all_terms, data, words, envir, like) {
   call$data <- quote(.data)
   all_rows <- NROW(eval(c(variables, quote(1))[[1]], data, environment(all_terms[[1]])))
   call$row_number <- seq_len(all_rows)
-  frame <- eval(call, list(.data = data), envir)
-  weights <- stats::model.weights(frame)
+  counted <- counted_frame(call, data, envir)
+  weights <- stats::model.weights(counted$frame)
   if (!is.null(weights) && (!is.numeric(weights) || any(weights < 0, na.rm = TRUE))) {
-    fail("weights must be numbers from 0 up.")
-  }
-  if (!nrow(frame)) {
-    fail("No observations are left.")
+    fail(as_written(call, "weights"), " must be numbers from 0 up.")
   }
   kept <- if (is.null(weights) || !is.null(like)) TRUE else !weights %in% 0
-  list(frame = frame, named = named, kept = kept, all_rows = all_rows)
+  if (!any(kept)) {
+    fail("No observations are left: ", as_written(call, "weights"), " is 0 in all of them.")
+  }
+  c(counted, list(named = named, kept = kept, all_rows = all_rows))
 }
+
+# As model.frame() names a variable.
+column_name <- function(x) deparse1(x, backtick = !is.name(x))
 
 # With an evaluator, the names of a list of formulas label the equations.
 laid_out <- function(terms, label, frame, kept, contrasts) {
@@ -70,8 +133,14 @@ laid_out <- function(terms, label, frame, kept, contrasts) {
   if (!has_response && label == "") {
     fail("A formula needs a response, y ~ x, or with an evaluator a name: list(y ~ x, s = ~ z).")
   }
-  outcome <- if (has_response) deparse1(terms[[2]], backtick = !is.name(terms[[2]]))
+  outcome <- if (has_response) column_name(terms[[2]])
   attr(frame, "terms") <- terms
+  for (name in vapply(regressors_of(terms), column_name, "")) {
+    x <- frame[[name]]
+    if ((is.factor(x) || is.character(x)) && nlevels(as.factor(x)) < 2) {
+      fail(name, " needs two levels or more, but has ", nlevels(as.factor(x)), " in the rows used.")
+    }
+  }
   own <- contrasts[intersect(names(contrasts), rownames(attr(terms, "factors")))]
   matrix <- stats::model.matrix(terms, frame, if (length(own)) own)
   list(
@@ -92,7 +161,8 @@ with_numeric_response <- function(model, likelihood) {
     y <- model$equations[[i]]$response
     if (is.factor(y) && is_binary) {
       y <- y != levels(y)[1]
-    } else if (is.factor(y) && isTRUE(grepl("^ *o(logit|probit)", likelihood))) {
+    } else if (is.factor(y) && isTRUE(grepl("^ *(ologit|oprobit|mlogit)", likelihood))) {
+      model$equations[[i]]$labels <- enc2utf8(levels(y))
       y <- as.numeric(y)
     }
     if (is.null(likelihood)) {
@@ -160,10 +230,16 @@ formula_model <- function(formulas, call, data, options, contrasts, envir, like 
       )
     }),
     rows = frame[["(row_number)"]][kept],
-    all_rows = joint$all_rows
+    all_rows = joint$all_rows,
+    dropped = joint$dropped,
+    missing = joint$missing
   )
   if (anyDuplicated(lapply(model$equations, `[[`, "outcome"))) {
-    fail("Two formulas have one response. Name them: list(mean = y ~ x, spread = ~ z).")
+    outcomes <- vapply(model$equations, `[[`, "", "outcome")
+    fail(
+      "Two formulas have one response, ", outcomes[anyDuplicated(outcomes)],
+      ". Name them: list(mean = y ~ x, spread = ~ z)."
+    )
   }
   rows <- frame[["(row_number)"]]
   used <- if (is.null(data)) frame else rows_of(data, rows, joint$all_rows)
@@ -174,6 +250,7 @@ formula_model <- function(formulas, call, data, options, contrasts, envir, like 
   is_factor[setdiff(unlist(lapply(random, `[[`, "groups")), regressors)] <- FALSE
   like <- list(
     groups = unlist(lapply(groups, all.vars)),
+    has_weight = if (!all(kept)) stats::setNames(kept, rownames(frame)),
     predvars = attr(attr(frame, "terms"), "predvars"),
     levels = lapply(frame[is_factor], function(x) levels(as.factor(x))),
     contrasts = do.call(c, lapply(model$equations, `[[`, "contrasts")),

@@ -16,6 +16,48 @@ check_newdata <- function(data) {
   }
 }
 
+# A model matrix holds a date in days, a time in seconds and a duration in its own units, so each
+# takes the type that it had in the fit.
+as_fitted_time <- function(x, fitted) {
+  zone <- c(attr(if (inherits(x, "POSIXt")) x else fitted, "tzone"), "")[1]
+  if (inherits(x, "difftime") && inherits(fitted, "difftime")) {
+    `units<-`(x, units(fitted))
+  } else if (inherits(x, "Date") && inherits(fitted, "POSIXt")) {
+    as.POSIXct(format(x), zone)
+  } else if (inherits(x, "POSIXt") && inherits(fitted, "Date")) {
+    clock <- as.POSIXlt(x, zone)
+    as.Date(clock) + (clock$hour + clock$min / 60 + clock$sec / 3600) / 24
+  } else {
+    x
+  }
+}
+
+type_of <- function(x) {
+  types <- c(
+    "a date" = inherits(x, "Date"),
+    "a time" = inherits(x, "POSIXt"),
+    "a duration" = inherits(x, "difftime"),
+    "a factor or text" = is.factor(x) || is.character(x),
+    logical = is.logical(x),
+    numeric = is.numeric(x)
+  )
+  c(names(which(types)), class(x))[1]
+}
+
+with_fitted_types <- function(data, fitted) {
+  for (name in names(fitted)) {
+    x <- as_fitted_time(data[[name]], fitted[[name]])
+    if (is.logical(x) && all(is.na(x)) && is.null(dim(fitted[[name]]))) {
+      x <- fitted[[name]][rep(NA_integer_, length(x))]
+    }
+    if (type_of(x) != type_of(fitted[[name]])) {
+      fail(name, " was ", type_of(fitted[[name]]), " in the fit, but is ", type_of(x), " here.")
+    }
+    data[[name]] <- x
+  }
+  data
+}
+
 # New data are laid out as the fit's were, with its levels, contrasts and bases such as poly().
 laid_out_like <- function(fit, data) {
   like <- fit$like
@@ -31,11 +73,7 @@ laid_out_like <- function(fit, data) {
   for (name in setdiff(names(like$data), names(data))) {
     fail("newdata has no variable ", name, ".")
   }
-  for (name in names(like$data)[vapply(like$data, is.numeric, NA)]) {
-    if (!is.numeric(data[[name]]) && !all(is.na(data[[name]]))) {
-      fail(name, " was numeric when the model was fitted.")
-    }
-  }
+  data <- with_fitted_types(data, like$data[setdiff(names(like$data), c(outcomes, like$groups))])
   model <- model_for(fit, data)
   check_rows_apart(fit, data)
   for (i in seq_along(like$formulas)) {
@@ -69,12 +107,25 @@ check_rows_apart <- function(fit, data) {
     error = function(e) NULL
   )
   is_whole <- NROW(both) == nrow(fitted) + nrow(data)
-  if (!is_whole || !isTRUE(all.equal(both[seq_len(nrow(fitted)), , drop = FALSE], fitted))) {
-    fail(
-      "The formula cannot be used on other data: a term reads other rows, as mean(x) does, or ",
-      "a variable from outside data =. Make it a column first, or use scale()."
-    )
+  is_same <- function(j) is_whole && isTRUE(all.equal(both[seq_len(nrow(fitted)), j], fitted[, j]))
+  changed <- !vapply(seq_len(ncol(fitted)), is_same, NA)
+  if (!is_whole || any(changed)) {
+    terms <- unlist(lapply(fit$setup$model$equations, `[[`, "terms"))
+    read <- c(fit$like$formulas, fit$call$weights, fit$call$offset)
+    refuse_other_data(if (is_whole) unique(terms[changed]), read, fit$like$data)
   }
+}
+
+refuse_other_data <- function(terms, formulas, data) {
+  outside <- setdiff(unlist(lapply(c(formulas), all.vars)), names(data))
+  cause <- if (length(terms)) {
+    paste(toString(terms), "reads other rows, as mean(x) does")
+  } else if (length(outside)) {
+    paste(toString(outside), "is from outside data =")
+  } else {
+    "a term reads other rows, as mean(x) does"
+  }
+  fail("The formula cannot be used on other data: ", cause, ". Make it a column, or use scale().")
 }
 
 # Variables, not the columns made of them: the mean of x^2 is not the square of the mean.
@@ -90,15 +141,42 @@ at_means <- function(fit, data) {
   data
 }
 
-parse_or_null <- function(text) tryCatch(str2lang(text), error = function(e) NULL)
+# Turns re.form into the engine's options. As in lme4, new data need not have the variables of the
+# effects that are left out.
+with_chosen_effects <- function(fit, newdata, options) {
+  re_form <- if (isFALSE(options$reffects)) NA else options$re.form
+  options$re.form <- NULL
+  if (is.null(re_form)) {
+    if (is.character(options$reffects)) options$reffects <- paste(options$reffects, collapse = " ")
+    return(list(newdata = newdata, options = options))
+  }
+  if (is.character(options$reffects) || isTRUE(options$noreffects)) {
+    fail("re.form cannot be combined with reffects or noreffects.")
+  }
+  chosen <- chosen_effects(fit, as_formula(re_form, baseenv()))
+  options$reffects <- if (length(chosen$names)) paste(chosen$names, collapse = " ")
+  options$noreffects <- !length(chosen$names)
+  if (is.data.frame(newdata)) {
+    unread <- intersect(chosen$unread, names(fit$like$data))
+    newdata[unread] <- fit$like$data[rep(1, nrow(newdata)), unread, drop = FALSE]
+  }
+  list(newdata = newdata, options = options)
+}
 
 about_outcomes <- function(command, x, newdata, main, options, more = list(), statistics = NULL) {
   check_named(options)
   if (!inherits(x, "mcmcbridge_fit")) {
     fail("A fit of bayesmh() or bayes() is needed, not ", class(x)[1], ".")
   }
+  chosen <- with_chosen_effects(x, newdata, options)
+  newdata <- chosen$newdata
+  options <- chosen$options
   setup <- if (is.null(newdata)) x$setup else laid_out_like(x, newdata)
   given <- list(command = command, main = main, chains = for_engine(x), setup = setup)
+  # A stored fit may not record what its omitted columns were collinear with. Its data show it.
+  if (!is.null(newdata) && !all(x$stored$layout %in% x$stored$names)) {
+    given$fitted <- x$setup
+  }
   simulators <- Filter(is.function, options[intersect(c("simulate", "expected"), names(options))])
   own <- list(statistics = names(statistics), simulators = names(simulators))
   own["observed"] <- list(if (!is.null(options$observed)) as.numeric(options$observed))
@@ -127,8 +205,22 @@ as_simulator <- function(fun, fit, newdata, has_settings) {
 }
 
 new_variables <- function(result, x, newdata) {
+  table <- result$table
   rows <- rownames(if (is.null(newdata)) x$like$data else newdata)
-  if (length(rows) == nrow(result$table)) `rownames<-`(result$table, rows) else result$table
+  if (length(rows) == nrow(table)) {
+    rownames(table) <- rows
+  }
+  if (is.null(newdata) && inherits(x$na.action, "exclude")) with_excluded_rows(table, x) else table
+}
+
+# Under na.exclude every row of the data keeps its place. So does one whose weight is 0.
+with_excluded_rows <- function(table, fit) {
+  values <- as.matrix(table)
+  if (length(has_weight <- fit$like$has_weight)) {
+    values <- values[replace(cumsum(has_weight), !has_weight, NA), , drop = FALSE]
+    rownames(values) <- names(has_weight)
+  }
+  as.data.frame(stats::napredict(fit$na.action, values))
 }
 
 bayespredict <- function(x, newdata = NULL, summary = "mean", ...) {
@@ -139,26 +231,85 @@ bayespredict <- function(x, newdata = NULL, summary = "mean", ...) {
   }
   names <- if (summary == "cri") c("lower", "upper") else summary
   options <- c(stats::setNames(list(TRUE), summary), list(...))
+  if (is.character(options$category) || is.factor(options$category)) {
+    options <- with_level(options, "category")
+  }
   main <- paste0("_new_", names, collapse = " ")
   table <- new_variables(about_outcomes("bayespredict", x, newdata, main, options), x, newdata)
   stats::setNames(table, sub("^_new_", "", names(table)))
 }
 
-predict.mcmcbridge_fit <- function(object, newdata = NULL, ...) {
-  if ("re.form" %in% ...names()) {
-    fail("re.form is not supported. For the population, give newdata a group that is new.")
+# nolint start: object_name_linter. These arguments are lme4's.
+predict.mcmcbridge_fit <- function(
+  object,
+  newdata = NULL,
+  summary = "mean",
+  ...,
+  re.form = NULL,
+  interval = "none",
+  level = 0.95,
+  na.action = stats::na.pass
+) {
+  # nolint end
+  summary <- match.arg(summary, c("mean", "median", "std", "cri"))
+  interval <- match.arg(interval, c("none", "confidence", "prediction"))
+  options <- check_predict_options(object, list(...))
+  if (interval == "none" && !missing(level)) {
+    fail("level goes with interval. With summary = \"cri\", give clevel.")
   }
-  if ("type" %in% ...names()) {
+  if (interval != "none" && summary != "mean") {
+    fail("summary and interval cannot be combined.")
+  }
+  if (!is.null(newdata) && !missing(na.action)) {
+    check_newdata(newdata)
+    read <- setdiff(variables_of(object, FALSE), if (!is.null(re.form)) {
+      chosen_effects(object, re.form)$unread
+    })
+    rows <- match.fun(na.action)(newdata[intersect(names(newdata), read)])
+    if (inherits(attr(rows, "na.action"), "omit")) {
+      newdata <- newdata[-attr(rows, "na.action"), , drop = FALSE]
+    }
+  }
+  summarise <- function(summary, more) {
+    do.call(bayespredict, c(list(object, newdata, summary, re.form = re.form), more))
+  }
+  if (interval == "none") {
+    table <- summarise(summary, options)
+  } else {
+    more <- list(clevel = 100 * level, mu = interval == "confidence")
+    ends <- summarise("cri", c(options, more))
+    means <- suppressMessages(summarise("mean", options[names(options) != "hpd"]))
+    if (ncol(means) > 1) {
+      fail("An interval is of one level's probability. Choose it with category =.")
+    }
+    return(as.matrix(stats::setNames(cbind(means, ends), c("fit", "lwr", "upr")), TRUE))
+  }
+  if (ncol(table) == 1) {
+    stats::setNames(table[[1]], rownames(table))
+  } else if (summary == "mean" && is.null(options$mcse)) {
+    as.matrix(table, TRUE)
+  } else {
+    table
+  }
+}
+
+# Arguments of other predict() methods are accepted only where they ask for what is done anyway.
+check_predict_options <- function(fit, options) {
+  check_named(options)
+  is_count <- is.list(fit$setup$model) && length(fit$setup$model$trials)
+  if (!all(options$type %in% c(if (!is_count) "response", "probs"))) {
     fail(
-      "type is not supported. Predictions are always of the outcome itself: ",
-      "a probability if it is binary, and a number of successes if it is binomial."
+      "type = \"", options$type[1], "\" is not supported. Predictions are always of the outcome ",
+      "itself: a probability if it is binary, and a number of successes if it is binomial."
     )
   }
-  for (name in intersect(c("interval", "se.fit"), ...names())) {
-    fail(name, " is not supported. For intervals give summary = \"cri\", or see ?bayesmargins.")
+  if (isTRUE(options$se.fit)) {
+    fail("se.fit is not supported. summary = \"std\" with mu = TRUE gives the posterior sd.")
   }
-  table <- bayespredict(object, newdata, ...)
-  if (ncol(table) > 1) table else stats::setNames(table[[1]], rownames(table))
+  if (isFALSE(options$allow.new.levels)) {
+    fail("allow.new.levels = FALSE is not supported. A new group's effects are integrated out.")
+  }
+  options[!names(options) %in% c("type", "se.fit", "allow.new.levels")]
 }
 
 bayesreps <- function(x, nreps, newdata = NULL, ...) {
@@ -183,7 +334,9 @@ bayesstats_ppvalues <- function(x, statistics = NULL, newdata = NULL, ...) {
 }
 
 bayesmargins <- function(x, at = NULL, newdata = NULL, atmeans = FALSE, ...) {
-  options <- list(atmeans = atmeans, ...)
+  chosen <- with_chosen_effects(x, newdata, list(atmeans = atmeans, ...))
+  newdata <- chosen$newdata
+  options <- chosen$options
   if (isTRUE(atmeans) && !is.null(x$like)) {
     newdata <- at_means(x, if (is.null(newdata)) x$like$data else newdata)
   }

@@ -42,7 +42,7 @@ random_terms <- function(terms) {
   found <- lapply(bars_in(terms), function(bar) {
     grouping <- one_sided(bar[[3]])
     factors <- attr(grouping, "factors")
-    names <- vapply(regressors_of(grouping), function(x) deparse1(x, backtick = !is.name(x)), "")
+    names <- vapply(regressors_of(grouping), column_name, "")
     if (!length(factors)) {
       fail("In (", deparse1(bar), ") the groups must follow the bar.")
     }
@@ -57,6 +57,50 @@ random_terms <- function(terms) {
   })
   unlist(found, recursive = FALSE)
 }
+
+# What lme4's re.form keeps of a fit's random effects: the engine's names for them, and the
+# variables that only the others read.
+chosen_effects <- function(fit, re_form) {
+  is_none <- is.atomic(re_form) && length(re_form) == 1 && is.na(re_form)
+  if (!is_none && !inherits(re_form, "formula")) {
+    fail("re.form must be NULL for all random effects, NA or ~0 for none, or such as ~(1 | g).")
+  }
+  asked <- if (!is_none) random_terms(stats::terms(re_form))
+  if (length(asked) && is.null(fit$like)) {
+    fail("The fit has no formula, so name its effects as its table does: reffects = \"U0\".")
+  }
+  if (is.null(fit$like)) {
+    return(list())
+  }
+  first <- stats::terms(fit$like$formulas[[1]])
+  fitted <- random_terms(first)
+  equations <- utils::tail(fit$setup$model$equations, length(fitted))
+  effects <- do.call(rbind, lapply(seq_along(fitted), function(j) {
+    terms <- equations[[j]]$terms
+    data.frame(
+      name = paste0(strrep("U", j), seq_along(terms) - ("(Intercept)" %in% terms)),
+      key = effect_key(terms, fitted[[j]]$groups)
+    )
+  }))
+  keys <- unlist(lapply(asked, function(x) {
+    intercept <- if (attr(x$terms, "intercept")) "(Intercept)"
+    effect_key(c(intercept, attr(x$terms, "term.labels")), x$groups)
+  }))
+  for (key in setdiff(keys, effects$key)) {
+    fail("re.form has the effect ", key, ", which the fit has not.")
+  }
+  variables <- function(x) {
+    c(all.vars(x$terms), x$groups, unlist(lapply(lapply(x$groups, parse_or_null), all.vars)))
+  }
+  others <- c(without_bars(first), fit$like$formulas[-1], fit$call$weights, fit$call$offset)
+  read <- c(unlist(lapply(others, all.vars)), unlist(lapply(asked, variables)))
+  list(
+    names = effects$name[effects$key %in% keys],
+    unread = setdiff(unlist(lapply(fitted, variables)), read)
+  )
+}
+
+effect_key <- function(terms, groups) paste(terms, "|", paste(sort(groups), collapse = ":"))
 
 # The generics are nlme's, which lme4 exports too, but which not every R comes with.
 ranef <- function(object, ...) {

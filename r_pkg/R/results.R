@@ -26,7 +26,8 @@ as_chains <- function(reply) {
 as_result <- function(reply, more = list(), signal = TRUE) {
   result <- c(reply[c("text", "notes", "cautions", "scalars", "macros")], more)
   if (signal) {
-    for (note in reply$beside[!reply$beside %in% paste("note:", reply$cautions[!is.null(reply$draws)])]) {
+    warned <- if (!is.null(reply$draws)) reply$cautions
+    for (note in reply$beside[!reply$beside %in% paste("note:", warned)]) {
       message(note)
     }
   }
