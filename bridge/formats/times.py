@@ -16,6 +16,14 @@ def time_units(columns: Mapping[str, Column]) -> dict[str, str]:
     return {name: column.time_unit for name, column in columns.items() if column.time_unit}
 
 
+def in_unit(column: Column, unit: str) -> Column:
+    """Return the same dates or times, counted in `unit`."""
+    milliseconds = np.asarray(column.values, float) * _MILLISECONDS_IN[column.time_unit]
+    values = milliseconds / _MILLISECONDS_IN[unit]
+    r_class = column.r_class and ("Date" if unit == DAYS else "POSIXct")
+    return replace(column, values=values, time_unit=unit, r_class=r_class)
+
+
 def convert_times(data: Dataset, fitted: Mapping[str, str], names: list[str]) -> Dataset:
     """Bring the variables `names` to the `time_units` that they had in a fit.
 
@@ -32,10 +40,8 @@ def convert_times(data: Dataset, fitted: Mapping[str, str], names: list[str]) ->
                 "milliseconds since 1960, whichever the fit had."
             )
         if unit and column.time_unit and column.time_unit != unit:
-            old, new = _MILLISECONDS_IN[column.time_unit], _MILLISECONDS_IN[unit]
-            values = np.asarray(column.values, float) * old / new
-            r_class = column.r_class and ("Date" if unit == DAYS else "POSIXct")
-            columns[name] = replace(column, values=values, time_unit=unit, r_class=r_class)
+            columns[name] = in_unit(column, unit)
             if time and time.time == name:
+                old, new = _MILLISECONDS_IN[column.time_unit], _MILLISECONDS_IN[unit]
                 time = replace(time, delta=time.delta * old / new)
     return replace(data, columns=columns, time=time)

@@ -4,7 +4,7 @@ import datetime
 import re
 import zipfile
 import zlib
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,8 +12,10 @@ import numpy as np
 
 from bridge.errors import BridgeError
 from bridge.formats import cells, tables
-from bridge.formats.dataset import Column, Dataset, unusable
+from bridge.formats.dataset import DAYS, MILLISECONDS, Column, Dataset, unusable
 from bridge.formats.reading import CELLS_AT_ONCE, check_unpacked, chosen_part, damage, on_demand
+from bridge.formats.times import in_unit
+from bridge.formats.xlsx_styles import find_time_columns
 
 _BYTES_A_CELL = 32
 _CELL = re.compile(rb"<(?:\w{1,20}:)?(row|c)(?=[\s/>])([^<>]*)>")
@@ -67,7 +69,8 @@ def _is_table(sheet: Any) -> bool:
     return sum(any(map(tables.is_number, row)) for row in rows[1:]) > 1
 
 
-def _rows_of(path: Path, part: str) -> list[list[Any]]:
+def _rows_of(path: Path, part: str) -> tuple[list[list[Any]], str, int]:
+    """Return the rows, the name of their sheet, and how many empty columns are left of them."""
     import python_calamine as calamine
 
     faults = (calamine.CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError)
@@ -86,7 +89,8 @@ def _rows_of(path: Path, part: str) -> list[list[Any]]:
             if not filled:
                 raise BridgeError(f"{path} is empty.")
             likely = [name for name in filled if part or _is_table(sheets[name])] or filled
-            return _unmerged(sheets[chosen_part(path, part, likely, "sheet")])
+            sheet = sheets[name := chosen_part(path, part, likely, "sheet")]
+            return _unmerged(sheet), name, sheet.start[1] if sheet.start else 0
 
 
 def _unmerged(sheet: Any) -> list[list[Any]]:
@@ -107,7 +111,8 @@ def _unmerged(sheet: Any) -> list[list[Any]]:
 
 
 def read_xlsx(path: Path, part: str = "") -> Dataset:
-    rows = [row for row in _rows_of(path, part) if any(str(cell).strip() for cell in row)]
+    rows, sheet, margin = _rows_of(path, part)
+    rows = [row for row in rows if any(str(cell).strip() for cell in row)]
     sample = _as_text(rows[: tables.SAMPLE_ROWS])
     place = tables.header_row(sample, path)
     names, body = tables.variable_names(sample[place], path), rows[place + 1 :]
@@ -115,11 +120,21 @@ def read_xlsx(path: Path, part: str = "") -> Dataset:
     body = body[: len(body) - notes]
     typed = (x for row in body[: tables.SAMPLE_ROWS] for x in row if isinstance(x, str))
     mark = cells.decimal_mark(typed)
+    whole_path = path.absolute()
 
-    def read(places: list[int]) -> list[Column]:
-        return [_column([row[place] for row in body], mark) for place in places]
+    @cache
+    def time_places() -> set[int]:
+        with damage(whole_path, zipfile.BadZipFile, SyntaxError):
+            columns = find_time_columns(whole_path, sheet)
+        return {_column_number(letters.encode()) - 1 - margin for letters in columns}
 
-    return on_demand(path, names, len(body), read)
+    def column_at(place: int) -> Column:
+        values = [row[place] for row in body]
+        column = _column(values, mark)
+        has_days = column.time_unit == DAYS and any(isinstance(x, datetime.date) for x in values)
+        return in_unit(column, MILLISECONDS) if has_days and place in time_places() else column
+
+    return on_demand(path, names, len(body), partial(map, column_at))
 
 
 def _column(values: list[Any], mark: str) -> Column:
