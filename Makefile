@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := .uv/bin/uv
 WITH_R := PATH="$(CURDIR)/.r/bin:$$PATH" MCMCBRIDGE_ENGINE="$(CURDIR)/$(BIN)/mcmcbridge"
+FLOORS := build/floors
 
-.PHONY: demo test test-python test-r lint calibration benchmark r
+.PHONY: demo test test-python test-r test-floors test-floors-short lint calibration benchmark r
 
 demo: $(BIN)/.installed
 	$(BIN)/mcmcbridge do examples/hurdle.do
@@ -25,6 +26,17 @@ test-r: $(BIN)/.installed r
 	  R_PROFILE_USER="$(CURDIR)/tools/offline.Rprofile" \
 	  R CMD check --no-manual --no-vignettes --no-build-vignettes --run-donttest mcmcbridge_*.tar.gz
 	! grep -E '^Status: .*(ERROR|WARNING)' build/r/mcmcbridge.Rcheck/00check.log
+
+# With every dependency at the lowest version that pyproject.toml allows. The oldest matplotlib
+# calls pyparsing by names that are deprecated now.
+test-floors: $(FLOORS)/.installed r
+	$(FLOORS)/bin/pytest -q -n auto -W ignore::pyparsing.PyparsingDeprecationWarning \
+	  $(patsubst %,tests/test_%.py,data_files encodings times hostile_files chain_files \
+	  python_evaluators prediction bayesgraph bayesfactor surroundings)
+
+test-floors-short: $(FLOORS)/.installed r
+	$(FLOORS)/bin/pytest -q tests/test_data_files.py tests/test_times.py \
+	  -k "every_kind or parquet or spell or counted"
 
 lint: $(BIN)/.installed r
 	$(BIN)/ruff check .
@@ -56,6 +68,14 @@ r:
 $(BIN)/.installed: pyproject.toml uv.lock | $(UV)
 	RPY2_CFFI_MODE=ABI $(UV) sync --frozen --all-extras --python $(PYTHON)
 	$(BIN)/python -m compileall -q bridge
+	touch $@
+
+$(FLOORS)/.installed: pyproject.toml | $(UV)
+	$(UV) venv --quiet --clear --python $(PYTHON) $(FLOORS)
+	$(UV) pip compile --quiet --python $(FLOORS) --resolution lowest-direct --extra netcdf \
+	  pyproject.toml > $(FLOORS)/lowest.txt
+	$(UV) pip install --quiet --python $(FLOORS) --no-compile-bytecode -r $(FLOORS)/lowest.txt \
+	  --editable . hypothesis mpmath openpyxl pytest pytest-xdist
 	touch $@
 
 $(UV):

@@ -130,7 +130,9 @@ def test_dta_of_either_byte_order_with_every_type_and_missing_value(version, ord
     table = pd.DataFrame({kind: np.array([-5, 71, 72, 73], kind) for kind in kinds}).assign(
         s=[word, "b", "", "b"]
     )
-    long = {"convert_strl": ["s"]} if version > 114 else {}
+    # Before release 3, it also writes them in the wrong byte order.
+    has_long_texts = version > 114 and (order == "<" or int(pd.__version__.split(".")[0]) >= 3)
+    long = {"convert_strl": ["s"]} if has_long_texts else {}
     table.to_stata(
         "d.dta",
         version=version,

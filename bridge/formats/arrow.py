@@ -55,10 +55,12 @@ class ArrowFile:
 
     def _feather(self) -> tuple[Any, int]:
         import pyarrow as pa
+        from pyarrow import dataset
 
-        with pa.memory_map(str(self._path)) as file:
-            reader = pa.ipc.open_file(file)
-            return reader.schema, reader.count_rows()
+        with pa.OSFile(str(self._path)) as file:
+            # Only the latest releases let a plain reader count rows without unpacking them.
+            whole = dataset.IpcFileFormat().make_fragment(file)
+            return whole.physical_schema, whole.count_rows(use_threads=False)
 
     def read(self, places: list[int]) -> list[Any]:
         import pyarrow as pa

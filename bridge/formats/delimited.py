@@ -178,7 +178,7 @@ class Delimited:
         is_doubtful = self._mark == self._separator
         (frame,) = self.frames(places, len(self._kept), str if is_doubtful else None)
         spelt = [place for place in places if frame[place].dtype.kind not in "biuf"]
-        mixed = [place for place in spelt if not isinstance(frame[place].dtype, pd.StringDtype)]
+        mixed = [place for place in spelt if pd.api.types.infer_dtype(frame[place]) != "string"]
         if mixed:
             (frame[mixed],) = self.frames(mixed, len(self._kept), str)
         return [

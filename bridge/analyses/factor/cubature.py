@@ -5,6 +5,7 @@ One or two take the trapezoid rule. More take importance sampling at scrambled S
 """
 
 import math
+import threading
 from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
@@ -18,6 +19,8 @@ from bridge.sampling.proposal import log_sum
 
 _GRID_TOLERANCE, _SAMPLING_TOLERANCE = 1e-4, 1e-3
 _REPLICATES, _FEWEST_POINTS, _USUAL_POINTS, _MOST_POINTS = 16, 64, 256, 1 << 13
+_SOBOL_LOCK = threading.Lock()
+"""SciPy fills its table of direction numbers at first use, and another thread may read half."""
 _CHEAP = 1e5
 _BUDGET = 1e11
 """Operations after which no more points are added."""
@@ -54,7 +57,8 @@ def _sobol_normals(dimension: int, count: int) -> Floats:
     """[point, replicate, axis]"""
     from scipy.stats import qmc
 
-    engines = (qmc.Sobol(dimension, seed=replicate) for replicate in range(_REPLICATES))
+    with _SOBOL_LOCK:
+        engines = [qmc.Sobol(dimension, seed=replicate) for replicate in range(_REPLICATES)]
     return np.asarray(ndtri(np.stack([x.random(count) for x in engines], axis=1) + 2.0**-31))
 
 
