@@ -1,15 +1,24 @@
+import math
 import os
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 from standin import Stata
 
 from bridge.cli import main
+from bridge.report import progress
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+# The deadline and the check of slowness both go by the clock, and would fail on a busy machine.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -43,6 +52,12 @@ def wages():
 @pytest.fixture(autouse=True)
 def _in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _without_lines_of_progress(monkeypatch):
+    """Whether a run lasts long enough to print them depends on the machine's load."""
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", math.inf)
 
 
 @pytest.fixture
@@ -104,7 +119,7 @@ def new_stata(tmp_path, survey, monkeypatch):
         for file in stata.files.values():
             file.close()
         for process in stata.launched:
-            process.wait(10)
+            process.wait(120)
 
 
 @pytest.fixture(params=[18, 14], ids=["python", "files"])

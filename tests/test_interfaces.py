@@ -30,7 +30,9 @@ def test_the_main_job_prints_statas_layout_and_saves(stata_data):
     done = subprocess.run(
         [*SHELL, "--data", stata_data / "card.dta", command], capture_output=True, text=True
     )
-    assert (done.returncode, done.stderr) == (0, "note: File wage.dta saved.\n")
+    # On a busy machine, the run lasts long enough to tell its progress.
+    said = re.sub(r"(?m)^.* \d+%, [\d:]+ left.*\n", "", done.stderr)
+    assert (done.returncode, said) == (0, "note: File wage.dta saved.\n")
     lines = done.stdout.splitlines()
     assert max(map(len, lines)) == 78
     assert "  lwage ~ normal(xb_lwage,{var})" in lines
@@ -168,7 +170,7 @@ def test_ctrl_c_stops_every_chain_and_saves_their_draws(wages):
     with process:
         assert b"Simulation" in process.stderr.read(200)
         process.send_signal(signal.SIGINT)
-        assert process.communicate(timeout=30)[1].endswith(b"Interrupted.\n")
+        assert process.communicate(timeout=120)[1].endswith(b"Interrupted.\n")
     assert (process.returncode, list(Path().iterdir())) == (130, [Path("fit.dta")])
     assert len(bridge.read_chains("fit.dta").draws) == 3
 

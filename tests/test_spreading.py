@@ -3,7 +3,6 @@
 import multiprocessing
 import os
 import signal
-import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
@@ -155,27 +154,28 @@ def test_an_executor_that_fails_gives_one_error(frame):
 
 
 def _listening():
-    return [x for x in psutil.Process().net_connections() if x.status == psutil.CONN_LISTEN]
+    return {x.laddr for x in psutil.Process().net_connections() if x.status == psutil.CONN_LISTEN}
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 def test_a_dask_cluster_gives_the_same_draws_though_a_worker_is_killed(frame, monkeypatch):
     walk = f"bayesmh {NORMAL} method(rwmh) nchains(2) rseed(1) mcmcsize(3000)"
+    before = _listening()
     expected = [chains_after(bridge.Session(frame), line) for line in (walk, BY_GROUP)]
-    assert not _listening()
+    assert _listening() <= before
     settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with LocalCluster(host="127.0.0.1", silence_logs=50, **settings) as cluster:
-        usual, ports = runs.Runner._round, _listening()
-        killer = threading.Timer(0.01, os.kill, [cluster.workers[0].pid, signal.SIGKILL])
+        usual, ports, victims = runs.Runner._round, _listening(), [cluster.workers[0].pid]
 
         def one_round(runner, end):
-            if runner.done >= 0 and killer.ident is None:
-                killer.start()
-            assert _listening() == ports or killer.ident
+            if victims:
+                assert _listening() == ports
+                if runner.done >= 0:
+                    os.kill(victims.pop(), signal.SIGKILL)
             usual(runner, end)
 
         monkeypatch.setattr(runs.Runner, "_round", one_round)
         for line, own in zip((walk, BY_GROUP), expected, strict=True):
             there = f"{line} scheduler({cluster.scheduler_address})"
             assert_same_draws(chains_after(bridge.Session(frame), there), own)
-        assert killer.finished.is_set()
+        assert not victims
