@@ -96,6 +96,11 @@ def _blom_scores(count: int) -> Floats:
     return np.concatenate([lower, -lower[-2::-1]])
 
 
+def normal_scores(x: Floats) -> Floats:
+    """Return the normal quantile of each value's rank among them all."""
+    return _normal_scores(x, np.argsort(x, axis=None))
+
+
 def _normal_scores(x: Floats, order: Ints) -> Floats:
     ascending = x.take(order)
     edges = np.flatnonzero(np.concatenate([[True], ascending[1:] != ascending[:-1], [True]]))

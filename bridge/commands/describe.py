@@ -13,6 +13,8 @@ from bridge.model.parameters import Parameter, abridged, braced
 from bridge.model.parts import Part
 from bridge.model.priors.defaults import RESCALED, USUAL_SCALE, USUAL_SD, USUAL_SHAPE
 from bridge.model.priors.minnesota import MINNESOTA
+from bridge.model.priors.plateaus import PLATEAU
+from bridge.model.priors.variance_components import HALF_T
 from bridge.model.priors.weak import WEAK
 from bridge.model.variables import label_of
 from bridge.report import estimates as layout
@@ -28,6 +30,10 @@ _ORIGINS = {
     "The level of the log marginal likelihood is then arbitrary.",
     WEAK: "The Cauchy priors are on the coefficients of centred and scaled inputs, as in Gelman, "
     "Jakulin, Pittau and Su (2008).",
+    HALF_T: "The half-t priors are scaled to the data. In a matrix they are those of the effects "
+    "of standardised regressors. Option statapriors gives Stata's defaults.",
+    PLATEAU: "The likelihood levels off in an auxiliary parameter, whose prior is therefore "
+    "narrower than Stata's. Option statapriors gives Stata's defaults.",
     MINNESOTA: "The Minnesota prior's scales are the residual variances of autoregressions.",
 }
 _SANDWICH = (

@@ -348,7 +348,7 @@ class Estimation:
 
 
 def _cautions(model: Model, methods: Methods, attempt: Attempt) -> list[str]:
-    cautions = influential_defaults(model.priors, attempt.run.draws, model.declared.sample.size)
+    cautions = influential_defaults(model, attempt.run.draws)
     if not attempt.problems and attempt.method != "conjugate" and not attempt.discrete:
         cautions += verdict.several_modes(methods.survey.modes)
     return cautions

@@ -101,6 +101,11 @@ class Factor:
         """Missing unless the matrix is positive definite."""
         return sum((log(pivot) + require(pivot > 0) for pivot in self.pivots), constant(0))
 
+    @property
+    def is_positive_definite(self) -> Node:
+        """A term that is 0 if the matrix is, and missing if not."""
+        return sum((require(pivot > 0) for pivot in self.pivots), constant(0))
+
     def quadratic_form(self, x: Sequence[Node]) -> Node:
         """x' inverse(matrix) x."""
         terms = zip(self.inverse, self.pivots, strict=True)

@@ -27,10 +27,19 @@ class Estimates:
     """What least squares leaves, or else that of the outcome."""
 
 
-def moments(values: Floats) -> tuple[float, float]:
+def moments(values: Floats, weights: Floats | None = None) -> tuple[float, float]:
     """The variance and the mean of those that are not missing."""
-    known = values[np.isfinite(values)]
-    return (float(known.var()), float(known.mean())) if known.size else (math.nan, math.nan)
+    is_known = np.isfinite(values)
+    if not is_known.any():
+        return math.nan, math.nan
+    known, weights = values[is_known], None if weights is None else weights[is_known]
+    mean = np.average(known, weights=weights)
+    return float(np.average((known - mean) ** 2, weights=weights)), float(mean)
+
+
+def to_power_of_ten(value: float, direction: int) -> float:
+    """Round up (1) or down (-1), so that models of like data get the same prior."""
+    return float(10.0 ** (direction * math.ceil(direction * math.log10(value))))
 
 
 def _least_squares(own: Contribution, equation: str, declared: Declarations) -> LeastSquares | None:

@@ -11,6 +11,7 @@ from bridge.model.constraints import Covariance, Simplex
 from bridge.model.covariances import check_covariance
 from bridge.model.expressions import Matrix, Scope
 from bridge.model.matrices import known_matrix
+from bridge.model.priors.variance_components import HALF_T
 from bridge.syntax.simulation import BlockStatement, Simulation
 
 USUAL_BLOCK_SIZE = 50
@@ -62,8 +63,9 @@ def resolve_blocks(settings: Simulation, model: Model, is_prefixed: bool) -> lis
         taken.update(positions)
         add(positions, statement)
     size = (USUAL_BLOCK_SIZE if settings.block_size is None else settings.block_size) * is_prefixed
+    half_t = {p for prior in model.priors if prior.origin == HALF_T for p in prior.positions}
     for group in _usual_groups(model, taken, size, settings.gibbs):
-        add(group, replace(defaults, gibbs=settings.gibbs))
+        add(group, replace(defaults, gibbs=settings.gibbs and half_t.isdisjoint(group)))
     return blocks
 
 

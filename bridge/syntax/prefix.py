@@ -22,6 +22,7 @@ QREG_OPTIONS = ("sigma", "nosandwich")
 """They may stand before or after the colon."""
 OPTIONS = [
     *("prior", "NORMALPRior", "IGAMMAPRior", "IWISHARTPRior", "weakprior", *_MINNESOTAS),
+    "statapriors",
     *("gibbs", "blocksize", "NOBLOCKing", "dryrun", "EXCLude", "restubs", "remargl", "NOIsily"),
     *QREG_OPTIONS,
     *MULTILEVEL_OPTIONS,
@@ -67,6 +68,12 @@ class DefaultPriors:
     probits: tuple[str, ...] = ()
     """The equations that have a probit link."""
     components: tuple[Component, ...] = ()
+    are_statas: bool = False
+    """Whether they are Stata's exactly, whatever that does to the answer."""
+
+    @property
+    def has_igamma(self) -> bool:
+        return bool(self.shape or self.scale)
 
 
 @dataclass(frozen=True)
@@ -122,6 +129,7 @@ def parse_default_priors(options: Options) -> DefaultPriors:
             kind, *(x for x in kinds if x != kind), "normalprior", "weakprior", "iwishartprior"
         )
     options.refuse_together("weakprior", "normalprior")
+    options.refuse_together("weakprior", "statapriors")
     words = (options.text("igammaprior") or ". .").replace(",", " ").split()
     if len(words) != 2:
         raise BridgeError("igammaprior() needs a shape and a scale, with . for a default: (2 .).")
@@ -137,6 +145,7 @@ def parse_default_priors(options: Options) -> DefaultPriors:
         wishart_df=df or None,
         wishart_scale=matrix,
         is_weak=options.flag("weakprior"),
+        are_statas=options.flag("statapriors"),
         minnesota=_minnesota(given[0], options) if given else None,
     )
 

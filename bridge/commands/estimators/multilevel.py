@@ -132,7 +132,7 @@ def _add_prior(
     read = [x for prior in own for formula in prior.formulas for x in formula.references]
     df, scale = wishart or (None, None)
     kept = (x for x in components if not own or x in read)
-    more = (Component(x, effects, None if df == "." else df, scale) for x in kept)
+    more = (Component(x, effects, df, scale) for x in kept)
     call.defaults = replace(call.defaults, components=(*call.defaults.components, *more))
 
 

@@ -66,6 +66,8 @@ class Prior:
     is_data_scaled: bool = False
     each: Sequence[str] = ()
     """What it is for each subject, where that differs."""
+    informative_part: Node | None = None
+    """Of a default prior: its log density less that of the flat prior that it stands in for."""
 
     def __str__(self) -> str:
         return f"prior({braced(self.subjects)}, {self.written}{self.suffix})"

@@ -81,14 +81,18 @@ def _jeffreys(request: Request, size: int) -> Made:
     return lambda own: Factor.of(own).log_determinant * (-(size + 1) / 2), [], None
 
 
+def log_lkj_normaliser(eta: Node, size: int) -> Node:
+    """Return the log of the integral of det^(eta - 1) over correlation matrices of that size."""
+    shapes = {k: eta + (k - 1) / 2 for k in range(1, size)}
+    terms = (k * ((2 * a - 1) * math.log(2) + log_beta(a, a)) for k, a in shapes.items())
+    return sum(terms, constant(0))
+
+
 def _lkj(request: Request, size: int) -> Made:
     """Lewandowski, Kurowicka and Joe (2009). With a scale, each sd is half-Cauchy."""
     eta = request.number("eta", POSITIVE)
     scale = [request.number("the scale", POSITIVE)] if request.left else []
-    normaliser = constant(0)
-    for k in range(1, size):
-        shape = eta + (k - 1) / 2
-        normaliser += k * ((2 * shape - 1) * math.log(2) + log_beta(shape, shape))
+    normaliser = log_lkj_normaliser(eta, size)
 
     def density(own: Rows) -> Node:
         log_determinant, spreads = Factor.of(own).log_determinant, constant(0)

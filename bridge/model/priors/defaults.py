@@ -1,4 +1,4 @@
-"""The priors of the bayes prefix: Stata's, rescaled where they would dominate, or weak ones."""
+"""The priors of the bayes prefix: Stata's, and what stands in where those would mislead."""
 
 import math
 import re
@@ -6,33 +6,30 @@ from dataclasses import replace
 
 import numpy as np
 
+from bridge.arrays import Floats
 from bridge.errors import BridgeError
 from bridge.graph.triangular import triangular_factor
+from bridge.model import editions
 from bridge.model.contributions import Contribution
 from bridge.model.declarations import Declarations
-from bridge.model.domains import POSITIVE, Argument
-from bridge.model.parameters import Parameter
-from bridge.model.priors import Prior
+from bridge.model.domains import POSITIVE, Argument, split_variance
+from bridge.model.parameters import Parameter, Use
+from bridge.model.priors import Prior, first_edition, grouped_errors, plateaus, variance_components
 from bridge.model.priors.assign import priors_of
 from bridge.model.priors.minnesota import minnesota_priors
 from bridge.model.priors.weak import WEAK, weak_priors
-from bridge.model.rough import Estimates, moments
+from bridge.model.rough import Estimates, moments, to_power_of_ten
 from bridge.model.standard_inputs import weighted_columns
 from bridge.syntax.model import PriorStatement, parse_density
-from bridge.syntax.prefix import DefaultPriors
+from bridge.syntax.prefix import Component, DefaultPriors
 
 USUAL_SD, USUAL_SHAPE, USUAL_SCALE = 100.0, 0.01, 0.01
 DEFAULT, RESCALED = "default", "rescaled"
 _RESCALING = 1e8
 """So wide because a constant can be a million times the outcome, as beside year and its square."""
-_ON_A_RIDGE, _LARGE_VARIANCE = 10.0, 100.0
-_SLOPE_SHIFT, _VARIANCE_SHIFT, _HARMLESS_SHIFT = 0.25, 0.1, 0.1
+_ON_A_RIDGE = 10.0
+_SLOPE_SHIFT, _VARIANCE_SHIFT, _HARMLESS_SHIFT, _MULTILEVEL_SHIFT = 0.25, 0.1, 0.1, 0.05
 """The most that a default may move an estimate, in posterior standard deviations."""
-
-
-def _rounded(value: float, direction: int) -> float:
-    """To a power of ten, so that models of like data get the same prior."""
-    return float(10.0 ** (direction * math.ceil(direction * math.log10(value))))
 
 
 class Defaults:
@@ -41,11 +38,17 @@ class Defaults:
     ) -> None:
         self._asked, self._own, self._estimates, self._declared = asked, own, estimates, declared
         self._parameters, self._count = declared.parameters, declared.sample.size
+        self._is_first_edition = self._parameters.variables.edition == editions.FIRST
+        self._are_ours = not (asked.are_statas or self._is_first_edition)
+        self._is_multilevel = self._are_ours and bool(self._parameters.effects)
 
     def __call__(self, lacking: list[Parameter]) -> list[Prior]:
         asked, parameters, components = self._asked, self._parameters, self._of_components()
         own = self._declared.in_likelihood
         lacking = [p for p in lacking if p in own or parameters.positions[p] in components]
+        replacements = self._replacements(lacking) if self._are_ours else []
+        replaced = {parameter for prior in replacements for parameter in prior.subjects}
+        lacking = [parameter for parameter in lacking if parameter not in replaced]
         found = (
             minnesota_priors(asked, lacking, self._own, self._declared) if asked.minnesota else []
         )
@@ -62,7 +65,7 @@ class Defaults:
             groups.setdefault(texts.get(parameters.positions[parameter], usual), []).append(
                 parameter
             )
-        if (asked.shape or asked.scale) and not any(x.startswith("igamma") for x, _ in groups):
+        if asked.has_igamma and not any(x.startswith("igamma") for x, _ in groups):
             raise BridgeError(
                 "Option igammaprior has no use: no variance here has a default prior."
             )
@@ -72,7 +75,34 @@ class Defaults:
                 found.append(
                     replace(prior, origin=origin, is_data_scaled=origin in (RESCALED, WEAK))
                 )
-        return found
+        return found + replacements
+
+    def _replacements(self, lacking: list[Parameter]) -> list[Prior]:
+        """Return the priors that take the place of Stata's, unless an option asks for its kind."""
+        asked, parameters = self._asked, self._parameters
+        priors = plateaus.plateau_priors(asked, lacking, self._own, self._declared)
+        for component in asked.components:
+            first = parameters.find(component.reference, "is a variance")[0]
+            is_chosen = component.wishart_df if component.reference.matrix else asked.has_igamma
+            if first in lacking and not is_chosen and component.reference.members != "rho":
+                scale = self._scale_of_effects(component)
+                priors.append(
+                    variance_components.half_t_prior(component, scale, self._shares, parameters)
+                )
+        return priors
+
+    @property
+    def _shares(self) -> Floats:
+        frequencies = self._own.frequencies.value * np.ones(self._own.axis.size)
+        return np.asarray(frequencies / frequencies.sum())
+
+    def _scale_of_effects(self, component: Component) -> float:
+        equation = variance_components.uses_of(component, self._parameters)[0]
+        response = self._own.response(equation)
+        if response is None:
+            return variance_components.SCALE_UNDER_A_LINK
+        variance = moments(response, self._shares)[0]
+        return math.sqrt(variance) if variance > 0 else 1.0
 
     def _response(self, equation: str) -> tuple[float, float]:
         """The sd and mean of the outcome in the predictor's units. A link's unit is 1."""
@@ -103,39 +133,66 @@ class Defaults:
         if self._own.likelihood.has_ridge and equation in self._own.part.outcomes:
             # A very wide prior would put all the posterior far out along the ridge.
             sizes = [reach * _ON_A_RIDGE / _RESCALING for reach in reaches]
-        rescaled = zip(members, sizes, reaches, self._may_pull(equation, len(members)), strict=True)
+        rescaled = zip(members, sizes, reaches, self._may_pull(equation, columns), strict=True)
         return {
             self._parameters.positions[member]: own
             for member, size, reach, may_pull in rescaled
             if may_pull and (own := self._widened(size, reach))
         }
 
-    def _widened(self, size: float, reach: float) -> tuple[str, str] | None:
-        limit, sd = (
-            USUAL_SD * math.sqrt(_SLOPE_SHIFT * math.sqrt(self._count)),
-            _rounded(_RESCALING * size, 1),
-        )
-        return (f"normal(0,{sd**2:g})", RESCALED) if reach > limit and sd > USUAL_SD else None
+    @property
+    def _fewest_units(self) -> int:
+        return min([self._count, *(len(x.members) for x in self._parameters.effects.values())])
 
-    def _may_pull(self, equation: str, count: int) -> list[bool]:
-        """In a normal model, least squares can show that the usual priors all do no harm."""
-        fit = self._estimates.fits.get(equation) if self._own.likelihood.gaussian else None
-        if fit is None or self._count < count + 2:
+    def _widened(self, size: float, reach: float) -> tuple[str, str] | None:
+        """What is known of a multilevel model's coefficients may come from its groups alone."""
+        shift, units = _SLOPE_SHIFT, self._count
+        if self._is_multilevel:
+            shift, units = _MULTILEVEL_SHIFT, self._fewest_units
+        if self._asked.are_statas or not reach > USUAL_SD * math.sqrt(shift * math.sqrt(units)):
+            return None
+        sd = to_power_of_ten(_RESCALING * size, 1)
+        return (f"normal(0,{sd**2:g})", RESCALED) if sd > USUAL_SD else None
+
+    def _may_pull(self, equation: str, columns: Floats) -> list[bool]:
+        """In a normal model, least squares can show that the usual priors do no harm."""
+        fit, count = self._estimates.fits.get(equation), len(columns)
+        if fit is None or not self._own.likelihood.gaussian or self._count < count + 2:
             return [True] * count
-        units = min([self._count, *(len(own.members) for own in self._parameters.effects.values())])
         errors = np.linalg.norm(np.linalg.inv(fit.factor[:-1, :-1]), axis=1)
-        errors *= math.sqrt(
-            fit.residual_sum_of_squares / (self._count - count) * self._count / units
-        )
-        pull = errors @ np.maximum(np.abs(fit.coefficients), errors) / USUAL_SD**2
-        return [bool(pull > _HARMLESS_SHIFT)] * count
+        errors *= math.sqrt(fit.residual_sum_of_squares / (self._count - count))
+        if self._is_multilevel:
+            given = columns, *self._grouped_data(equation)
+            errors = np.maximum(errors, grouped_errors.clustered_errors(fit, *given))
+        else:
+            errors *= math.sqrt(self._count / self._fewest_units)
+        pulls = errors * np.maximum(np.abs(fit.coefficients), errors) / USUAL_SD**2
+        if self._is_multilevel:
+            return list(pulls > _MULTILEVEL_SHIFT)
+        return [bool(pulls.sum() > _HARMLESS_SHIFT)] * count
+
+    def _grouped_data(self, equation: str) -> tuple[Floats, Floats, list[Use]]:
+        """Return a normal multilevel model's response, its rows' weights and its effects."""
+        response = self._own.response(equation)
+        assert response is not None
+        weights = self._shares * self._count * split_variance(self._own.arguments[0])[1].value
+        return response, weights, self._parameters.uses[equation]
+
+    def _residual_variance(self, equation: str) -> float:
+        """Least squares alone leaves the variance between groups in it too."""
+        pooled = self._estimates.variances[equation]
+        if not (self._is_multilevel and self._own.likelihood.gaussian):
+            return pooled
+        columns = weighted_columns(self._declared, equation)[1]
+        within = grouped_errors.variance_within_groups(columns, *self._grouped_data(equation))
+        return pooled if within is None else min(pooled, within)
 
     def _spread_scale(self, usual: float, weight: float, typical: float, whole: float) -> float:
         """The prior adds `weight` times its scale to n times a typical variance, say."""
         shift = weight * usual / math.sqrt(2 * self._count)
-        if not (whole > 0 and shift > _VARIANCE_SHIFT * typical):
+        if self._asked.are_statas or not (whole > 0 and shift > _VARIANCE_SHIFT * typical):
             return usual
-        return min(usual, _rounded(usual * whole / _RESCALING, -1))
+        return min(usual, to_power_of_ten(usual * whole / _RESCALING, -1))
 
     def _inverse_gamma(self, scale: float) -> str:
         return re.sub(r"\b0\.", ".", f"igamma({self._asked.shape or USUAL_SHAPE:g},{scale:g})")
@@ -150,7 +207,7 @@ class Defaults:
             if is_saturated and asked.is_weak and asked.shape is None:
                 # No residual is left to bound it from below.
                 return f"igamma(3,{expected.typical(variance / 2, mean):.3g})", WEAK
-            both = variance if is_saturated else self._estimates.variances[equation], variance
+            both = variance if is_saturated else self._residual_variance(equation), variance
             scale = self._spread_scale(scale, 2, *(expected.typical(x, mean) for x in both))
         origin = "" if asked.scale else DEFAULT if scale == USUAL_SCALE else RESCALED
         return self._inverse_gamma(scale), origin
@@ -186,28 +243,21 @@ class Defaults:
             found |= {self._parameters.positions[p]: (text, origin) for p in matrix.members}
         return found
 
-    def _unit(self, name: str) -> float:
-        """What scales the default prior of some random effects' variance: 1, unless that would
-        dominate. Their variance is at most about the outcome's over that of their slope.
-        An inverse Wishart on too small a scale would drive their correlations towards 1.
-        """
-        equation, use = next(
-            (form, use)
-            for form, uses in self._parameters.uses.items()
-            for use in uses
-            if use.effects is self._parameters.effects[name]
-        )
-        spread = float(use.values.value.var()) or 1
-        if 0 < (unit := self._response(equation)[0] ** 2 / spread) < 1:
-            return _rounded(unit, 1)
-        left = self._estimates.variances[equation] if equation in self._estimates.fits else 1
-        return _rounded(left / spread, -1) if left / spread >= _LARGE_VARIANCE else 1.0
+    def _units(self, component: Component) -> list[float]:
+        """Return what multiplies the scale of Stata's prior, for each of a component's effects."""
+        equation, uses = variance_components.uses_of(component, self._parameters)
+        if not self._is_first_edition:
+            return [1.0] * len(uses)
+        whole, is_fitted = self._response(equation)[0] ** 2, equation in self._estimates.fits
+        residual = self._estimates.variances[equation] if is_fitted else 1
+        return [first_edition.unit_of_variance(use, whole, residual) for use in uses]
 
     def _of_components(self) -> dict[int, tuple[str, str]]:
         asked, parameters, found = self._asked, self._parameters, dict[int, tuple[str, str]]()
-        for reference, names, df, scale in asked.components:
+        for component in asked.components:
+            reference, names, df, scale = component
             members, size = parameters.find(reference, "is a variance"), len(names)
-            units = list(map(self._unit, names))
+            units, df = self._units(component), None if df == "." else df
             if reference.matrix:
                 own = f"diag(({','.join(f'{x:g}' for x in units)}))" * (set(units) != {1})
                 origin = "" if scale else RESCALED if own else DEFAULT

@@ -1,53 +1,91 @@
-"""Find, after a fit, the default priors that were not as vague as they were meant to be."""
+"""Find, after a fit, the figures that a default prior has moved.
+
+If the prior is raised to a power, the derivative of a posterior mean in that power is its
+covariance with the log prior (Kallioinen, Paananen, Bürkner and Vehtari 2024). So the draws show
+what a flat prior would have given, to the first order, with no second fit.
+"""
 
 import math
 
 import numpy as np
 
 from bridge.arrays import Floats
+from bridge.chains.diagnostics import normal_scores
 from bridge.errors import listed
-from bridge.model.constraints import Covariance
+from bridge.graph.evaluate import evaluate
+from bridge.graph.nodes import Graph, Node, constant
+from bridge.model.build import Model
+from bridge.model.covariances import Factor
 from bridge.model.distributions import INVERSE_GAMMA, NORMAL
+from bridge.model.parameters import Parameters
 from bridge.model.priors import Prior
 from bridge.model.priors.defaults import DEFAULT, RESCALED
+from bridge.model.priors.plateaus import PLATEAU
 
-_LARGEST_MEAN_SHIFT, _LARGEST_VARIANCE_SHIFT = 0.1, 0.25
-"""In posterior standard deviations."""
+_MATERIAL_SHIFT = 0.25
+"""Of a posterior's centre, in its standard deviations."""
+_MATERIAL_STRETCH = 0.1
+"""Of its width, as a share of that."""
+_MOST_DRAWS, _BATCHES, _STANDARD_ERRORS, _MOST_NAMED = 20_000, 20, 2.0, 50
 
 
-def influential_defaults(priors: list[Prior], draws: Floats, count: int) -> list[str]:
-    """A note on the vague priors that turn out to matter, as under separation.
+def influential_defaults(model: Model, draws: Floats) -> list[str]:
+    """Return a caution that names each parameter whose figures the default priors move, if any.
 
-    Normal priors move the means by the covariance times their precisions times the means. They are
-    judged together, since a base level that separates spreads their pull over all other levels.
+    `draws` is [chain, draw, parameter].
     """
-    usual = [own for own in priors if own.origin in (DEFAULT, RESCALED)]
-    normal = [own for own in usual if own.distribution is NORMAL]
-    found = []
-    if places := [position for own in normal for position in own.positions]:
-        precisions = np.hstack(
-            [np.full(len(x.positions), 1 / x.arguments[1].value) for x in normal]
-        )
-        x = draws[0, :2000][:, places]
-        covariance = np.atleast_2d(np.cov(x, rowvar=False))
-        shifts = np.abs(covariance @ (precisions * x.mean(axis=0))) / x.std(axis=0)
-        matters = np.fmax(shifts, covariance**2 @ precisions / x.var(axis=0)) > _LARGEST_MEAN_SHIFT
-        subjects = (p for own in normal for p in own.subjects)
-        found += [f"{{{p}}}" for p, own in zip(subjects, matters, strict=True) if own]
-    for prior in (own for own in usual if own.distribution is INVERSE_GAMMA):
-        for parameter, position in zip(prior.subjects, prior.positions, strict=True):
-            size = next((len(x.positions) for x in priors if position in x.hyperparameters), count)
-            shift = 2 * prior.arguments[1].value / math.sqrt(2 * size)
-            found += [f"{{{parameter}}}"] * bool(
-                shift > _LARGEST_VARIANCE_SHIFT * np.median(draws[:, :2000, position])
-            )
-    for prior in (own for own in usual if own.written.name == "iwishart"):
-        matrix = prior.joint and prior.joint.constraint
-        assert isinstance(matrix, Covariance)
-        scale = np.reshape([x.value for x in prior.arguments[1:]], (matrix.size, matrix.size))
-        inverses = np.linalg.pinv(matrix.matrices(draws[0, :2000][:, prior.positions]), 0)
-        # Half of this is the part of the log prior that depends on the scale.
-        matters = np.sum(inverses * scale, axis=(1, 2)).std() / 2 > _LARGEST_VARIANCE_SHIFT
-        found += [f"{{{parameter}}}" for parameter in prior.subjects] * bool(matters)
-    remedy = "The data alone do not settle it: choose a prior, as with prior()."
-    return [f"The default prior shapes the posterior of {listed(found)}. {remedy}"] * bool(found)
+    parameters, length = model.parameters, min(draws.shape[1], _MOST_DRAWS // len(draws))
+    total = sum((_informative_part(prior, parameters) for prior in model.priors), constant(0))
+    if total.is_known or length < _BATCHES:
+        return []
+    draws, graph = draws[:, :length], Graph(parameters.point, (total,))
+    log_prior = np.concatenate([evaluate(graph, chain)[0] for chain in draws])
+    log_prior -= log_prior.mean()
+    # No covariance can be larger than the product of the two standard deviations.
+    if not log_prior.std() > min(_MATERIAL_SHIFT, _MATERIAL_STRETCH * math.sqrt(2)):
+        return []
+    hidden = {member for effects in parameters.hidden for member in effects.members}
+    moved = [
+        f"{{{parameter}}}"
+        for parameter, position in parameters.positions.items()
+        if parameter not in hidden and _is_moved(draws[:, :, position], log_prior)
+    ]
+    if not moved:
+        return []
+    return [
+        f"The default prior shapes the posterior of {listed(moved, _MOST_NAMED)}. "
+        "The data alone do not settle it: choose a prior, as with prior()."
+    ]
+
+
+def _informative_part(prior: Prior, parameters: Parameters) -> Node:
+    """Return a default's log density, less that of the improper prior that it stands in for."""
+    if prior.informative_part is not None:
+        return prior.informative_part
+    if prior.origin not in (DEFAULT, RESCALED, PLATEAU):
+        return constant(0)
+    if prior.distribution is NORMAL:
+        return prior.log_density
+    if prior.distribution is INVERSE_GAMMA:
+        terms = (-prior.arguments[1] / parameters.scalar(x) for x in prior.subjects)
+        return sum(terms, constant(0))
+    if prior.written.name == "iwishart":
+        (matrix,) = (x for x in parameters.matrices.values() if x.members == prior.subjects)
+        cells = parameters.constraint(matrix).cells(list(map(parameters.scalar, matrix.members)))
+        scale = [
+            prior.arguments[1 + row * matrix.size :][: matrix.size] for row in range(matrix.size)
+        ]
+        return -0.5 * Factor.of(cells).trace_with(Factor.of(scale))
+    return constant(0)
+
+
+def _is_moved(values: Floats, log_prior: Floats) -> bool:
+    """Normal scores stand in for the values, which may have no mean."""
+    scores = normal_scores(values).ravel()
+    for statistic, material in ((scores, _MATERIAL_SHIFT), (scores**2 / 2, _MATERIAL_STRETCH)):
+        products = (statistic - statistic.mean()) * log_prior
+        batches = np.array([batch.mean() for batch in np.array_split(products, _BATCHES)])
+        error = batches.std(ddof=1) / math.sqrt(_BATCHES)
+        if abs(batches.mean()) - _STANDARD_ERRORS * error > material:
+            return True
+    return False

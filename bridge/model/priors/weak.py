@@ -17,7 +17,7 @@ from bridge.model.standard_inputs import standardise
 from bridge.syntax.model import parse_density
 
 WEAK = "weak"
-_SLOPE_SCALE, _CONSTANT_SCALE, _PROBIT_UNIT = 2.5, 10.0, 1.6
+_SLOPE_SCALE, _CONSTANT_SCALE, PROBIT_UNIT = 2.5, 10.0, 1.6
 
 
 def weak_priors(
@@ -29,7 +29,7 @@ def weak_priors(
 ) -> list[Prior]:
     """Return the priors of Gelman, Jakulin, Pittau and Su (2008), with arm::bayesglm's scales."""
     is_main, count = equation in contribution.part.outcomes, declared.sample.size
-    unit = _PROBIT_UNIT if is_probit else 1.0
+    unit = PROBIT_UNIT if is_probit else 1.0
     if is_main and (response := contribution.response(equation)) is not None:
         unit = 2 * math.sqrt(moments(response)[0]) * math.sqrt(count / max(count - 1, 1)) or 1.0
     everything = list(declared.parameters.positions)
@@ -63,7 +63,7 @@ def standardised_priors(
         name, power = distribution.spelling.lower(), 2 if distribution is NORMAL else 1
         arguments, axis = [size**power for size in sizes], axis_for(len(subjects))
         each = [f"{name}(0,{argument:.6g})" for argument in arguments]
-        is_shared, location = len(set(arguments)) == 1, _combine(parameters, members, rows, axis)
+        is_shared, location = len(set(arguments)) == 1, combine(parameters, members, rows, axis)
         return independent(
             parse_density(each[0] if is_shared else f"{name}(0,scaled)", "prior"),
             subjects,
@@ -98,7 +98,7 @@ def _count_depths(depends: Floats) -> Floats:
     return depths
 
 
-def _combine(
+def combine(
     parameters: Parameters, members: list[Parameter], weights: Floats, axis: Axis | None
 ) -> Node:
     """Return weights[row, member] times the members: a scalar for one row, else along `axis`."""
