@@ -212,8 +212,8 @@ def _design(
         shrinks = bool(statement.priors) and all(p.density.name != "flat" for p in statement.priors)
     elif shrinks is None:
         is_hidden = isinstance(statement, EvaluatorStatement) and statement.gives_posterior
-        priors = None if is_hidden else statement.priors
-        proper_priors = partial(find_proper_priors, priors, draft.forms, name, variables)
+        given = statement.priors, is_hidden, draft.forms, name, variables
+        proper_priors = partial(find_proper_priors, *given)
     design = build_design(*draft.forms[name], scope, groups, bool(shrinks), proper_priors)
     return spread_over(design, scope, whole)
 

@@ -113,12 +113,13 @@ def _unadjusted(reason: str) -> Sandwich:
 
 def _correction(model: Model, draws: _Whitened, is_near_bound: Bools) -> tuple[Floats, Floats]:
     """Return the symmetric root of the right covariance of z, and the right mean."""
-    identity = np.eye(len(draws.root))
+    identity: Floats = np.eye(len(draws.root))
     try:
         prior_gradient, prior_precision = draws.regress_gradient(model, model.log_prior)
     except NoDerivativeError:
         prior_gradient, prior_precision = np.zeros(len(identity)), np.zeros_like(identity)
         is_near_bound = np.ones(len(identity), bool)
+    curvature: Floats
     if not is_near_bound.any() and np.linalg.norm(prior_precision, 2) < _MOST_PRIOR_SHARE:
         score, curvature = -prior_gradient, identity - prior_precision
     else:
