@@ -8,10 +8,10 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.commands.estimates import Estimates
+from bridge.commands.improper_priors import find_obstacle
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed
 from bridge.model.observations import changed_variables, difference
-from bridge.post.marginal import SCALED
 from bridge.report.estimates import paragraphs
 from bridge.report.posterior import Shown, grid
 from bridge.report.result import Result, Table
@@ -25,7 +25,6 @@ _METHODS = {
     "hmean": "by the harmonic mean, which is unreliable",
 }
 _SHARED = ["MARGLMethod", "chains", "SEPCHAINS"]
-_SAME_SCALE = {"t": "normal", "nbinomial": "poisson", "binomial": "logit"}
 
 
 def comparable(fits: Mapping[str, Estimates], pairs_rows: bool = False) -> list[str]:
@@ -90,29 +89,8 @@ def _how(fits: Mapping[str, Estimates], method: str) -> list[str]:
 
 def _obstacle(fits: Mapping[str, Estimates], first: str, second: str) -> str:
     """An improper prior has an arbitrary constant, which cancels only if both models have it."""
-    if first == second:
-        return ""
-    for name, other in ((first, second), (second, first)):
-        own, theirs = (fits[x].chains.metadata.get("unnormalised") for x in (name, other))
-        if own is None:
-            return f"the prior of {name} is mixed with its likelihood, and may not integrate to 1"
-        if apart := [key for key, prior in own.items() if (theirs or {}).get(key) != prior]:
-            prior = own[apart[0]]
-            fault = "" if prior.endswith(SCALED) else ", is not known to integrate to 1"
-            subject = f"the prior of {{{apart[0]}}} in {name}, {prior}"
-            return f"{subject}{fault}, and {other} does not share it"
-    a, b = (fits[name].chains.metadata for name in (first, second))
-    names = [fits[name].macros.get("likelihood", "") for name in (first, second)]
-    changed = (
-        a["observations"]
-        and b["observations"]
-        and changed_variables(a["observations"], b["observations"])
-    )
-    is_improper = not all(prior.endswith(SCALED) for prior in a["unnormalised"].values())
-    if is_improper and (changed or len({_SAME_SCALE.get(x, x) for x in names}) > 1):
-        cause = f"{changed[0]} has other values" if changed else "the likelihoods differ"
-        return f"the improper priors of {first} and {second} do not cancel, since {cause}"
-    return ""
+    pair = {name: fits[name].chains.metadata for name in (first, second)}
+    return find_obstacle(pair) if first != second else ""
 
 
 def ic(state: State, text: str) -> Result:

@@ -21,17 +21,20 @@ from bridge.commands.identity import Soundings, outermost
 from bridge.commands.state import State
 from bridge.commands.supervision import claimed, deadline_of, notes_on
 from bridge.errors import BridgeError, listed
+from bridge.evaluators.host import Host
 from bridge.evaluators.routes import Routes
 from bridge.formats.dataset import Dataset
 from bridge.model import editions
 from bridge.model.adjustment import ADJUSTMENT, sampler_draws
 from bridge.model.build import AnalysisStatement, Model, build_model
+from bridge.model.collinearity import find_flat_equations
 from bridge.model.observations import signature_of
 from bridge.model.priors.influence import influential_defaults
 from bridge.model.recipe import recipe_of
 from bridge.model.variables import Remembered, Variables
 from bridge.post import criteria
-from bridge.post.marginal import Marginal, log_marginal_likelihood
+from bridge.post.marginal import SCALED, Marginal, log_marginal_likelihood
+from bridge.post.roles import measure_roles
 from bridge.post.sandwich import Sandwich, find_sandwich
 from bridge.post.selection import without, without_effects
 from bridge.post.summary import check_batch
@@ -49,7 +52,7 @@ from bridge.sampling.streams import Purpose, stream
 from bridge.syntax import scan
 from bridge.syntax.bayesmh import Bayesmh
 from bridge.syntax.evaluator import EvaluatorStatement
-from bridge.syntax.model import Formula, Qualifiers
+from bridge.syntax.model import Formula, PriorStatement, Qualifiers
 from bridge.syntax.prefix import Prefixed
 
 STATE = "sampler_state"
@@ -85,6 +88,23 @@ def _data_for(state: State, command: Bayesmh | Prefixed) -> tuple[Qualifiers, Da
     return qualifiers, data or state.dataset()
 
 
+def _routes_for(
+    statement: EvaluatorStatement, variables: Variables, host: Host, cleanup: ExitStack
+) -> Routes:
+    """An evaluator that holds its own prior keeps collinear columns, unless that proves flat."""
+    with ExitStack() as trial:
+        routes = Routes(statement, variables, host)
+        trial.callback(routes.program.close)
+        parameters, flat = routes.model.parameters, tuple[PriorStatement, ...]()
+        if statement.gives_posterior and any(x.redundant for x in parameters.forms.values()):
+            host.mark_sample(routes.model.declared.sample, is_fitting=False)
+            flat = find_flat_equations(parameters, lambda x: routes.heights(x, False)[0])
+        if not flat or statement.priors:
+            cleanup.push(trial.pop_all())
+            return routes
+    return _routes_for(replace(statement, priors=flat), variables, host, cleanup)
+
+
 class Estimation:
     """`data` are those of the host, if they are at hand. `earlier` is a fit to be continued."""
 
@@ -111,8 +131,7 @@ class Estimation:
         statement = replace(given.model, qualifiers=qualifiers)
         self.routes: Routes | None = None
         if isinstance(statement, EvaluatorStatement):
-            self.routes = Routes(statement, variables, host)
-            cleanup.callback(self.routes.program.close)
+            self.routes = _routes_for(statement, variables, host, cleanup)
             self.model = self.routes.model
         else:
             asked = given.wrapped.defaults if given.wrapped else None
@@ -339,6 +358,9 @@ class Estimation:
             recipe=recipe_of(model, self._as_typed(), self.constants.kept),
             unnormalised=None if hides_prior else marginal.unnormalised,
         )
+        improper = [x for x, prior in marginal.unnormalised.items() if not prior.endswith(SCALED)]
+        if improper and not (hides_prior or attempt.improper):
+            chains.metadata["roles"] = measure_roles(model, methods.target, whole, improper)
         if adjustment:
             chains.metadata[ADJUSTMENT] = adjustment.description()
         if not self._excluded:
