@@ -1,6 +1,6 @@
 """One sampler's run, and what is known of its soundness."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -47,6 +47,8 @@ class Attempt:
     """What ended the run, unless it simply reached its size."""
     shortfall: str = ""
     """How it misses the targets of until()."""
+    reported: Callable[[Floats], Floats] | None = None
+    """From the sampler's draws to those that a fit reports, if they differ."""
 
     def __post_init__(self) -> None:
         self.method, runner = self.course.method, self.course.runner
@@ -63,7 +65,8 @@ class Attempt:
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
-        draws, watched = self.run.draws, self.watched
+        draws = self.reported(self.run.draws) if self.reported else self.run.draws
+        watched = self.watched
         return diagnose(draws if watched is None else storage.columns_of(draws, watched.tolist()))
 
     @cached_property

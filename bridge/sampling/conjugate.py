@@ -84,7 +84,8 @@ class ConjugateSource:
     def _conditional(self, others: Floats, noise: Floats | float) -> tuple[Floats, Floats]:
         """Points with the coefficients so many sds from their mean, and the peak log density."""
         model, points = self._model, self._points(others)
-        precision = 1 / evaluate(self._variance, points)[0] + model.prior_precision[:, None]
+        variance = evaluate(self._variance, points)[0]
+        precision = model.data_precision[:, None] / variance + model.prior_precision[:, None]
         z = model.prior_pull[:, None] / precision + noise / np.sqrt(precision)
         points[:, model.positions] = (model.basis @ z).T + model.centre
         peak = np.log(precision).sum(axis=0) / 2 - len(model.positions) / 2 * math.log(2 * math.pi)

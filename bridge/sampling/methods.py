@@ -58,6 +58,8 @@ class Methods:
     """Effective draws to a draw, in a run that is good enough to try no other sampler."""
     suits_proposals = True
     watched: Ints | None = None
+    reported: Callable[[Floats], Floats] | None = None
+    """From the sampler's draws[chain, draw, parameter] to those reported, if they differ."""
     core: Ints | slice = slice(None)
     """The positions that the survey is of."""
 
@@ -197,6 +199,7 @@ class Methods:
             self.target.transform.discrete,
             self.watched,
             self.improper,
+            reported=self.reported,
         )
 
     def _from_proposal(self, method: str, proposal: Proposal | None) -> Attempt:

@@ -9,6 +9,7 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.model.target import Target
+from bridge.sampling import verdict
 from bridge.sampling.metric import Frame, Window
 from bridge.sampling.sampler import Block, Sampler
 from bridge.sampling.saved import storable
@@ -18,8 +19,6 @@ USUAL_ACCEPTANCE, CAREFUL_ACCEPTANCE, UTMOST_ACCEPTANCE = 0.85, 0.98, 0.997
 _SHORTEST_WARM_UP = 500
 _WINDOW_ENDS = (0, 0.04, 0.1, 0.2, 0.4, 0.8, 1.0)
 _OPERATIONS_IN_A_BLOCK = 2 * 10**7
-_DIVERGENCES_ALLOWED, _DIVERGENT_SHARE_ALLOWED = 3, 0.0002
-_LEAST_ENERGY_FRACTION = 0.25
 
 
 @storable
@@ -134,19 +133,13 @@ class Nuts(Sampler[NutsState]):
         return state if point is None else self._placed(state, point)
 
     def faults(self, states: Sequence[NutsState], iterations: int) -> list[str]:
-        found, total = [], iterations * len(states)
         divergences = sum(state.divergences for state in states)
-        if divergences > max(_DIVERGENCES_ALLOWED, _DIVERGENT_SHARE_ALLOWED * total):
-            found.append(
-                f"{divergences:,} of {total:,} transitions diverged, so part of the posterior is "
-                "too sharply curved to explore"
-            )
-        # E-BFMI (Betancourt 2016): how well fresh momenta move the chain between energy levels.
         sums, squares, steps = np.array([state.energies[2:] for state in states]).T
         fraction = (steps / (squares - sums**2 / iterations)).min()
-        if iterations > 50 and fraction < _LEAST_ENERGY_FRACTION:
-            found.append(f"the chains move too slowly into the tails (E-BFMI {fraction:.2f})")
-        return found
+        return [
+            *verdict.divergence_problems(divergences, iterations * len(states)),
+            *verdict.energy_problems(fraction, iterations),
+        ]
 
 
 def _tuning(log_step: float, acceptance: float) -> Floats:

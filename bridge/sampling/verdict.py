@@ -13,6 +13,8 @@ from bridge.sampling.proposal import Proposal, Site
 
 FEWEST_EFFECTIVE_DRAWS = 100
 _LARGEST_RHAT = 1.05
+_DIVERGENCES_ALLOWED, _DIVERGENT_SHARE_ALLOWED = 3, 0.0002
+_LEAST_ENERGY_FRACTION = 0.25
 _MEAN_IN_DOUBT = 0.7
 _MASS_THAT_MATTERS, _FAR_ABOVE = 0.005, 20.0
 
@@ -39,6 +41,22 @@ def mixing_problems(diagnostics: Diagnostics, names: list[str]) -> list[str]:
             f"{FEWEST_EFFECTIVE_DRAWS}, for {_names(names, few)}"
         )
     return problems
+
+
+def divergence_problems(divergences: int, transitions: int) -> list[str]:
+    if divergences <= max(_DIVERGENCES_ALLOWED, _DIVERGENT_SHARE_ALLOWED * transitions):
+        return []
+    return [
+        f"{divergences:,} of {transitions:,} transitions diverged, so part of the posterior is "
+        "too sharply curved to explore"
+    ]
+
+
+def energy_problems(fraction: float, iterations: int) -> list[str]:
+    """Judge the least E-BFMI (Betancourt 2016) among chains of this length."""
+    if iterations > 50 and fraction < _LEAST_ENERGY_FRACTION:
+        return [f"the chains move too slowly into the tails (E-BFMI {fraction:.2f})"]
+    return []
 
 
 def unvisited_modes(points: Floats, modes: list[Mode]) -> list[str]:
