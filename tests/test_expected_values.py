@@ -224,6 +224,8 @@ def test_each_level_has_its_probability_under_its_name(frame, capsys):
     np.testing.assert_allclose(
         chances.mean(), blood.group.value_counts()[list(chances)] / 150, 0.03
     )
+    assert list(fit.margins().tables["summary"].index) == ["A+:margin", "A-:margin", "O:margin"]
+    assert list(fit.predict(mcse="se"))[3:] == ["se_A+", "se_A-", "se_O"]
     main(["run", "--json", "--data", "d.dta", *lines])
     printed = json.loads(capsys.readouterr().out.splitlines()[-1])
     assert "A+ in p_1, A- in p_2 and O in p_3" in printed["notes"][0]

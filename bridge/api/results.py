@@ -16,6 +16,7 @@ from bridge.api.caller import Caller
 from bridge.arrays import Floats
 from bridge.chains.chains import Chains as StoredChains
 from bridge.commands import chain_files
+from bridge.commands.bayesmargins import with_level_labels
 from bridge.commands.bayesstats import ALL_SUMMARY_OPTIONS
 from bridge.commands.estimates import Estimates
 from bridge.commands.keywords import (
@@ -305,7 +306,8 @@ class Fit(Chains):
         self, at: Mapping[str, Any] | None = None, data: Data = None, **options: Any
     ) -> Result:
         """Expected values at each combination of `at`. Options: difference, atmeans, predicted."""
-        return self._on(data, "bayesmargins,", {"at": at, **options})
+        result = self._on(data, "bayesmargins,", {"at": at, **options})
+        return with_level_labels(result, self._estimates)
 
     def graph(self, kind: str = "diagnostics", specs: Specs = None, **options: Any) -> Result:
         return self._on(None, f"bayesgraph {kind} {as_specs(specs)},", options)

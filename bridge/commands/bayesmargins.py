@@ -14,6 +14,7 @@ from bridge import limits
 from bridge.arrays import Floats
 from bridge.chains.diagnostics import diagnose
 from bridge.commands.comparison import comparison_result
+from bridge.commands.estimates import Estimates
 from bridge.commands.forecast import FAULTS_OF_A_MEAN, OPTIONS, Forecast
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed
@@ -142,12 +143,25 @@ def _cautions(
         cause = explain(
             [x for each in inestimable.values() for x in each], forecast.fit.level_labels
         )
-        cautions.append(f"Not estimable, and so missing, is {listed(inestimable)}: {cause}.")
+        cautions.append(f"Not estimable, and so missing: {listed(inestimable)}, because {cause}.")
     for test, fault in FAULTS_OF_A_MEAN:
         labels = [k for k, x in margins.items() if k not in inestimable and test(x.sum())]
         if labels:
             cautions.append(f"At some draws the expected value {fault}, in {listed(labels)}.")
     return [*cautions, *forecast.cautions]
+
+
+def with_level_labels(result: Result, fit: Estimates) -> Result:
+    """Name the rows of margins by the levels' own labels, for hosts that allow any text."""
+    table = result.raw_tables["summary"]
+    rows = [row.rpartition(":") for row in table.rows]
+    stubs = list(dict.fromkeys(stub for stub, *_ in rows))
+    for labels in (fit.chains.metadata.get("recipe") or {}).get("labels", {}).values():
+        levels = {float(code): label or code for code, label in labels.items()}
+        if level_names(levels) == stubs and len({*levels.values()}) == len(stubs):
+            label_of = dict(zip(stubs, levels.values(), strict=True))
+            table = replace(table, rows=[f"{label_of[stub]}:{name}" for stub, _, name in rows])
+    return replace(result, raw_tables={"summary": table})
 
 
 def run(state: State, text: str, laid_out: Mapping[str, Dataset] | None = None) -> Result:
@@ -192,7 +206,9 @@ def run(state: State, text: str, laid_out: Mapping[str, Dataset] | None = None) 
         ("MCMC sample size", f"{len(forecast.points):,}"),
         ("Number of obs", f"{count:,.0f}"),
     ]
-    shown = summary_table(table, own.layout, {}, reporting.level, reporting.hpd)
+    shown = summary_table(
+        table, own.layout, {k: x for k, x in stubs.items() if k}, reporting.level, reporting.hpd
+    )
     how = (
         "Other variables are at their means."
         if at_means

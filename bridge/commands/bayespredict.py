@@ -134,7 +134,8 @@ def _names_by_level(given: list[str], forecast: Forecast) -> list[str]:
     if given[0].startswith(_RETURNED):
         labels = list(forecast.levels.values())
         words = labels if len({*labels}) == len(labels) else map(level_text, forecast.levels)
-        return [f"{_RETURNED}{word}" for word in words]
+        stub = _RETURNED if given[0] == f"{_RETURNED}mean" else f"{given[0]}_"
+        return [stub + word for word in words]
     stub = given[0][:-1] if given[0].endswith("*") else f"{given[0]}_"
     return [stub + word for word in level_names(forecast.levels, 32 - len(stub))]
 
@@ -172,6 +173,8 @@ def bayespredict(state: State, text: str) -> Result:
     (kind,), errors, remarks = kinds, (options.text("mcse") or "").split(), []
     forecast, reporting = prepared(), parse_reporting(options)
     if isinstance(forecast, Forecast) and forecast.is_by_level and kind == "mean":
+        if names[0].startswith(_RETURNED):
+            errors = [_RETURNED + name for name in errors]
         names = _names_by_level(names, forecast)
         errors = _names_by_level(errors, forecast) if errors else []
         pairs = list(zip(names, forecast.levels.values(), strict=True))
@@ -194,7 +197,9 @@ def bayespredict(state: State, text: str) -> Result:
             f"The levels of {forecast.name} {cause}. For the chance of one, give category(): "
             f"{listed(forecast.levels.values())}."
         )
-    if is_expected:
+    if not len(forecast.rows):
+        values = np.empty((0, len(names)))
+    elif is_expected:
         values = _expected(forecast, summary)
     else:
         values = forecast.simulator().by_rows(lambda block: summary(block.ysim))
@@ -224,7 +229,7 @@ def bayesreps(state: State, text: str) -> Result:
     if not names or len(names) != count:
         raise BridgeError("Write bayesreps STUB*, nreps(#), or give a name for each replicate.")
     _refuse_names(forecast := prepared(), names)
-    values = some_replicates(forecast, count).T
+    values = some_replicates(forecast, count).T if len(forecast.rows) else np.empty((0, count))
     if isinstance(forecast, Forecast):
         values[forecast.find_inestimable(of_mean=False)] = np.nan
     return _added("bayesreps", state, forecast, names, values)

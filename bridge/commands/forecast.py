@@ -12,7 +12,7 @@ from bridge.commands.called import CalledExpectation, CalledOutlook, CalledSimul
 from bridge.commands.fitted_design import with_aliases
 from bridge.commands.refit import refuse_by_group
 from bridge.commands.state import State
-from bridge.errors import BridgeError, counted, listed
+from bridge.errors import BridgeError, Code, counted, listed
 from bridge.formats.dataset import Column, Dataset
 from bridge.model.effect_priors import EffectPriors
 from bridge.model.estimability import Departure, explain
@@ -146,10 +146,18 @@ class Forecast:
         self._read = [*needed, *filter(None, [outcome])]
         is_checked = as_fitted and self.has_outcome
         is_whole = is_checked and not (self._law and self._law.family.is_incomplete)
-        sample = select_sample(variables, qualifiers, self._read if is_whole else needed, own)
-        sample = within_rules(self._law, sample, [])[0] if is_whole and self._law else sample
-        self.rows: Ints = sample.scope.rows
-        self.weights = sample.counts
+        self.rows: Ints = np.zeros(0, np.int64)
+        self.weights: Floats = np.zeros(0)
+        try:
+            sample = select_sample(variables, qualifiers, self._read if is_whole else needed, own)
+        except BridgeError as error:
+            # New variables are missing in rows that lack a regressor, even if all rows do.
+            if as_fitted or error.code != Code.NO_OBSERVATIONS or not self.whole.row_count:
+                raise
+            self.cautions.insert(0, str(error))
+        else:
+            sample = within_rules(self._law, sample, [])[0] if is_whole and self._law else sample
+            self.rows, self.weights = sample.scope.rows, sample.counts
         self._stream = recipe["parts"].index(parts[0]) * 2 if parts else 0
         self.seed = seed_for(state, options)
         self._drawn: tuple[list[str], Floats] = self._names, self.points
@@ -278,7 +286,7 @@ class Forecast:
         self, of_mean: bool, data: Dataset | None = None, at_means: bool = False
     ) -> list[Departure]:
         """Test each row against the null space of the fitted design."""
-        if not self.recipe["aliases"]:
+        if not (self.recipe["aliases"] and len(self.rows)):
             return []
         outlook = self.outlook_on(data) if data else self.outlook
         return outlook.departures(self.rows, of_mean, self.weights if at_means else None)

@@ -320,14 +320,18 @@ def _outcomes(host: _LiveR, given: Request) -> Any:
     names = given["statistics"].values if given["statistics"] else []
     state.statistics = {name: partial(statistic, name) for name in names}
     text = f"{plain(given['main'])}, {as_options(plain(given['options']) or {})}"
-    if "settings" not in given:
-        with _errors_in_terms_of(layout):
-            return result_for_r(session.run(f"{plain(given['command'])} {text}"), None, {})
-    settings = {
-        description: Layout(own.members()["model"].members(), Spellings()).data
-        for description, own in given["settings"].members().items()
-    }
-    return result_for_r(bayesmargins.run(state, text, settings), None, {})
+    with _errors_in_terms_of(layout):
+        if "settings" in given:
+            settings = {
+                description: Layout(own.members()["model"].members(), Spellings()).data
+                for description, own in given["settings"].members().items()
+            }
+            result = bayesmargins.run(state, text, settings)
+        else:
+            result = session.run(f"{plain(given['command'])} {text}")
+    if result.command == "bayesmargins":
+        result = bayesmargins.with_level_labels(result, state.fit())
+    return result_for_r(result, None, {})
 
 
 def _subjects(command: str, specs: RVector, spellings: Spellings) -> str:

@@ -178,6 +178,7 @@ class Layout:
         if written := plain(model.get("response_name")):
             internal = [name for name in self.responses if name in ("_t", "_t0", "_d")]
             self._shown |= dict.fromkeys([self.equations[0].outcome, *internal], written)
+        self._offset = plain(model.get("offset_name"))
         counts, dropped = model.get("missing"), int(plain(model.get("dropped")) or 0)
         names, sizes = (counts.strings("names"), counts.values) if counts else ((), ())
         missing = {name: int(size) for name, size in zip(names, sizes, strict=True)}
@@ -193,6 +194,10 @@ class Layout:
                 return f"observation {self.data.origin[0][int(match[1]) - 1]}"
             return self._shown.get(match[0], match[0])
 
+        if self._offset:
+            offset = f"Variable {self.suboptions['offset']} "
+            if message.startswith(offset):
+                return f"{self._offset} {self.in_terms_of_r(message.removeprefix(offset))}"
         return re.sub(r'\{[^{}]*\}|"[^"]*"|observation (\d+)\b|\w+', respell, message)
 
     def named_model(self, options: dict[str, Any]) -> str:

@@ -194,12 +194,12 @@ def explain(violated: Sequence[Departure], labels: Mapping[str, str]) -> str:
     causes = []
     for is_empty, cause in (
         (True, "no observation of the fit had"),
-        (False, "in the fit, the other regressors determined"),
+        (False, "the fit's other regressors determined"),
     ):
         names = [x.coefficient for x in violated if x.is_empty_cell == is_empty]
         if names:
             causes.append(f"{cause} {listed(dict.fromkeys(shown_name(x, labels) for x in names))}")
-    return "; and ".join(causes)
+    return ", and ".join(causes)
 
 
 def shown_name(omitted: str, labels: Mapping[str, str]) -> str:

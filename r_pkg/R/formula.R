@@ -137,6 +137,9 @@ laid_out <- function(terms, label, frame, kept, contrasts) {
   attr(frame, "terms") <- terms
   for (name in vapply(regressors_of(terms), column_name, "")) {
     x <- frame[[name]]
+    if (is.complex(x) || is.raw(x)) {
+      fail(name, " is ", typeof(x), ", and cannot be a regressor.")
+    }
     if ((is.factor(x) || is.character(x)) && nlevels(as.factor(x)) < 2) {
       fail(name, " needs two levels or more, but has ", nlevels(as.factor(x)), " in the rows used.")
     }
@@ -217,12 +220,15 @@ formula_model <- function(formulas, call, data, options, contrasts, envir, like 
   joint <- joint_frame(call, c(all_terms, groups), data, variable_words(options), envir, like)
   frame <- joint$frame
   kept <- joint$kept
+  offsets <- names(frame)[attr(attr(frame, "terms"), "offset")]
+  offsets <- c(offsets, if (!is.null(call$offset)) as_written(call, "offset"))
   numeric_or_none <- function(x) if (!is.null(x)) as.numeric(x)[kept]
   model <- list(
     equations = Map(laid_out, all_terms, labels, list(frame), list(kept), list(contrasts)),
     variables = plain_frame(frame[kept, joint$named, drop = FALSE]),
     weights = numeric_or_none(stats::model.weights(frame)),
     offset = numeric_or_none(stats::model.offset(frame)),
+    offset_name = paste(offsets, collapse = " + "),
     random = lapply(random, function(x) {
       list(
         groups = plain_frame(frame[kept, x$groups, drop = FALSE]),

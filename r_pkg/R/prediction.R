@@ -206,6 +206,7 @@ as_simulator <- function(fun, fit, newdata, has_settings) {
 
 new_variables <- function(result, x, newdata) {
   table <- result$table
+  table[is.na(table)] <- NA
   rows <- rownames(if (is.null(newdata)) x$like$data else newdata)
   if (length(rows) == nrow(table)) {
     rownames(table) <- rows

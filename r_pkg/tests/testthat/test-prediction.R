@@ -12,6 +12,7 @@ test_that("predict() is the mean of the expected value, which has an interval of
   expect_equal(found, cbind(rowMeans(exact), ends), ignore_attr = TRUE)
   expect_equal(predict(fit, new, interval = "prediction")[1, -1], c(lwr = 0, upr = 1))
   expect_length(predict(fit, data.frame(x = c(1, NA)), na.action = na.omit), 1)
+  expect_message(expect_equal(predict(fit, data.frame(x = NA)), c("1" = NA_real_)), "in x")
 })
 
 test_that("levels keep their names, in coefficients and in probabilities", {
@@ -21,6 +22,7 @@ test_that("levels keep their names, in coefficients and in probabilities", {
   chances <- predict(fit)
   expect_equal(colMeans(chances), c(prop.table(table(blood$g))), tolerance = 0.02)
   expect_equal(predict(fit, category = "A-"), chances[, "A-"])
+  expect_equal(rownames(bayesmargins(fit)$table), paste0(levels(blood$g), ":margin"))
   flat <- c("{g:}" = "flat")
   ordinal <- bayesmh(g ~ x, people, likelihood = "ologit", prior = flat, mcmcsize = 1000, rseed = 1)
   expect_equal(colnames(predict(ordinal, data.frame(x = 1))), levels(people$g))
@@ -64,6 +66,7 @@ test_that("an empty cell and a row off the span are missing, with the reason", {
   for (is_recorded in c(TRUE, FALSE)) {
     expect_message(found <- predict(fit, new), "not estimable.*had ghigh:sickyes.*determined twice")
     expect_equal(unname(is.na(found)), c(TRUE, FALSE, TRUE))
+    expect_identical(found[[1]], NA_real_)
     fit$stored$metadata <- sub("\"aliases\"", "\"unread\"", fit$stored$metadata)
   }
   expect_equal(is.na(bayesmargins(fit, list(g = c("low", "high")))$table$mean), c(FALSE, TRUE))
@@ -87,6 +90,7 @@ test_that("messages name the variable at fault, and the user's own row", {
   expect_error(bayes(y ~ x, odd, weights = -w), "weights = -w must")
   expect_error(bayes(y ~ x + log(my.w), odd), "log[(]my.w[)] is infinite in observation 7")
   expect_error(bayes(my.w ~ x, odd, poisson), "outcome my.w .* observation 3")
+  expect_error(bayes(y ~ x + offset(log(my.w)), odd), "offset(log(my.w)) is inf", fixed = TRUE)
   centred <- quick(y ~ x + I(w - mean(w)), people)
   expect_error(predict(centred, people[1:2, ]), "I(w - mean(w)) reads other rows", fixed = TRUE)
 })
