@@ -101,7 +101,7 @@ def _with_polynomials(columns: Floats, monomials: list[Monomial]) -> list[Monomi
     """A polynomial in an input, such as (x - 40)^2 or a column of R's poly(), counts as a power."""
     rows = columns[:, :: 1 + columns.shape[1] // _ROWS_COMPARED]
     rows = rows - rows.mean(axis=1, keepdims=True)
-    counts = [len(np.unique(row)) for row in rows]
+    counts, squares = [len(np.unique(row)) for row in rows], (rows**2).sum(axis=1)
     inputs = [j for j, x in enumerate(monomials) if x == (j,) and counts[j] > 2]
     for base in list(inputs):
         others, basis = [j for j in inputs if j != base], [np.ones(rows.shape[1]), rows[base]]
@@ -110,9 +110,9 @@ def _with_polynomials(columns: Floats, monomials: list[Monomial]) -> list[Monomi
             if (base,) * degree in monomials:
                 continue
             orthonormal = np.linalg.qr(np.transpose(basis))[0]
-            loadings = rows[others] @ orthonormal
-            errors = np.linalg.norm(rows[others] - loadings @ orthonormal.T, axis=1)
-            if not (fits := errors < _POLYNOMIAL_TOLERANCE * np.abs(loadings[:, -1])).any():
+            explained = (rows @ orthonormal)[others] ** 2
+            unexplained = np.abs(squares[others] - explained.sum(axis=1))
+            if not (fits := unexplained < _POLYNOMIAL_TOLERANCE**2 * explained[:, -1]).any():
                 break
             inputs.remove(power := others.pop(int(fits.argmax())))
             monomials = [

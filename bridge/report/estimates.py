@@ -176,7 +176,8 @@ def parameter_table(
         if is_base and style.bases < 1 + ("#" in term):
             continue
         if own_equation != equation:
-            body += [None, (own_equation, None)] if own_equation else [None]
+            title = level_labels.get(f"{own_equation}:", own_equation)
+            body += [None, (title, None)] if own_equation else [None]
         elif own_heading != heading and style.has_gaps:
             body.append(("", ""))
         if own_heading and (own_equation, own_heading) != (equation, heading):

@@ -76,7 +76,8 @@ def standardised_priors(
             each=each,
         )
 
-    priors, is_lacking = [], np.array([member in lacking for member in members], bool)
+    priors, without_prior = [], set(lacking)
+    is_lacking = np.array([member in without_prior for member in members], bool)
     depths = _count_depths(weights != 0)
     for is_intercept, depth in sorted({*zip(standard.is_intercept, depths, strict=True)}):
         chosen = is_lacking & (depths == depth) & (standard.is_intercept == is_intercept)
