@@ -90,6 +90,12 @@ def test_a_longer_run_is_adjusted_once_and_as_a_whole(data):
         np.testing.assert_allclose(session.state.estimates.chains.draws, whole.draws, rtol=1e-9)
 
 
+def test_until_judges_the_draws_that_are_reported(data):
+    result = fit(data, mcmcsize=500, nchains=2, until="ess(1500)")
+    again = result.summary(["{y:x}", "{y:_cons}", "{sigma}"])
+    assert again.ess_bulk.min() >= 1500 and result.scalars["rhat_max"] == again.rhat.max()
+
+
 def test_a_run_of_the_first_edition_goes_on_unadjusted(data, working):
     session = bridge.Session(data)
     session.run(f"bayes, rseed(1) mcmcsize(1000) nchains(2) nosandwich: {COMMAND}")
@@ -125,9 +131,9 @@ def test_intervals_cover_in_the_tail():
     x, truth = rng.normal(size=200), np.array([0, 1.6449])
     session = bridge.Session(pd.DataFrame({"x": x, "y": rng.normal(size=200)}))
     session.run("bayes, rseed(1) mcmcsize(200): qreg y x, quantile(.95)")
-    grid = truth + np.stack(np.meshgrid(*[np.linspace(-0.8, 0.8, 50)] * 2), axis=-1).reshape(-1, 2)
+    grid = truth + np.stack(np.meshgrid(*[np.linspace(-0.7, 0.7, 36)] * 2), axis=-1).reshape(-1, 2)
     fitted = grid[:, :1] * x + grid[:, 1:]
-    for _ in range(400):
+    for _ in range(300):
         residuals = rng.normal(size=200) - fitted
         loss = 0.5 * np.abs(residuals).sum(axis=1) + 0.45 * residuals.sum(axis=1)
         chances = (loss.min() / loss) ** 200

@@ -35,7 +35,7 @@ from bridge.model.variables import Remembered, Variables
 from bridge.post import criteria
 from bridge.post.marginal import SCALED, Marginal, log_marginal_likelihood
 from bridge.post.roles import measure_roles
-from bridge.post.sandwich import Sandwich, find_sandwich
+from bridge.post.sandwich import Sandwich, adjust_draws, find_sandwich
 from bridge.post.selection import without, without_effects
 from bridge.post.summary import check_batch
 from bridge.report.result import Result, Table
@@ -257,6 +257,8 @@ class Estimation:
 
         def setup(model: Model) -> Methods:
             methods = prepare(model, settings, seed, supervisor)
+            if self._has_sandwich:
+                methods.reported = partial(adjust_draws, model)
             if checkpoint:
                 self._sound(methods, model, checkpoint)
             return methods

@@ -93,7 +93,11 @@ def find_sandwich(model: Model, draws: Floats) -> Sandwich:
     ends = np.array([[x.lower.value, x.upper.value] for x in supports], float).T
     bounds = (ends - centre) / sds
     is_near_bound = np.abs(bounds).min(axis=0) < _NEAR_BOUND
-    stretch, shift = _correction(model, _Whitened(points, positions, centre, root), is_near_bound)
+    whitened = _Whitened(points, positions, centre, root)
+    try:
+        stretch, shift = _correction(model, whitened, is_near_bound)
+    except np.linalg.LinAlgError:
+        return _unadjusted("the draws have no covariance that can be inverted")
 
     free = unbounded(deviations / sds, bounds)
     standard_root = root / sds[:, None] * free.std(axis=0)[:, None]
