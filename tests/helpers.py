@@ -2,6 +2,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import pytest
 from conftest import ROOT
 
 import bridge
@@ -17,6 +18,7 @@ from bridge.syntax.bayesmh import parse_bayesmh
 from bridge.threads import numerical_work
 
 ONE_ZERO = pd.DataFrame({"y": [0.0]})
+EXPECTS_A_CAUTION = pytest.mark.filterwarnings("ignore::bridge.CautionWarning")
 PROCESSORS = [host_processor(), BASELINE]
 
 

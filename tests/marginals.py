@@ -17,6 +17,12 @@ def log_inverse_gamma(log_variances, shape=0.01, scale=0.01):
     return np.sum(logs - special.gammaln(shape))
 
 
+def log_half_t(log_variances, scale):
+    """Of the logs of the variances, whose square roots are half-t with 3 degrees of freedom."""
+    sds = np.exp(np.asarray(log_variances) / 2)
+    return np.sum(stats.t.logpdf(sds, 3, scale=scale) + np.log(sds))
+
+
 def log_normal_model(y, design, covariance, noise):
     """y = design u + noise, with u ~ N(0, covariance) integrated out. Also the mean of u."""
     root = design @ linalg.cholesky(covariance, lower=True)

@@ -8,7 +8,7 @@ SAMPLERS = {
     "conjugate": f"bayesmh {NORMAL}",
     "conjugate, multivariate": "bayes, gibbs: mvreg y z = x",
     "independence": LOGIT,
-    "independence, with effects": "bayes: mixed y x || tries:",
+    "independence, with effects": "bayes, statapriors: mixed y x || tries:",
     "mixture": f"bayesmh {NORMAL} method(mixture)",
     "nuts": f"bayesmh {NORMAL} method(nuts) burnin(500)",
     "nuts, with effects": "bayes, method(nuts) burnin(500): melogit sick x || tries:",

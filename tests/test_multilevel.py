@@ -12,7 +12,7 @@ from conftest import ROOT
 from helpers import assert_gradient_matches, densities_at, fit, model_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from marginals import by_importance, indicators, log_inverse_gamma, log_normal_model
+from marginals import by_importance, indicators, log_half_t, log_inverse_gamma, log_normal_model
 from scipy import linalg, special, stats
 from standin import Stata
 
@@ -54,18 +54,19 @@ def variance_components(y, fixed, *factors):
     def log_posterior(logs):
         covariance = np.diag(np.repeat([1e4, *np.exp(logs[:-1])], sizes))
         height, mean = log_normal_model(y, design, covariance, np.exp(logs[-1]))
-        return height + log_inverse_gamma(logs), [*mean[: sizes[0]], *np.exp(logs)]
+        height += log_half_t(logs[:-1], y.std()) + log_inverse_gamma(logs[-1])
+        return height, [*mean[: sizes[0]], *np.exp(logs)]
 
     return by_importance(log_posterior, np.zeros(len(factors) + 1), 1500)
 
 
-def random_intercepts(log_density, fixed, codes, prior_variance=1e4):
+def random_intercepts(log_density, fixed, codes, prior_variance=1e4, log_prior=log_inverse_gamma):
     codes = np.asarray(codes)
 
     def log_posterior(x):
         height = marginals.log_random_intercepts(log_density, fixed @ x[:-1], codes, np.exp(x[-1]))
         height += np.sum(x[:-1] ** 2 / prior_variance + np.log(2 * np.pi * prior_variance)) / -2
-        return height + log_inverse_gamma(x[-1]), [*x[:-1], np.exp(x[-1])]
+        return height + log_prior(x[-1]), [*x[:-1], np.exp(x[-1])]
 
     return by_importance(log_posterior, np.zeros(fixed.shape[1] + 1), 1500)
 
@@ -81,7 +82,7 @@ def of_lme4(name):
 
 def test_published_run_9(stata_data):
     session = bridge.Session(stata_data / "simulated-clustered-data.dta")
-    result = session.run("bayes, rseed(1): mixed y x || id:")
+    result = session.run("bayes, rseed(1) statapriors: mixed y x || id:")
     table = result.tables["summary"]
     assert list(table.index) == ["y:x", "y:_cons", "U0:sigma2", "e.y:sigma2"]
     assert_posterior(result, ([2.99509, -0.4394, 106.115, 1.1241], 1e-5, None))
@@ -148,7 +149,9 @@ def test_sleepstudy():
 def test_cbpp():
     d = of_lme4("cbpp")
     session = bridge.Session(d)
-    result = session.run("bayes, rseed(1): melogit incidence i.period || herd:, binomial(size)")
+    result = session.run(
+        "bayes, rseed(1) statapriors: melogit incidence i.period || herd:, binomial(size)"
+    )
     assert_like_jags(session, "cbpp")
     cases, size = (d[[name]].to_numpy() for name in ("incidence", "size"))
     fixed = with_constant(*indicators(d.period).T[1:])
@@ -165,8 +168,10 @@ def test_cbpp():
 def test_crossed_penicillin():
     d = of_lme4("Penicillin")
     session = bridge.Session(d)
-    result = session.run("bayes, rseed(1): mixed diameter || _all: R.plate || _all: R.sample")
+    command = "mixed diameter || _all: R.plate || _all: R.sample"
+    session.run(f"bayes, rseed(1) statapriors: {command}")
     assert_like_jags(session, "Penicillin")
+    result = session.run(f"bayes, rseed(1): {command}")
     assert_posterior(
         result, variance_components(d.diameter.to_numpy(), np.ones((144, 1)), d.plate, d["sample"])
     )
@@ -185,7 +190,10 @@ def test_a_poisson_model_mixes_whatever_the_groups(groups, size, sd):
     d = grouped(groups, size, sd)
     c = d[["c"]].to_numpy()
     exact = random_intercepts(
-        lambda eta: c * eta - np.exp(eta) - special.gammaln(c + 1), with_constant(d.x), d.g
+        lambda eta: c * eta - np.exp(eta) - special.gammaln(c + 1),
+        with_constant(d.x),
+        d.g,
+        log_prior=lambda log_variance: log_half_t(log_variance, 2.5),
     )
     for method in ("auto", "nuts"):
         line = f"bayes, rseed(1) method({method}): mepoisson c x || g:"
@@ -214,9 +222,9 @@ SPELLINGS = [
     f"bayesmh b = ({{b: x, xb}} + 2*{{U[g]}} - {{U}}), likelihood(logit) {FIXED} prior({{U}}, {ON_V}",
     f"bayesmh b = ({{e:}}), define(e: x U[g]) likelihood(logit) {FIXED.replace('b:', 'e:')} prior({{U}}, {ON_V}",
     f"bayesmh b x U[g], llevaluator(own, source(own.py)) {FIXED} prior({{U}}, {ON_V}",
-    "bayes, rseed(1): melogit b x || g:",
-    "bayes, rseed(1): meglm b x || _all: R.g, family(bernoulli)",
-    "bayes, rseed(1): xtlogit b x, re",
+    "bayes, rseed(1) statapriors: melogit b x || g:",
+    "bayes, rseed(1) statapriors: meglm b x || _all: R.g, family(bernoulli)",
+    "bayes, rseed(1) statapriors: xtlogit b x, re",
 ]
 
 
@@ -427,7 +435,7 @@ def test_item_parameters_are_shown_when_there_is_nothing_else():
     assert (abs(table["mean"] - [*np.ones(8), *hard]) < 3.5 * table.sd).all()
 
 
-def test_the_default_wishart_leaves_a_large_scale_near_its_estimates():
+def test_the_default_prior_leaves_a_large_scale_near_its_estimates():
     line = "bayes, rseed(1): mixed Reaction Days || Subject: Days, cov(un)"
     medians = bridge.Session(of_lme4("sleepstudy")).run(line).tables["summary"]["median"]
     np.testing.assert_allclose(
@@ -438,7 +446,7 @@ def test_the_default_wishart_leaves_a_large_scale_near_its_estimates():
 def test_the_prefix_takes_another_prior_for_the_effects_and_margins_a_new_group():
     session = bridge.Session(grouped())
     shown = session.run(f"bayes, prior({{U0}}, t(0,{{U0:sigma2}},5)) {QUICK}: mixed y || g:").text
-    assert "{U0} ~ t(0,{U0:sigma2},5)" in shown and "{U0:sigma2} ~ igamma(.01,.01)" in shown
+    assert "{U0} ~ t(0,{U0:sigma2},5)" in shown and "{U0:sigma2} ~ halft(0," in shown
     old, new = session.run("bayesmargins, at(g=(1 99))").tables["summary"].sd
     assert new > 1.5 * old
 

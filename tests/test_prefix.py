@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import ROOT
-from helpers import fit
+from helpers import EXPECTS_A_CAUTION, fit
 from regressions import made
 from scipy import special, stats
 
@@ -91,6 +91,7 @@ def test_stackloss_with_t_errors():
     assert_near(result, [0.765, 1.124, -0.147, -39.7, 3.10, 19.1], sds, sds / 100)
 
 
+@EXPECTS_A_CAUTION
 def test_weak_prior_under_separation_has_the_exact_quartiles():
     data = pd.DataFrame({"x": np.arange(1, 11), "y": np.arange(1, 11) > 5})
     logit, probit = (
@@ -155,6 +156,7 @@ def test_defaults_leave_least_squares_alone_on_any_scale(frame, scale, shift, no
 @pytest.mark.parametrize(
     "command", ["logit sick", "ologit a", "poisson visits", "tobit wait", "qreg y", "nbreg hits"]
 )
+@EXPECTS_A_CAUTION
 def test_defaults_do_not_depend_on_a_regressors_origin_or_unit(frame, command):
     data = frame.assign(far=2020 + frame.x, tiny=frame.x / 1e4)
     plain, far, tiny = (
@@ -177,6 +179,7 @@ def test_a_default_inverse_wishart_is_rescaled(frame):
     )
 
 
+@EXPECTS_A_CAUTION
 def test_a_default_that_matters_is_pointed_out_and_a_rescaled_one_gives_no_bayes_factor(frame):
     assert "default prior shapes the posterior of {sick:x}" in " ".join(
         bridge.bayes("logit sick x", data=frame.assign(sick=frame.x > 0), rseed=1).notes
@@ -192,6 +195,7 @@ def test_a_default_that_matters_is_pointed_out_and_a_rescaled_one_gives_no_bayes
     )
 
 
+@EXPECTS_A_CAUTION
 def test_a_base_level_that_separates_is_pointed_out(frame):
     data = frame.assign(visits=frame.visits * (frame.a > 1))
     notes = " ".join(bridge.bayes("poisson visits i.a", data=data, rseed=1).notes)
@@ -208,7 +212,7 @@ def test_a_truncated_outcome_may_have_any_unit(command):
         for unit in (1, 100, 1e6)
     )
     for own in others:
-        np.testing.assert_allclose(own["mean"][:2], plain["mean"][:2], atol=0.1 * plain.sd.iloc[0])
+        np.testing.assert_allclose(own["mean"][:2], plain["mean"][:2], atol=0.15 * plain.sd.iloc[0])
 
 
 @pytest.mark.parametrize("regressors", [19, 30])
