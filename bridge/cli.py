@@ -52,7 +52,7 @@ common options of bayesmh and bayes:
   method(auto|conjugate|independence|nuts|mixture|rwmh)
   clevel(#) hpd eform show(...) dots saving(FILE[, replace])
   until(rhat(#) ess(#) maxtime(SECONDS) maxsize(#)) checkpoint(FILE) over(var) scheduler(ADDRESS)
-  of bayes alone: normalprior(#) igammaprior(# #) weakprior or irr
+  of bayes alone: normalprior(#) igammaprior(# #) weakprior statapriors or irr
 
 example:
   mcmcbridge run --data auto.dta \\

@@ -26,6 +26,7 @@
 {synopt:{opt normalpr:ior(sd)}}standard deviation of the normal priors; default 100{p_end}
 {synopt:{opt igammapr:ior(# #)}}shape and scale for variances; default .01 and .01{p_end}
 {synopt:{opt iwishartpr:ior(df [matrix])}}an inverse Wishart for a covariance matrix{p_end}
+{synopt:{opt statapriors}}all of Stata's default priors exactly, with no rescaling{p_end}
 {synopt:{opt weakprior}}scaled Cauchy priors, which give an answer under separation{p_end}
 {synopt:{opt nosandwich}}for {cmd:qreg}, Stata's intervals, which are too short in the tails{p_end}
 {synopt:{opt sigma(#)}}for {cmd:qreg}, a fixed scale{p_end}
@@ -43,14 +44,17 @@
 {title:Description}
 
 {pstd}
-Parameters have the names and default priors that {helpb bayes} gives them. Results are stored as by
+Parameters have the names that {helpb bayes} gives them. Results are stored as by
 {help bridge##results:bridge bayesmh}, and {help bridge_postestimation:postestimation} is the same. An option
 that is not supported is refused by name.{p_end}
 
 {pstd}
 Stata's defaults are not vague on every scale. Where one would dominate the data, as normal(0,10000)
 does for prices in dollars, it is widened, and the model summary marks it as rescaled. A prior that you
-wrote is never changed: {cmd:normalprior(100)} gives Stata's result.{p_end}
+wrote is never changed. Standard deviations of random effects have half-t priors that are scaled to the
+data, and their correlations are uniform. Parameters in which the likelihood levels off, such as
+{cmd:lnalpha}, {cmd:athrho} and an inflation equation, have narrower priors than Stata's.
+{opt statapriors} gives Stata's defaults exactly, for repeating a published run.{p_end}
 
 {pstd}
 {opt weakprior} centres and scales the inputs before it forms their squares and products, also those that

@@ -85,8 +85,8 @@ def bayes(
     """Fit one of Stata's estimation commands, as the bayes prefix does.
 
     `command` is what follows the colon, such as "logit y x i.g, or". The prefix's options are
-    keywords: `rseed=14`, `normalprior=5`, `weakprior=True`. For streg and var, `data` is a Session
-    that has run stset or tsset.
+    keywords: `rseed=14`, `normalprior=5`, `weakprior=True`, `statapriors=True`. For streg and var,
+    `data` is a Session that has run stset or tsset.
     """
     if isinstance(data, Session) and executor:
         raise BridgeError("With a Session, give the executor to that: Session(data, executor).")

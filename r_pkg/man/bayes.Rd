@@ -41,7 +41,10 @@ has \code{UU0}. They are among the draws, and \code{summary(fit, showreffects = 
 
 Coefficients have normal priors with a standard deviation of 100, and variances inverse gamma
 (0.01, 0.01). Where that would dominate the data it is rescaled, and the printed model summary says
-so. \code{weakprior = TRUE} gives the Cauchy priors of Gelman, Jakulin, Pittau and Su (2008).
+so. Standard deviations of random effects have half-t priors that are scaled to the data, with
+uniform correlations. Parameters in which the likelihood levels off, such as \code{lnalpha}, have
+narrower priors. \code{statapriors = TRUE} gives Stata's defaults exactly.
+\code{weakprior = TRUE} gives the Cauchy priors of Gelman, Jakulin, Pittau and Su (2008).
 It centres and scales the inputs before it forms terms such as \code{x * z} and \code{I(x^2)}.
 
 The likelihood of \code{"qreg"} is only a working one, so the draws of its coefficients are adjusted
