@@ -81,6 +81,9 @@ class Spellings:
             equation, colon, rest = match[1].partition(":")
             prefix, words = (equation.strip() + colon, rest) if colon else ("", match[1])
             found = [self._meanings.get(prefix + word) for word in words.split()]
+            named = [key for key, label in self.labels.items() if label == equation.strip()]
+            if colon and not words.strip() and (keys := [x for x in named if x.endswith(":")]):
+                return f"{{{keys[0]}}}"
             if not words.strip() and legal_name(equation.strip()) != equation.strip():
                 return f"{{{legal_name(equation.strip())}:}}"
             if not any(found):

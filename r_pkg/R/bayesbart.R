@@ -73,7 +73,10 @@ bayesbart <- function(formula, data = NULL, treatment, subset = NULL, ...) {
   like$columns <- data
   options <- with_level(list(treatment = treatment, ...), "control")
   main <- one_text(formula, "A model that is no formula")
-  fit <- analysis("bayesbart", main, options, data, match.call())
+  call <- match.call()
+  written <- c(vapply(as.list(attr(like$terms, "variables"))[-1], column_name, ""), like$treatment)
+  r_names <- if (!is.null(like$terms)) stats::setNames(written, bart_name(written))
+  fit <- with_r_names(analysis("bayesbart", main, options, data, call), r_names)
   fit[c("summary", "converged", "like")] <- list(fit$table, fit$scalars$converged == 1, like)
   for (verdict in grep("^This fit has not converged", fit$notes, value = TRUE)) {
     warning(warningCondition(verdict, class = "mcmcbridge_convergence"))

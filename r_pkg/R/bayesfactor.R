@@ -44,7 +44,10 @@ bayesfactor <- function(test, x = NULL, y = NULL, ..., data = NULL, paired = FAL
     parts <- lapply(strsplit(names(options$rscaleeffects), "[:#]"), engine_name)
     names(options$rscaleeffects) <- vapply(parts, paste, "", collapse = "#")
   }
-  result <- analysis("bayesfactor", given$main, options, given$data, call)
+  result <- with_r_names(
+    analysis("bayesfactor", given$main, options, given$data, call),
+    given$r_names
+  )
   result[c("bf", "logbf")] <- list(result$scalars[["bf"]], result$scalars[["logbf"]])
   result
 }
@@ -135,6 +138,7 @@ formula_test <- function(test, formula, data, random, subset) {
   }
   list(
     main = formula_command(test, outcome, terms),
+    r_names = stats::setNames(names(frame), names),
     data = list2DF(stats::setNames(Map(one_column, frame, names(frame)), names)),
     options = c(
       if (test == "ttest" && length(terms)) list(by = terms[[1]]),

@@ -8,6 +8,17 @@ as_formula <- function(x, envir) {
 
 parse_or_null <- function(text) tryCatch(str2lang(text), error = function(e) NULL)
 
+# Runs a command on columns that were renamed for the engine, and gives its errors R's names.
+with_r_names <- function(command, r_names) {
+  tryCatch(command, mcmcbridge_error = function(e) {
+    words <- gregexpr("[[:alnum:]_]+", e$message)
+    regmatches(e$message, words) <- lapply(regmatches(e$message, words), function(x) {
+      replace(x, x %in% names(r_names), r_names[x[x %in% names(r_names)]])
+    })
+    stop(e)
+  })
+}
+
 # The order of factor(). Collation is slow, and identifiers are mostly in order without it.
 in_factor_order <- function(words) {
   words <- sort(enc2utf8(words), method = "radix")
