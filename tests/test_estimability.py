@@ -76,6 +76,14 @@ def test_what_the_user_omits_is_a_constraint(tied):
     assert fit.predict(moved(tied, 5)).notna().all(axis=None)
 
 
+def test_a_column_that_a_proper_prior_identifies_restricts_nothing(tied):
+    data = tied.assign(copy=tied.x, twice=2 * tied.x)
+    prior = {"{y:x twice _cons}": "flat", "{y:copy}": "normal(0,1)"}
+    fit = bridge.bayesmh("y x copy twice", data=data, likelihood="normal(1)", prior=prior, **QUICK)
+    new = pd.DataFrame({"x": 1, "copy": [1, 5, 1], "twice": [2, 2, 5]})
+    assert missing_rows(fit, new, "determined twice") == [2]
+
+
 def test_a_mean_does_not_need_the_equation_of_the_variance(tied):
     fit = bridge.bayes("hetregress y x, het(x z total)", data=tied, **QUICK)
     new = tied[:2].assign(total=tied.total[:2] + np.arange(2))

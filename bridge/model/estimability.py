@@ -7,7 +7,7 @@ fit. A new row is estimable if it satisfies every alias.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -90,11 +90,16 @@ def _empty_cell(form: str, name: str, factors: Factors) -> Alias:
 
 
 def find_aliases(
-    recipe: Mapping[str, Any], form: str, omitted: Mapping[str, Factors], scope: Scope
+    recipe: Mapping[str, Any],
+    form: str,
+    omitted: Mapping[str, Factors],
+    scope: Scope,
+    redundant: Container[str] = (),
 ) -> list[Alias]:
     """Regress each omitted column of a linear form on the others, in the rows of the fit.
 
-    One that they do not span has no alias, and is left out.
+    One that they do not span has no alias, and is left out. The `redundant` coefficients, which
+    only their priors identify, take no part.
     """
     targets = {name: column_of(factors, scope) for name, factors in omitted.items()}
     aliases = [
@@ -104,7 +109,7 @@ def find_aliases(
         return aliases
     kept, law = _kept(recipe, form), absorbing_law(recipe, form)
     has_constant, groups = law is not None or not all(kept.values()), _groups(law, scope)
-    names = [name for name, factors in kept.items() if factors]
+    names = [name for name, factors in kept.items() if factors and name not in redundant]
     columns = [*(column_of(kept[name], scope) for name in names), *targets.values()]
     sizes = np.array(list(map(np.linalg.norm, columns)))
     means = np.array([column.mean() if has_constant else 0.0 for column in columns])

@@ -98,7 +98,9 @@ def _aliases(model: Model, recipe: Recipe) -> list[Alias]:
         if design.matrix and not absorbing_law(recipe, form):
             # The matrix is zero in the rows that do not read the form.
             rows = whole.rows[columns_of(design.matrix).any(axis=0)]
-        aliases += find_aliases(recipe, form, omitted, Scope(whole.variables, rows))
+        sampled = [name for owner, name, _ in recipe["coefficients"] if owner == form]
+        redundant = {sampled[place] for place in design.redundant}
+        aliases += find_aliases(recipe, form, omitted, Scope(whole.variables, rows), redundant)
     return aliases
 
 

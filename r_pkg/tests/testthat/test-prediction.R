@@ -77,6 +77,8 @@ test_that("an empty cell and a row off the span are missing, with the reason", {
 test_that("a formula may be text, and a time keeps the unit of the fit", {
   timed <- transform(people, when = as.Date("2024-01-01") + seq_len(300))
   fit <- quick("y ~ when", timed)
+  flat <- c("{y:}" = "flat")
+  expect_length(coef(bayesmh("y ~ x", people, likelihood = "normal(1)", prior = flat)), 2)
   midnight <- data.frame(when = as.POSIXct("2024-02-01", "Asia/Tokyo"))
   expect_equal(predict(fit, midnight), predict(fit, data.frame(when = as.Date("2024-02-01"))))
   expect_error(predict(fit, data.frame(when = 5)), "when was a date in the fit, but is numeric")
