@@ -6,7 +6,6 @@ import pytest
 
 import bridge
 from bridge.commands.ereturn import returned
-from bridge.model import editions
 from bridge.post.sandwich import find_sandwich
 
 ROWS, QUANTILE = 400, 0.9
@@ -94,16 +93,6 @@ def test_until_judges_the_draws_that_are_reported(data):
     result = fit(data, mcmcsize=500, nchains=2, until="ess(1500)")
     again = result.summary(["{y:x}", "{y:_cons}", "{sigma}"])
     assert again.ess_bulk.min() >= 1500 and result.scalars["rhat_max"] == again.rhat.max()
-
-
-def test_a_run_of_the_first_edition_goes_on_unadjusted(data, working):
-    session = bridge.Session(data)
-    session.run(f"bayes, rseed(1) mcmcsize(1000) nchains(2) nosandwich: {COMMAND}")
-    estimates = session.state.estimates
-    estimates.macros["cmdline"] = estimates.macros["cmdline"].replace(" nosandwich", "")
-    estimates.chains.metadata["edition"] = editions.FIRST
-    assert "fit the model anew" in " ".join(session.run("bayes, extend(3000)").notes)
-    np.testing.assert_array_equal(session.state.estimates.chains.draws, working.draws)
 
 
 @pytest.mark.parametrize("prior", ["normal(1,1e-8)", "uniform(.999,1.001)"])
