@@ -100,6 +100,20 @@ def test_fits_without_measurements_give_a_right_factor_or_none(session, monkeypa
     assert [x for x in APART + SAME_IF_MEASURED if not np.isnan(log_factor(session, *x))] == []
 
 
+def test_a_function_that_fails_far_from_the_posterior_is_known_too(data):
+    y = data.y.to_numpy() + 100
+
+    def fit(unit, seed):
+        def underflowing(p):
+            return np.sum(np.log(np.exp(-((y - unit * p[0]) ** 2) / 2) * (p[0] > 1)))
+
+        given = {"init": {"m": 109 / unit}, "prior": {"{m}": "flat"}, "mcmcsize": 500}
+        return bridge.bayesmh(llevaluator=underflowing, rseed=seed, **given)
+
+    factors = bridge.compare({"a": fit(1, 1), "b": fit(1, 2), "c": fit(2, 3)}).tables["ic"].lbf
+    assert abs(factors["b"]) < 0.03 and np.isnan(factors["c"])
+
+
 @pytest.mark.parametrize("callback", [False, True])
 def test_an_evaluator_is_known_by_what_it_returns(data, callback):
     def logit(xb, s):

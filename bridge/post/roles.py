@@ -5,7 +5,8 @@ same meaning and scale in both models. Names cannot show that, but two measureme
 from a neutral point, where slopes are 0 and scales are 1, so that further terms drop out.
 
 - A *trace* is the log likelihood along the parameter's axis. Models that are the same, or that
-  have a submodel in common, share it.
+  have a submodel in common, share it. A second is taken near the posterior, since a user's function
+  may fail at the neutral point.
 - *Peaks* are the values of the parameter that fit single rows best. Models of the same location,
   mean or scale share them, whatever the distribution of their errors.
 """
@@ -48,10 +49,11 @@ def measure_roles(
         traces |= _trace(target, point, [j for j in positions if j not in traces])
         if len(traces) == len(positions):
             break
+    nearby = _trace(target, _round_posterior(target, chains), positions)
     peaks = _find_peaks(model, chains, next(_neutral_points(model, target, [])), positions)
     return {
         name: {
-            "traces": [traces[j] for j in children if j in traces],
+            "traces": [x[j] for x in (traces, nearby) for j in children if j in x],
             "peaks": [peaks[j] for j in children if j in peaks],
         }
         for name, children in subjects.items()
@@ -106,6 +108,21 @@ def _neutral_points(model: Model, target: Target, improper: list[int]) -> Iterat
     for is_moved in (is_constant, np.isin(everything, improper), everything >= 0):
         for value in (_ASIDE, -_ASIDE) if (is_moved & is_zero).any() else ():
             yield np.where(is_moved & is_zero, value, point)
+
+
+def _round_posterior(target: Target, chains: Chains) -> Floats:
+    """Return a point near the posterior, rounded so coarsely that other runs choose it too."""
+    draws = chains.draws[0, : _MOST_CELLS // target.dimension, : target.dimension]
+    lower, median, upper = np.quantile(draws, [0.16, 0.5, 0.84], axis=0)
+    with np.errstate(all="ignore"):
+        unit = 4.0 ** np.ceil(np.log2(upper - lower) / 2 + 0.5)
+        coarse = np.round(median / unit) * unit
+        power = np.sign(median) * 2.0 ** np.round(np.log2(np.abs(median)))
+    point = median
+    for values in (power, coarse):
+        is_inside = (values > target.ranges[:, 0]) & (values < target.ranges[:, 1])
+        point = np.where(is_inside, values, point)
+    return np.asarray(point)
 
 
 def _trace(target: Target, point: Floats, positions: list[int]) -> dict[int, list[float | None]]:
