@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bridge.arrays import Floats, Ints
+from bridge.chains.diagnostics import Diagnostics, diagnose
 from bridge.chains.names import Axis
 
 _HASHED_AT_ONCE = 1 << 17
@@ -51,6 +53,10 @@ class Chains:
     def pooled(self) -> Floats:
         """[draw, parameter], one chain after another."""
         return self.draws.reshape(-1, len(self.names))
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        return diagnose(self.draws)
 
     @property
     def fingerprint(self) -> str:

@@ -22,9 +22,11 @@ class ScaleReduction(NamedTuple):
 def gelman_rubin(x: Floats) -> ScaleReduction:
     """Of x[chain, draw]: Gelman and Rubin (1992), as corrected by Brooks and Gelman (1998)."""
     m, n = x.shape
-    if m < 2 or n < 2 or not np.ptp(x, axis=1).any():
+    if m < 2 or n < 2 or not 0 < (unit := x.var()) < math.inf or not np.ptp(x):
         return ScaleReduction(*[math.nan] * 5)
-    unit = x.var()
+    if not np.ptp(x, axis=1).any():
+        between = x[:, 0].var(ddof=1)
+        return ScaleReduction(math.inf, m - 1, n * between, 0.0, (m + 1) / m * between)
     x = (x - x.mean()) / math.sqrt(unit)
     means, variances = x.mean(axis=1), x.var(axis=1, ddof=1)
     within, between = variances.mean(), means.var(ddof=1)
@@ -41,14 +43,19 @@ def gelman_rubin(x: Floats) -> ScaleReduction:
 
 
 def multivariate_factor(draws: Floats) -> float:
-    """Brooks and Gelman (1998), in coda's form. It is missing if a quantity is redundant."""
+    """Brooks and Gelman (1998), in coda's form.
+
+    It is missing if a quantity is redundant, or has no finite variance.
+    """
     m, n, p = draws.shape
     if p < 2 or m * (n - 1) <= p or not np.ptp(draws, axis=1).any(axis=0).all():
         return math.nan
     means = draws.mean(axis=1)
     within = sum(np.cov(chain, rowvar=False) for chain in draws) / np.float64(m)
     scale = np.sqrt(np.diag(within))
-    sizes, axes = np.linalg.eigh(within / np.outer(scale, scale))
+    if not np.isfinite(correlation := within / np.outer(scale, scale)).all():
+        return math.nan
+    sizes, axes = np.linalg.eigh(correlation)
     if not sizes[0] > 1e-12 * sizes[-1]:
         return math.nan
     whitened = (means - means.mean(axis=0)) / scale @ axes / np.sqrt(sizes)
@@ -61,6 +68,8 @@ def _spectrum_at_zero(x: Floats) -> float:
     n = len(x)
     if not np.ptp(x):
         return 0.0
+    if not 0 < x.var() < math.inf:
+        return math.nan
     covariance = autocovariance((x - x.mean())[None], min(n - 2, int(10 * math.log10(n))) + 1)
     coefficients, variance = np.empty(0), covariance[0]
     fits = [(n * math.log(variance), variance * n / (n - 1))]

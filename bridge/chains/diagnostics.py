@@ -2,7 +2,7 @@
 
 Unless Stata is named, they are those of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021),
 "Rank-normalization, folding, and localization", Bayesian Analysis 16, 667-718. A diagnostic of
-constant or too few draws is NaN.
+constant, non-finite or too few draws is NaN. R-hat is infinite for chains that are stuck apart.
 """
 
 import math
@@ -57,7 +57,9 @@ def _diagnose(x: Floats) -> list[float]:
     rhats = [_rhat(scores), _rhat(_normal_scores(folded, folded_order))]
     tails = [_ess((halves <= quantile).astype(float)) for quantile in (low, high)]
     shapes = [tail_shape(ascending), tail_shape(-ascending[::-1])]
-    return [effective_size(x), _ess(scores), np.min(tails), np.max(rhats), np.fmax.reduce(shapes)]
+    # Draws of two values, half at each, are all equally far from the median.
+    rhat = np.fmax.reduce(rhats)
+    return [effective_size(x), _ess(scores), np.min(tails), rhat, np.fmax.reduce(shapes)]
 
 
 def sorted_quantiles(ascending: Floats, probabilities: list[float]) -> Floats:
@@ -110,9 +112,9 @@ def _normal_scores(x: Floats, order: Ints) -> Floats:
 
 
 def _rhat(x: Floats) -> float:
+    if not np.ptp(x, axis=1).any():
+        return math.inf if np.ptp(x) else math.nan
     within, between = x.var(axis=1, ddof=1).mean(), x.mean(axis=1).var(ddof=1)
-    if within == 0:
-        return math.inf if between else math.nan
     return math.sqrt((x.shape[1] - 1) / x.shape[1] + between / within)
 
 

@@ -7,13 +7,15 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.chains.diagnostics import sorted_quantiles
 
+LARGEST_DRAW = 1e150
+"""Beyond this a draw is as good as infinite: sums of squares overflow."""
 _POINTS = 2048
 _REACH = 12
 """In interquartile ranges, so that a heavy tail does not flatten the rest."""
 
 
 def varies(x: Floats) -> bool:
-    return bool(np.ptp(x) > 1e-11 * np.abs(x).max())
+    return bool(np.ptp(x) > max(1e-11 * np.abs(x).max(), 1e-300))
 
 
 def _spread(ascending: Floats) -> float:
@@ -44,6 +46,8 @@ def kernel_density(x: Floats) -> tuple[Floats, Floats]:
 
 def mode(x: Floats) -> float:
     """The peak of the density, or of whole numbers the commonest."""
+    if not np.abs(x).max() < LARGEST_DRAW:
+        return math.nan
     if not varies(x) or (x == np.round(x)).all():
         values, counts = np.unique(x, return_counts=True)
         return float(values[counts.argmax()])

@@ -85,7 +85,10 @@ def ac(x: Floats, settings: Settings) -> Panel:
 def histogram(x: Floats, settings: Settings) -> Panel:
     low, high = usual_range(np.sort(x, axis=None))
     bins = max(1, round(min(math.sqrt(x.size), 10 * math.log10(x.size))))
-    if not varies(x) or ((x == np.round(x)).all() and high - low < 100):
+    if not varies(x) or not varies(np.array([low, high])):
+        margin = max(0.5, 1e-9 * abs(low))
+        low, high, bins = low - margin, high + margin, 1
+    elif (x == np.round(x)).all() and high - low < 100:
         low, high, bins = low - 0.5, high + 0.5, round(high - low) + 1
     counts, edges = np.histogram(x, bins, (low, high))
     heights = np.concatenate([[0], np.repeat(counts / x.size / np.diff(edges), 2), [0]])

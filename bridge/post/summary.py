@@ -52,7 +52,7 @@ def with_percentiles(
         return table
     rows = [
         [
-            *([mode(x) if np.isfinite(x).all() else math.nan] if has_mode else []),
+            *([mode(x)] if has_mode else []),
             *diagnostic.sorted_quantiles(in_order(x), [level / 100 for level in levels]),
         ]
         for x in chains.draws.transpose(2, 0, 1)
