@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from bridge.formats.encodings import decode_words
 from bridge.formats.reading import CELLS_AT_ONCE, damage
 
 _HEAP = b"GCOL\1"
@@ -46,8 +47,10 @@ def opened(path: Path) -> Iterator[Any]:
     import h5py
 
     with (
+        # Given a name, the library would insist on the locks of whoever else has the file open.
+        path.open("rb") as stream,
         damage(path, RuntimeError, TypeError, AttributeError),
-        h5py.File(path, "r", locking=False) as file,
+        h5py.File(stream, "r") as file,
     ):
         yield file
 
@@ -68,4 +71,4 @@ def members(group: Any) -> dict[str, Any]:
 
 def attribute(owner: Any, name: str) -> str:
     value = owner.attrs.get(name, "")
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    return decode_words([value], "utf-8")[0] if isinstance(value, bytes) else str(value)

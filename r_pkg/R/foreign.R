@@ -26,7 +26,8 @@ plain_chains <- function(x) {
     ids = if (length(ids) == length(chains)) ids else seq_along(chains),
     saved_warmup = rep_len(sim$warmup2, length(chains)),
     warmup = sim$warmup[1],
-    thin = sim$thin[1]
+    thin = sim$thin[1],
+    code = as.character(attr(attr(fit, "stanmodel"), "model_code"))
   )
   structure(parts, class = "mcmcbridge_stan")
 }

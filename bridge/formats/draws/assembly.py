@@ -12,10 +12,13 @@ from bridge.chains.chains import Chains, Record
 from bridge.errors import BridgeError, counted, listed
 from bridge.formats.draws.columns import LOG_LIKELIHOOD, LOG_POSTERIOR, placed
 from bridge.formats.draws.format import Loss, Reading, Run, Sheet, Tile
+from bridge.formats.draws.pooling import check_one_posterior
 from bridge.formats.reading import CELLS_AT_ONCE
 
 UNSAMPLED = re.compile(r"[:#](\d+b|c?\d*o)(?!n)[A-Z\d]*\.[^\W\d]")
 """Stata's names for a base level or an omitted term."""
+_NEW_LEVEL = re.compile(r"b\[.* .*:_NEW_.*\]")
+"""rstanarm's effect for a group that is not in the data, which is a draw from the prior."""
 _Chain = tuple[Sheet, Run]
 
 
@@ -23,12 +26,14 @@ def assembled(sheets: list[Sheet], reading: Reading) -> Chains:
     for sheet in sheets:
         if not (sheet.runs and all(len(run.rows) for run in sheet.runs)):
             raise BridgeError(f"{sheet.origin} holds no draws.")
+        _drop_new_levels(sheet, reading)
         _name(sheet, reading.names)
         if sheet.unsampled:
             sheet.unsampled -= _ever_other_than_zero(sheet)
         if len(sheet.parameters) == len(sheet.unsampled):
             raise BridgeError(f"{sheet.origin} holds no parameters.")
     names, first = _shared_names(sheets, reading), sheets[0]
+    check_one_posterior(sheets, reading)
     order, numbers = _numbered([run.number for sheet in sheets for run in sheet.runs], reading)
     everyone = [(sheet, run) for sheet in sheets for run in sheet.runs]
     chains = _filled(_of_one_length([everyone[x] for x in order], reading), names, reading.notes)
@@ -53,6 +58,14 @@ def assembled(sheets: list[Sheet], reading: Reading) -> Chains:
             Loss("These are not the draws as a fit saved them, so that fit's results are left out.")
         )
     return chains
+
+
+def _drop_new_levels(sheet: Sheet, reading: Reading) -> None:
+    if placeholders := list(filter(_NEW_LEVEL.fullmatch, sheet.parameters)):
+        sheet.parameters = {k: x for k, x in sheet.parameters.items() if k not in placeholders}
+        reading.notes.append(
+            f"Left out, as rstanarm's placeholder for a new group: {listed(placeholders)}."
+        )
 
 
 def _name(sheet: Sheet, given: Sequence[str]) -> None:

@@ -17,6 +17,7 @@ from bridge.chains.chains import Chains
 from bridge.errors import BridgeError, Code, counted, listed
 from bridge.formats.draws import columns, text
 from bridge.formats.draws.format import ChainFormat, Loss, Reading, Run, Sheet, Tile
+from bridge.formats.encodings import read_text
 from bridge.formats.reading import damage, system_errors
 
 _DRAW = re.compile(rb"\s*-?\d+(\.0*)?(e\+?\d+)?[ \t]+([-+.\d][-+.\deE]*|NA|NaN|nan|-?[Ii]nf)\s*")
@@ -41,16 +42,11 @@ def _entry(line: str) -> _Entry | None:
 
 
 def _is_index(head: bytes) -> bool:
-    return _entry(_first_line(head).decode(errors="replace")) is not None
+    return _entry(_first_line(head).decode(errors="surrogateescape")) is not None
 
 
 def _is_coda(head: bytes) -> bool:
     return _is_index(head) or bool(_DRAW.fullmatch(_first_line(head)[:200]))
-
-
-def _head(path: Path) -> bytes:
-    with system_errors("read", path), path.open("rb") as file:
-        return file.read(1 << 16)
 
 
 def _index_for(path: Path) -> Path:
@@ -90,6 +86,16 @@ def _chains_beside(index: Path) -> list[Path]:
     found = [path for path in index.parent.iterdir() if _is_chain_of(index, path)]
     named = [path for path in found if "chain" in path.stem[len(_stem(index)) :].lower()]
     return sorted(named or found, key=lambda path: _number(path) or 0)
+
+
+def _pooled_index(path: Path) -> Path | None:
+    """Return the index of the monitors of all chains together, if this is it or its file of values.
+
+    JAGS writes these, such as pD, to index0.txt and chain0.txt. They are no chain of the model.
+    """
+    match = re.fullmatch(r"(.*)(?:chain|index)0(\.txt)", path.name)
+    index = path.with_name(f"{match[1]}index0{match[2]}") if match else None
+    return index if index and index.is_file() else None
 
 
 def _indexes_in(folder: Path) -> list[Path]:
@@ -136,7 +142,7 @@ def _write(chains: Chains, paths: list[Path]) -> list[str]:
 def _entries(index: Path) -> list[_Entry]:
     found = []
     with damage(index):
-        for number, line in enumerate(index.read_text("utf-8-sig").split("\n"), 1):
+        for number, line in enumerate(read_text(index).split("\n"), 1):
             if entry := _entry(line):
                 found.append(entry)
             elif line.strip():
@@ -148,7 +154,7 @@ def _entries(index: Path) -> list[_Entry]:
 
 def _blocks(path: Path) -> Iterator[Floats]:
     """[line; iteration, value]."""
-    with path.open("rb") as file:
+    with text.open_bytes(path) as file:
         while chunk := file.read(text.BYTES_AT_ONCE) + file.readline(text.BYTES_AT_ONCE):
             chunk = chunk.replace(b" ", b"\n").replace(b"\t", b"\n")
             numbers = text.numbers_in(chunk, skips_empty=True)
@@ -223,12 +229,24 @@ def _sheet(path: Path, index: Path, listed_entries: list[_Entry], reading: Readi
 
 def _read(paths: list[Path], reading: Reading) -> list[Sheet]:
     """Either kind of file finds the other, if only one kind is named."""
-    given = [path for path in paths if _is_index(_head(path))]
+    pooled = {path: index for path in paths if (index := _pooled_index(path))}
+    if len(pooled) == len(paths):
+        values = (x.with_name(x.name.replace("index0.", "chain0.")) for x in pooled.values())
+        paths, pooled = list(dict.fromkeys([*pooled.values(), *values])), {}
+    paths = [path for path in paths if path not in pooled]
+    given = [path for path in paths if _is_index(text.read_head(path))]
     chains = [path for path in paths if path not in given]
     for index in given if not chains else ():
-        if not (own := _chains_beside(index)):
+        beside_index = _chains_beside(index)
+        pooled |= {path: zero for path in beside_index if (zero := _pooled_index(path))}
+        if not (own := [path for path in beside_index if path not in pooled]):
             raise BridgeError(f"No chain files lie beside {index}. Name them too.", Code.NO_FILE)
         chains += own
+    if pooled:
+        reading.notes.append(
+            "Left out, as what JAGS monitored over all chains together, such as pD: "
+            f"{listed(map(str, pooled))}."
+        )
     sheets, entries = [], dict[Path, list[_Entry]]()
     for path in chains:
         beside = (x for x in given or _indexes_in(path.parent) if x.parent == path.parent)

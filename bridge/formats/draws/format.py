@@ -31,6 +31,8 @@ class Reading:
     """Has R itself open a file. It is given only where the user trusts the files."""
     part: str = ""
     notes: list[str] = field(default_factory=list)
+    origins: list[str] = field(default_factory=list)
+    """The files that the draws came from, and within a workspace the object."""
 
 
 class Run(NamedTuple):
@@ -40,6 +42,15 @@ class Run(NamedTuple):
     rows: Ints
     """The row that holds each draw."""
     iterations: Ints | None
+
+
+class Provenance(NamedTuple):
+    """What a file records of the model and data behind its draws. Each is empty where unknown."""
+
+    model_name: str = ""
+    model_text: str = ""
+    data_file: str = ""
+    data_hash: str = ""
 
 
 @dataclass
@@ -58,6 +69,8 @@ class Sheet:
     """The base levels and omitted terms among `parameters`."""
     axes: dict[str, list[Axis]] = field(default_factory=dict)
     warmup: Sheet | None = None
+    provenance: Callable[[], Provenance] = Provenance
+    """Called only if there are other sheets to compare this with."""
 
 
 @dataclass(frozen=True)

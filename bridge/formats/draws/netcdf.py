@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
 import math
 import re
@@ -22,8 +23,17 @@ from bridge.extras import install_command
 from bridge.formats import hdf5
 from bridge.formats.draws import columns
 from bridge.formats.draws.description import KEY, Description
-from bridge.formats.draws.format import ChainFormat, Reading, Run, Sheet, Tile, each_file
-from bridge.formats.reading import CELLS_AT_ONCE
+from bridge.formats.draws.format import (
+    ChainFormat,
+    Provenance,
+    Reading,
+    Run,
+    Sheet,
+    Tile,
+    each_file,
+)
+from bridge.formats.encodings import decode_words
+from bridge.formats.reading import CELLS_AT_ONCE, check_unpacked
 
 _ARVIZ_NAMES = {
     "accept_stat": "acceptance_rate",
@@ -203,7 +213,9 @@ def _coordinates(scale: Any, size: int) -> list[Any]:
     ):
         start = np.datetime64(match[2].removesuffix(" 00:00:00"))
         values = (start + values.astype(f"m8[{_TIME_UNITS[match[1]]}]")).astype(str)
-    labels = [x.decode(errors="replace") if isinstance(x, bytes) else x for x in values.tolist()]
+    labels = values.tolist()
+    if all(isinstance(label, bytes) for label in labels):
+        labels = decode_words(labels, "utf-8")
     labels = [x if isinstance(x, int | str) or math.isfinite(x) else str(x) for x in labels]
     return labels if len(set(map(str, labels))) == size else list(range(size))
 
@@ -369,6 +381,19 @@ def _matching(
     return groups[name].variables
 
 
+def _provenance(path: Path) -> Provenance:
+    """The outcomes stand for the data, since the predictors are often not saved."""
+    with hdf5.opened(path) as file:
+        if (observed := hdf5.members(file).get("observed_data")) is None:
+            return Provenance()
+        digest = hashlib.sha256()
+        for _, member in sorted(hdf5.members(observed).items()):
+            if hdf5.attribute(member, "CLASS") != "DIMENSION_SCALE" and member.dtype.kind in "biuf":
+                check_unpacked(path, 8 * member.size)
+                digest.update(np.asarray(member[()], float).tobytes())
+    return Provenance(data_hash=digest.hexdigest())
+
+
 def _read(path: Path, reading: Reading) -> Sheet:
     _check()
     hdf5.check_heaps(path)
@@ -384,6 +409,7 @@ def _read(path: Path, reading: Reading) -> Sheet:
     if others:
         reading.notes.append(f"These parts of {path} are left out: {listed(others, 12)}.")
     sheet = _sheet(path, groups, "", about, reading)
+    sheet.provenance = lambda: _provenance(path)
     if "warmup_posterior" in groups:
         sheet.warmup = _sheet(path, groups, "warmup_", about, reading)
     return sheet

@@ -17,7 +17,7 @@ from bridge.chains.names import Axis, element_names
 from bridge.errors import BridgeError, listed
 from bridge.formats.draws import columns
 from bridge.formats.draws.description import KEY, LAST_ITERATION, Description
-from bridge.formats.draws.format import Loss, Reading, Run, Sheet, Tile
+from bridge.formats.draws.format import Loss, Provenance, Reading, Run, Sheet, Tile
 from bridge.formats.r_objects import RVector
 from bridge.formats.r_parser import class_of, named_objects
 from bridge.formats.reading import chosen_part, damage
@@ -251,7 +251,8 @@ def _stan(value: RVector, source: _Source) -> Sheet:
             chains.append(chain._replace(iterations=iterations, number=int(number)))
         return source.sheet(labels, chains)
 
-    return replace(sheet(False), warmup=sheet(True))
+    provenance = Provenance(model_text="\n".join(members["code"].values))
+    return replace(sheet(False), warmup=sheet(True), provenance=lambda: provenance)
 
 
 R_CLASSES: dict[str, Callable[[RVector, _Source], Sheet]] = {
@@ -348,10 +349,43 @@ def sheet_of(value: Any, origin: str, path: Path | None, reading: Reading) -> Sh
         return _with_attachment(sheet, attached.members(), source) if attached else sheet
 
 
+def _remedies(values: list[Any]) -> str:
+    classes = dict.fromkeys(map(class_of, values))
+    return "".join(f" {_REMEDIES[name]}" for name in classes if name in _REMEDIES)
+
+
 def _no_chains(origin: object, values: list[Any]) -> BridgeError:
     classes = dict.fromkeys(map(class_of, values))
-    remedy = "".join(f" {_REMEDIES[name]}" for name in classes if name in _REMEDIES)
-    return BridgeError(f"{origin} holds no chains, only: {listed(classes)}.{remedy}")
+    return BridgeError(f"{origin} holds no chains, only: {listed(classes)}.{_remedies(values)}")
+
+
+def _has_sampler_columns(value: RVector) -> bool:
+    """Whether a data frame counts both chains and iterations, or has a column such as lp__."""
+    roles = columns.roles_of(value.strings("names"), "A data frame")
+    return bool(roles.series) or roles.keys.keys() >= {"chain", "iteration"}
+
+
+def _candidates(path: Path, objects: dict[str, Any], kinds: dict[str, str]) -> list[str]:
+    """Return the objects that may be read without being named.
+
+    In a workspace, the data that a model was fitted to usually lie beside its chains. So a plain
+    table counts only if its columns show that it holds draws, or if it is a matrix saved alone.
+    """
+    if classed := [name for name, kind in kinds.items() if kind not in _PLAIN or not name]:
+        return classed
+    with damage(path, TypeError, AttributeError):
+        tables = [
+            name
+            for name, kind in kinds.items()
+            if (len(objects) == 1 if kind == "matrix" else _has_sampler_columns(objects[name]))
+        ]
+    if tables:
+        return tables
+    contents = listed((f"{name} ({class_of(value)})" for name, value in objects.items()), 12)
+    raise BridgeError(
+        f"Nothing in {path} is marked as chains, and its tables may be data. It has {contents}. "
+        f"If a table holds draws, name it, as in {path}#NAME.{_remedies(list(objects.values()))}"
+    )
 
 
 def read(path: Path, reading: Reading) -> Sheet:
@@ -360,9 +394,8 @@ def read(path: Path, reading: Reading) -> Sheet:
         kinds = {name: kind for name, value in objects.items() if (kind := _kind(value))}
     if not kinds:
         raise _no_chains(path, list(objects.values()))
-    # In a workspace, the data that a model was fitted to usually lie beside its chains.
-    likely = [name for name, kind in kinds.items() if reading.part or kind not in _PLAIN]
-    name = chosen_part(path, reading.part, likely or list(kinds), "object")
+    candidates = list(kinds) if reading.part else _candidates(path, objects, kinds)
+    name = chosen_part(path, reading.part, candidates, "object")
     value = objects[name]
     if kinds[name] in _STAN_FITS:
         if reading.through_r is None:
@@ -371,4 +404,4 @@ def read(path: Path, reading: Reading) -> Sheet:
                 "is in a file. If you trust the file, add trust (--trust in the shell)."
             )
         value = reading.through_r(path, name)
-    return sheet_of(value, str(path), path, reading)
+    return sheet_of(value, f"{path}#{name}" if name else str(path), path, reading)

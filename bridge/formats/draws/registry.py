@@ -9,7 +9,7 @@ from pathlib import Path
 from bridge.chains.chains import Chains
 from bridge.errors import BridgeError, Code, counted, listed, suggestion
 from bridge.formats import files
-from bridge.formats.draws import arrow, coda, columns, netcdf, plain_csv, r, stan_csv, stata
+from bridge.formats.draws import arrow, coda, columns, netcdf, plain_csv, r, stan_csv, stata, text
 from bridge.formats.draws.assembly import assembled
 from bridge.formats.draws.format import ChainFormat, Loss, Reading, Sheet
 from bridge.formats.reading import system_errors
@@ -29,7 +29,7 @@ CHAIN_FORMATS: dict[str, ChainFormat] = {
     "stan-csv": stan_csv.STAN_CSV,
 }
 """A suffix is written in the first format that has it. Plain CSV reads what no other knows."""
-_HEAD_BYTES = 1 << 16
+_MOST_FILES_NAMED = 16
 
 
 def _with_suffix(path: Path) -> list[ChainFormat]:
@@ -63,9 +63,7 @@ def _located(name: Path) -> list[Path]:
 
 
 def _format_of(path: Path) -> ChainFormat:
-    with system_errors("read", path), path.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
-    if not head:
+    if not (head := text.read_head(path)):
         raise BridgeError(f"{path} is empty.")
     named = _with_suffix(path)
     fitting = [own for own in named or CHAIN_FORMATS.values() if own.recognises(head)]
@@ -106,6 +104,9 @@ def read_chains(names: Sequence[Path], reading: Reading | None = None) -> Chains
         if part and not own.has_parts:
             raise BridgeError(f"{paths[0]} has no objects to choose from, so no #{part}.")
         sheets += own.read(paths, replace(reading, part=part))
+    reading.origins += [sheet.origin for sheet in sheets]
+    if reading.origins != list(map(str, names)):
+        reading.notes.insert(0, f"The draws are from {listed(reading.origins, _MOST_FILES_NAMED)}.")
     return assembled(sheets, reading)
 
 

@@ -15,11 +15,22 @@ from bridge.chains.names import Axis, element_names, identifier, legal_names, va
 from bridge.errors import BridgeError, counted
 from bridge.formats.draws import columns, text
 from bridge.formats.draws.description import KEY, LAST_ITERATION, Description
-from bridge.formats.draws.format import ChainFormat, Loss, Reading, Run, Sheet, Tile, each_file
+from bridge.formats.draws.format import (
+    ChainFormat,
+    Loss,
+    Provenance,
+    Reading,
+    Run,
+    Sheet,
+    Tile,
+    each_file,
+)
+from bridge.formats.encodings import spell_stray_bytes
 from bridge.formats.reading import CELLS_AT_ONCE, damage
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _SETTING = re.compile(r"#\s*(\w+)\s*=\s*([^\s,]*)")
+_DATA_FILE = re.compile(r"^#\s*data\s*\n#\s*file\s*=(.*?)(?:\(Default\))?\s*$", re.MULTILINE)
 _NOT_MCMC = {
     "optimize": "an optimiser's estimate",
     "variational": "a variational approximation",
@@ -153,6 +164,8 @@ class _Outline:
     """What one pass over a file finds, without reading its numbers."""
 
     settings: dict[str, str] = field(default_factory=dict)
+    comments: list[str] = field(default_factory=list)
+    """Those above the labels."""
     labels: list[str] = field(default_factory=list)
     starts: list[int] = field(default_factory=list)
     ends: list[int] = field(default_factory=list)
@@ -174,20 +187,23 @@ class _Outline:
 
 def _outline(path: Path) -> _Outline:
     found = _Outline()
-    with path.open("rb", buffering=text.BYTES_AT_ONCE) as file:
+    with text.open_bytes(path) as file:
         end = file.seek(3 * (file.read(3) == _BYTE_ORDER_MARK))
         for number, line in enumerate(file, 1):
             start, end = end, end + len(line)
             if line.startswith(b"#"):
-                comment = line.decode(errors="replace")
-                if not found.labels and (match := _SETTING.match(comment)):
-                    found.settings.setdefault(match[1], match[2])
+                comment = line.decode(errors="surrogateescape")
+                if not found.labels:
+                    found.comments.append(comment)
+                    if match := _SETTING.match(comment):
+                        found.settings.setdefault(match[1], match[2])
                 if "Adaptation terminated" in comment:
                     found.adapted_at = len(found.starts)
             elif not line.lstrip(b", \t\r\n"):
                 continue
             elif not found.labels:
-                found.labels = [x.strip(' "') for x in line.decode().strip().split(",")]
+                labels = line.decode(errors="surrogateescape").strip().split(",")
+                found.labels = spell_stray_bytes([label.strip(' "') for label in labels])
             elif (fields := line.count(b",") + 1) <= len(found.labels) and not line.endswith(b"\n"):
                 found.is_cut = True
             elif fields != len(found.labels):
@@ -245,12 +261,23 @@ def _refuse_other_methods(found: _Outline, path: Path) -> None:
 def _tiles(path: Path, found: _Outline, rows: range) -> Iterator[Tile]:
     starts, ends = (np.array(own[rows.start : rows.stop]) for own in (found.starts, found.ends))
     breaks = (starts[1:] != ends[:-1]) | (np.diff(starts // text.BYTES_AT_ONCE) > 0)
-    with path.open("rb") as file, damage(path):
+    with text.open_bytes(path) as file, damage(path):
         for own in np.split(np.arange(len(rows)), np.flatnonzero(breaks) + 1):
             file.seek(starts[own[0]])
             lines = file.read(ends[own[-1]] - starts[own[0]])
             values = text.numbers_in(lines.replace(b",", b"\n"))
             yield int(own[0]), 0, values.reshape(len(own), len(found.labels))
+
+
+def _provenance(outline: _Outline) -> Provenance:
+    """The settings in a file that we wrote are placeholders."""
+    if KEY in outline.settings:
+        return Provenance()
+    data = _DATA_FILE.search("".join(outline.comments))
+    model, data_file = spell_stray_bytes(
+        [outline.settings.get("model", ""), data[1].strip() if data else ""]
+    )
+    return Provenance(model_name=model, data_file=data_file)
 
 
 def _read(path: Path, reading: Reading) -> Sheet:
@@ -290,6 +317,7 @@ def _read(path: Path, reading: Reading) -> Sheet:
 
     whole = sheet(range(skipped, total), warmup)
     whole.warmup = sheet(range(skipped), 0) if skipped else None
+    whole.provenance = lambda: _provenance(found)
     return whole
 
 

@@ -1,12 +1,37 @@
 """Numbers to text and back, exactly and in bulk."""
 
-from typing import Any
+import codecs
+import io
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from bridge.arrays import Floats
+from bridge.formats.encodings import decode_text
+from bridge.formats.reading import system_errors
 
 BYTES_AT_ONCE = 1 << 22
+_HEAD_BYTES = 1 << 16
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+def read_head(path: Path) -> bytes:
+    """Return the start of any file, by which its format is known. UTF-16 is given as UTF-8."""
+    with system_errors("read", path), path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    return head.decode("utf-16", "ignore").encode() if head.startswith(_UTF16_MARKS) else head
+
+
+def open_bytes(path: Path) -> BinaryIO:
+    """Open a text file so that its digits, separators and line ends are ASCII's bytes."""
+    file = path.open("rb", buffering=BYTES_AT_ONCE)
+    mark = file.read(2)
+    file.seek(0)
+    if mark not in _UTF16_MARKS:
+        return file
+    with file:
+        return io.BytesIO(decode_text(file.read()).encode())
 
 
 def as_arrow(values: Any) -> Any:
