@@ -19,6 +19,8 @@ from bridge.api.results import (
     InterruptWarning,
     LossWarning,
 )
+from bridge.api.unsaved import SaveWarning
+from bridge.commands.saving import SaveError
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
 from bridge.report.result import Interrupted, Result
@@ -33,6 +35,8 @@ __all__ = [
     "Interrupted",
     "LossWarning",
     "Result",
+    "SaveError",
+    "SaveWarning",
     "Session",
     "bayes",
     "bayesbart",

@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bridge.commands import chain_files
+from bridge.commands.saving import SaveError, rescuing_unsaved
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
 from bridge.formats.draws.registry import CHAIN_FORMATS, Destination
@@ -58,7 +59,8 @@ example:
   mcmcbridge run --data auto.dta \\
     'bayesmh foreign mpg, likelihood(logit) prior({foreign:}, normal(0,100))'
 
-exit status: 0 done; 2 bad input; 3 finished, but a fit did not converge
+exit status: 0 done; 2 bad input or a failed save; 3 finished, but a fit or chains that were
+  read have not converged; 130 interrupted
 """
 _CONVERT_HELP = """\
 The formats of the inputs are recognised, and several inputs are the chains of one model.
@@ -77,7 +79,8 @@ A do-file may use the commands of `mcmcbridge run`, with or without the word bri
   quietly, capture, comments and #delimit
 Anything else stops the run, with its file and line.
 
-exit status: 0 done; 2 bad input; 3 finished, but a fit did not converge
+exit status: 0 done; 2 bad input or a failed save; 3 finished, but a fit or chains that were
+  read have not converged; 130 interrupted
 """
 
 
@@ -154,20 +157,27 @@ class _Printer:
         print(text, end="", file=sys.stderr if self._as_json else sys.stdout, flush=True)
 
 
+def _print_note(text: str) -> None:
+    print(f"note: {text}", file=sys.stderr)
+
+
 def _run(options: argparse.Namespace) -> int:
     session, printer = Session(options.data), _Printer(options.json)
-    for command in options.commands:
-        try:
-            printer.report(session.run(command))
-        except Interrupted as stop:
-            printer.report(stop.result)
-            raise
+    with rescuing_unsaved(session.state, _print_note):
+        for command in options.commands:
+            try:
+                printer.report(session.run(command))
+            except (Interrupted, SaveError) as stop:
+                printer.report(stop.result)
+                raise
     return printer.status
 
 
 def _do(options: argparse.Namespace) -> int:
     printer = _Printer(options.json)
-    DoFile(printer.report, printer.write).run_file(options.file, options.arguments)
+    do_file = DoFile(printer.report, printer.write)
+    with rescuing_unsaved(do_file.state, _print_note):
+        do_file.run_file(options.file, options.arguments)
     return printer.status
 
 
@@ -201,6 +211,23 @@ def _worker(options: argparse.Namespace) -> int:
     return DONE
 
 
+def _interrupt_on_signals() -> None:
+    """Take a batch system's notice to stop, or the loss of the terminal, as Ctrl-C is taken."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.platform == "win32" or signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        return
+    terminals = [descriptor for descriptor in (1, 2) if os.isatty(descriptor)]
+
+    def hang_up(*_: object) -> None:
+        # The terminal and then its shell each send one, and writing to the terminal now fails.
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        for descriptor in terminals:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGHUP, hang_up)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         # The process is ours, and what is imported stays. Searching it for garbage, now and again
@@ -212,8 +239,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # A label that the terminal's encoding lacks must not cost the whole table.
         sys.stdout.reconfigure(errors="backslashreplace")
     if options.action is not _worker and threading.current_thread() is threading.main_thread():
-        # A batch system's notice to stop is taken as Ctrl-C is.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        _interrupt_on_signals()
     try:
         status: int = options.action(options)
         return status

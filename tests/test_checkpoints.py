@@ -220,16 +220,25 @@ def test_a_full_disk_stops_the_checkpoint_but_not_the_run(frame, cut_off, monkey
 def test_kill_9_at_random_moments_loses_nothing_that_was_saved(frame, tmp_path):
     frame.to_stata("d.dta")
     command = f"bayesmh {NORMAL} method(rwmh) mcmcsize(30000) rseed(1) checkpoint(c) saving(f)"
-    script = (
-        "import sys; from bridge import cli; from bridge.sampling import checkpoint, runs; "
-        "checkpoint._MOST_SECONDS = checkpoint._LEAST_SECONDS = runs._SECONDS_IN_A_ROUND = 0; "
-        "cli.main(sys.argv[1:])"
-    )
+    # The run waits once it is well past the size at which it is killed, however late that comes.
+    script = """
+import os, sys, time
+from bridge import cli
+from bridge.sampling import checkpoint, runs
+checkpoint._MOST_SECONDS = checkpoint._LEAST_SECONDS = runs._SECONDS_IN_A_ROUND = 0
+usual, limit = runs.Runner._round, int(sys.argv[1]) + 120_000
+def one_round(runner, end):
+    if os.path.getsize("c") > limit:
+        time.sleep(600)
+    usual(runner, end)
+runs.Runner._round = one_round
+cli.main(sys.argv[2:])
+"""
     (temporary := tmp_path / "temporary").mkdir()
     rng, counts = np.random.default_rng(1), [0]
     for _ in range(4):
         size = Path("c").stat().st_size if Path("c").exists() else 0
-        arguments = [sys.executable, "-c", script, "run", "--data", "d.dta", command]
+        arguments = [sys.executable, "-c", script, str(size), "run", "--data", "d.dta", command]
         with subprocess.Popen(arguments, env=os.environ | {"TMPDIR": str(temporary)}) as run:
             while not (Path("c").exists() and Path("c").stat().st_size > size + 60_000):
                 assert run.poll() is None

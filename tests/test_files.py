@@ -112,7 +112,7 @@ def test_a_failed_write_leaves_the_old_file_and_keeps_the_fit(wages, monkeypatch
         session.run(f"bayesmh {LOGIT} mcmcsize(500) saving(fit, replace)")
     assert {p.name: p.read_text() for p in Path().iterdir()} == {"fit.dta": "precious"}
     session.run('bayesmh, saving("run 2.05", replace)')
-    assert bridge.read_chains("run 2.05.dta").draws.shape == (1, 500, 5)
+    assert bridge.read_chains("run 2.05").draws.shape == (1, 500, 5)
 
 
 def test_the_data_file_is_never_overwritten(wages):

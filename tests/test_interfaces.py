@@ -48,7 +48,7 @@ def test_json_has_one_line_for_each_result_and_nothing_else(wages, capsys):
     commands = ["set seed 1", f"bridge {LOGIT} saving(fit)", "bayesmh, hpd clevel(90)", "bridge"]
     assert main(["run", "--data", str(wages), "--json", *commands]) == 0
     first, replay, bare = map(json.loads, capsys.readouterr().out.splitlines())
-    assert list(first) == ["version", "command", "notes", "scalars", "macros", "tables"]
+    assert list(first) == ["version", "command", "notes", "cautions", "scalars", "macros", "tables"]
     assert (first["version"], first["command"], first["notes"]) == (
         1,
         "bayesmh",
@@ -171,8 +171,8 @@ def test_ctrl_c_stops_every_chain_and_saves_their_draws(wages):
         assert b"Simulation" in process.stderr.read(200)
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=120)[1].endswith(b"Interrupted.\n")
-    assert (process.returncode, list(Path().iterdir())) == (130, [Path("fit.dta")])
-    assert len(bridge.read_chains("fit.dta").draws) == 3
+    assert (process.returncode, list(Path().iterdir())) == (130, [Path("fit-interrupted.dta")])
+    assert len(bridge.read_chains("fit-interrupted.dta").draws) == 3
 
 
 def test_a_small_fit_does_not_wait_for_heavy_libraries(wages):

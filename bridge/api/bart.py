@@ -14,6 +14,7 @@ from bridge.api.results import (
     on_rows_of,
     prediction_line,
 )
+from bridge.api.unsaved import run_keeping_fit
 from bridge.commands.estimates import verdict_on
 from bridge.commands.keywords import Specs, as_options, check_names, quoted
 from bridge.commands.session import Session
@@ -117,7 +118,8 @@ def bayesbart(
     check_names(options, "bayesbart", OPTIONS)
     session, model = data if isinstance(data, Session) else Session(data), scan.tidy(model)
     written = _written({"treatment": treatment, **options}, "control")
-    result = session.run(f"bayesbart {model}{',' * (len(scan.split(model, ',')) < 2)} {written}")
+    comma = "" if len(scan.split(model, ",")) > 1 else ","
+    result = run_keeping_fit(session, f"bayesbart {model}{comma} {written}")
     for verdict in verdict_on(session.state.draws().metadata["problems"]):
         warnings.warn(verdict, ConvergenceWarning, stacklevel=2)
     return BartFit(session, result, index_of(data))

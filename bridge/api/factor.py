@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bridge.api.results import Chains, FileName
+from bridge.api.unsaved import run_keeping_fit
 from bridge.commands.keywords import as_options
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
@@ -78,7 +79,7 @@ def bayesfactor(
         command += f" {_typed(counts)}"
     if isinstance(factors := options.get("random"), list | tuple):
         options["random"] = " ".join(map(str, factors)) or None
-    result = session.run(f"bayesfactor {command}, {as_options(options)}")
+    result = run_keeping_fit(session, f"bayesfactor {command}, {as_options(options)}")
     state, has_draws = session.state, "summary" in result.raw_tables
     chains = Chains(state.draws(), state.data_file) if has_draws else None
     return BayesFactors(**vars(result), chains=chains)

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from bridge.api.caller import Caller
+from bridge.api.unsaved import run_keeping_fit
 from bridge.arrays import Floats
 from bridge.chains.chains import Chains as StoredChains
-from bridge.commands import chain_files
 from bridge.commands.bayesmargins import with_level_labels
 from bridge.commands.bayesstats import ALL_SUMMARY_OPTIONS
 from bridge.commands.estimates import Estimates
@@ -27,6 +27,7 @@ from bridge.commands.keywords import (
     check_names,
     quoted,
 )
+from bridge.commands.saving import save_chains
 from bridge.commands.session import Session
 from bridge.commands.state import State
 from bridge.errors import BridgeError
@@ -196,7 +197,7 @@ class Chains:
         """
         destination = Destination.of(Path(path).expanduser(), to, replace)
         with numerical_work():
-            saved = chain_files.save(self._stored, destination, self._data_file)
+            saved = save_chains(self._stored, destination, self._data_file)
         warn_of_losses(saved.notes)
         return saved.path
 
@@ -341,7 +342,7 @@ def fitted(
     session: Session, command: str, index: pd.Index[Any] | None, arguments: Mapping[str, Any]
 ) -> Fit:
     try:
-        result = session.run(command)
+        result = run_keeping_fit(session, command)
     except Interrupted as stop:
         result = stop.result
         remark = "The run was interrupted. The fit has the draws so far, and extend() adds more."

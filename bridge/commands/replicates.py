@@ -10,9 +10,9 @@ import numpy as np
 
 from bridge import limits
 from bridge.arrays import Floats, Ints
-from bridge.commands import bayesmh
 from bridge.commands.comparison import comparison_result
 from bridge.commands.forecast import OPTIONS, Forecast
+from bridge.commands.saving import destination_of, protect_active_file, save_chains
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed
 from bridge.formats.draws.registry import read_chains
@@ -153,7 +153,9 @@ def saved(state: State, text: str) -> Result:
     words, qualifiers = split_qualifiers(main)
     if (target := options.text("saving")) is None:
         raise BridgeError("bayespredict needs saving(FILE) for simulated outcomes.")
-    bayesmh.check_saving(saving := parse_saving(target), state.data_file)
+    destination = destination_of(parse_saving(target))
+    protect_active_file(state, destination, "the simulated outcomes")
+    destination.check([], [state.data_file] if state.data_file else [])
     items = list(map(partial(_item, state), items_of(words)))
     as_fitted = any(item.statistic for item in items)
     groups = _by_outcome(state, items, qualifiers, options, as_fitted)
@@ -170,9 +172,8 @@ def saved(state: State, text: str) -> Result:
     }
     draws = values.reshape(*chains.log_posterior.shape, -1)
     metadata = {"problems": first.fit.problems, "replicates": about}
-    saved = bayesmh.save(
-        replace(chains, names=names, layout=names, draws=draws, metadata=metadata), saving
-    )
+    simulated = replace(chains, names=names, layout=names, draws=draws, metadata=metadata)
+    saved = save_chains(simulated, destination, None)
     return Result("bayespredict", notes=[*first.fit.verdict, *first.cautions, *saved.notes])
 
 

@@ -47,6 +47,10 @@ class State:
     stored: dict[str, tuple[Estimates, Result]] = field(default_factory=dict)
     loaded: Chains | None = None
     """Draws without their fit, which serve while there is no fit."""
+    on_disk: Chains | None = None
+    """The draws that were last read from a file, or saved whole in one."""
+    unsaved: Chains | None = None
+    """Draws that are in no file, although a command has tried to save them."""
     analysis: Analysis | None = None
     graph: list[Page] = field(default_factory=list)
     statistics: dict[str, Statistic] = field(default_factory=dict)
@@ -121,9 +125,12 @@ class State:
             raise BridgeError("There is no fit. Fit a model first.", Code.NO_ESTIMATES)
         return self.estimates
 
-    def draws(self) -> Chains:
+    def draws_if_any(self) -> Chains | None:
         self._recall()
-        if chains := self.estimates.chains if self.estimates else self.loaded:
+        return self.estimates.chains if self.estimates else self.loaded
+
+    def draws(self) -> Chains:
+        if chains := self.draws_if_any():
             return chains
         raise BridgeError(
             "There are no results. Fit a model first, or name saved draws with using FILE.",

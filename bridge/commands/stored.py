@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from bridge.commands import bayesmh
 from bridge.commands.estimates import Estimates
+from bridge.commands.saving import destination_of, save_active
 from bridge.commands.state import State
 from bridge.errors import BridgeError, Code, listed
 from bridge.formats import files
@@ -37,11 +37,13 @@ def estimates(state: State, text: str) -> Result:
             )
         case "save":
             saving = Saving(_path(argument), options.flag("replace"))
-            bayesmh.check_saving(saving, state.data_file)
-            return Result("estimates", notes=bayesmh.save(state.active()[0].chains, saving).notes)
+            state.active()
+            save_active(state, result := Result("estimates"), lambda: destination_of(saving))
+            return result
         case "use":
             state.estimates = Estimates.read(files.existing(_path(argument)))
             state.posted = state.estimates.result(Reporting(), [])
+            state.on_disk = state.estimates.chains
         case "dir":
             fits = [
                 f"{name:>12}  {fit.macros['cmdline']}" for name, (fit, _) in state.stored.items()

@@ -14,6 +14,7 @@ import numpy as np
 from bridge.arrays import Floats, Ints
 from bridge.commands import session
 from bridge.commands.ereturn import Returned, r_matrices, returned
+from bridge.commands.saving import SaveError
 from bridge.errors import BridgeError, Code
 from bridge.evaluators.host import Host
 from bridge.evaluators.stata import columns, statements
@@ -190,6 +191,8 @@ class DoFile(Interpreter):
             self._report(stop.result)
             raise
         except BridgeError as error:
+            if isinstance(error, SaveError):
+                self._report(replace(error.result, text="") if self.quiet else error.result)
             # What we cannot do is not an error that Stata would have had, for capture to hide.
             ours = "not supported" in str(error) or "cannot be translated" in str(error)
             raise BridgeError(str(error), error.code or (None if ours else Code.INVALID)) from None

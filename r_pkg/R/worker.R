@@ -87,6 +87,9 @@ show_lines <- function(keys, values) {
     if (keys[i] == "output") {
       cat(values[i], "\n", sep = "")
     }
+    if (keys[i] == "unsaved") {
+      warning(warningCondition(values[i], class = "mcmcbridge_unsaved"))
+    }
     if (keys[i] %in% c("line", "piece")) message(values[i], appendLF = keys[i] == "line")
   }
 }

@@ -17,7 +17,7 @@ from bridge.chains.chains import Chains
 from bridge.chains.diagnostics import diagnose
 from bridge.commands.analyses.bart_fit import BartFit
 from bridge.commands.analyses.bart_views import View
-from bridge.commands.bayesmh import check_saving, save
+from bridge.commands.saving import apply_saving, check_saving
 from bridge.commands.state import Analysis, State
 from bridge.commands.supervision import progress_for
 from bridge.errors import BridgeError, listed
@@ -64,12 +64,7 @@ def run(state: State, text: str) -> Result:
         result = _fitted(state, main, options, reporting, f"bayesbart {text}")
     else:
         result = BartFit.of(state).result(reporting, [])
-    if reporting.saving:
-        check_saving(reporting.saving, state.data_file)
-        path, notes = save(state.draws(), reporting.saving)
-        result.macros["filename"] = str(path)
-        result.notes.extend(notes)
-    return result
+    return apply_saving(state, result, reporting.saving)
 
 
 def _settings(options: Options, rows: int) -> sampler.Settings:

@@ -12,7 +12,7 @@ from bridge.arrays import Floats, Ints
 from bridge.chains.chains import Chains
 from bridge.chains.diagnostics import diagnose
 from bridge.commands.analyses.bayesfactor.display import OVERFLOW
-from bridge.commands.bayesmh import check_saving, save
+from bridge.commands.saving import apply_saving, check_saving
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed
 from bridge.model.sample import Sample, select_sample
@@ -185,15 +185,15 @@ class Request:
         text = "\n\n".join(filter(None, [result.text, heading, shown, paragraphs("Note", remarks)]))
         state.loaded, state.estimates, state.posted = chains, None, None
         scalars = {"mcmcsize": unknown.size, "nchains": len(made), "seed": seed}
-        notes = save(chains, reporting.saving).notes if reporting.saving else []
-        return Result(
+        with_draws = Result(
             result.command,
             text,
-            result.notes + remarks + notes,
+            result.notes + remarks,
             result.scalars | scalars | {"clevel": reporting.level, "hpd": int(reporting.hpd)},
             result.macros,
             result.raw_tables | {"summary": table},
         )
+        return apply_saving(state, with_draws, reporting.saving)
 
 
 def check_size(observations: float) -> None:
