@@ -381,7 +381,13 @@ def test_postestimation_finds_other_programs_names(capsys):
     ]
     assert main(["run", "--json", *lines]) == 0
     loaded, summary, interval, *others = map(json.loads, capsys.readouterr().out.splitlines())
-    assert loaded["scalars"] == {"nchains": 2, "mcmcsize": 200, "k": 13, "warmup": 0}
+    assert loaded["scalars"] == {
+        "nchains": 2,
+        "mcmcsize": 200,
+        "k": 13,
+        "warmup": 0,
+        "converged": 1,
+    }
     chosen = [*NAMES[-2:], "b[1,2]", *names[8:12], "y:x"]
     expected = {name: mean[name] for name in chosen}
     expected |= {"_logposterior": -mean["y:x"], "d": mean["b[2,1]"] - mean[NAMES[-2]]}
@@ -397,7 +403,7 @@ def test_postestimation_finds_other_programs_names(capsys):
 
 
 def test_missing_and_infinite_draws_give_missing_figures_and_no_graph():
-    draws = np.random.default_rng(4).normal(size=(2, 30, 3))
+    draws = np.random.default_rng(4).normal(size=(2, 300, 3))
     draws[0, 0, :2] = np.nan, np.inf
     write(made(["n", "i", "fine"], draws), "x.rds")
     chains = bridge.read_chains("x.rds")
@@ -410,7 +416,7 @@ def test_missing_and_infinite_draws_give_missing_figures_and_no_graph():
 
 
 def test_a_report_takes_any_names():
-    draws = np.random.default_rng(3).normal(size=(1, 50, 2))
+    draws = np.random.default_rng(3).normal(size=(1, 500, 2))
     write(made(['<b>{"}', "a b:c:d"], draws), "x.rds")
     bridge.read_chains("x.rds").report("x.html")
     assert "&lt;b&gt;{&quot;}" in Path("x.html").read_text()
@@ -422,7 +428,9 @@ def test_python_offers_all_that_was_read_and_warns_of_losses():
     assert (chains.numbers, chains.iterations[1, :2].tolist()) == ([1, 2], [13, 16])
     assert (chains.statistics["stepsize"] == stored.record.statistics["stepsize"]).all()
     assert (chains.warmup.draws == stored.record.warmup.draws).all()
-    assert chains.summary("b[2,1]")["mean"].item() == pytest.approx(stored.draws[:, :, 4].mean())
+    with pytest.warns(bridge.ConvergenceWarning, match="18 of 40 transitions diverged"):
+        mean = chains.summary("b[2,1]")["mean"].item()
+    assert mean == pytest.approx(stored.draws[:, :, 4].mean())
     assert bridge.write_chains(chains, "y", to="draws_df") == Path("y.rds")
     with pytest.warns(bridge.LossWarning, match="the warm-up of 4 draws a chain"):
         chains.save("y.parquet")

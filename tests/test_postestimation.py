@@ -148,8 +148,10 @@ def test_draws_that_cannot_be_diagnosed_get_a_table_and_a_note(command):
     draws = np.random.default_rng(1).normal(size=(2, 200, 3))
     draws[:, :, 1], draws[1, :, 2] = 0.1, 5
     stuck, single = (loaded(x).run(f"bayesstats {command}") for x in (draws, draws[:, :1]))
-    assert "never change: {b}" in stuck.notes[0] and "Chain 2 never moves in {c}" in stuck.notes[1]
-    assert "need 6 draws" in single.notes[0]
+    verdict, constant, motionless = stuck.notes[:3]
+    assert "not converged" in verdict and "{c}" in verdict and "{b}" not in verdict
+    assert "never change: {b}" in constant and "Chain 2 never moves in {c}" in motionless
+    assert "not converged" in single.notes[0] and "need 6 draws" in single.notes[1]
     for result, missing in ((stuck, [False, True]), (single, [True, True])):
         table = next(iter(result.tables.values()))
         assert list(table["rhat" if "rhat" in table else table.columns[0]].isna())[:2] == missing

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bridge.api.caller import Caller
+from bridge.api.imported import ImportedChains
 from bridge.api.results import (
     CautionWarning,
     Chains,
@@ -27,6 +28,7 @@ from bridge.commands.keywords import (
     as_options,
     as_prefixed,
 )
+from bridge.commands.saving import rescuing_unsaved
 from bridge.commands.session import Session
 from bridge.errors import BridgeError
 from bridge.formats.draws import registry
@@ -110,7 +112,9 @@ def compare(fits: Mapping[str, Fit], by: str = "ic", **options: Any) -> Result:
 def do(path: FileName, *arguments: str) -> list[Result]:
     """Run a Bayesian do-file, and return the results of its commands. `display` prints."""
     results: list[Result] = []
-    DoFile(results.append, partial(print, end="")).run_file(Path(path).expanduser(), [*arguments])
+    do_file = DoFile(results.append, partial(print, end=""))
+    with rescuing_unsaved(do_file.state, print):
+        do_file.run_file(Path(path).expanduser(), [*arguments])
     if any(result.scalars.get("converged") == 0 for result in results):
         warnings.warn(f"A fit in {path} has not converged.", ConvergenceWarning, stacklevel=2)
     sound_fits = (x for x in results if x.is_fit and x.scalars["converged"])
@@ -125,20 +129,20 @@ def read_chains(
     trust: bool = False,
     trim: bool = False,
     discard: int = 0,
-) -> Chains:
+) -> ImportedChains:
     """Read the chains that Stata, R, JAGS, BUGS, Stan, ArviZ or `save()` wrote, from all the files.
 
     `names` names the parameters. `trust` lets R open a fit of Stan, which can run code. `trim`
     cuts chains of different lengths to the shortest, and `discard` drops so many draws from the
-    start of each. The result's `notes` say what was done.
+    start of each. The result's `notes` say what was done, and `converged` whether the chains pass
+    the checks that a fit must. If not, each table of them comes with a `ConvergenceWarning`.
     """
     given = (x for own in paths for x in ([own] if isinstance(own, str | os.PathLike) else own))
     reading = chain_files.reading_with(names, trust, trim)
     with numerical_work():
         stored = registry.read_chains([Path(path).expanduser() for path in given], reading)
     stored = chain_files.without_first(stored, discard, reading)
-    chains = Chains(stored)
-    chains.notes = chain_files.remarks_on(stored, reading)
+    chains = ImportedChains(stored, reading.origins, chain_files.remarks_on(stored, reading))
     warn_of_losses(chains.notes)
     return chains
 

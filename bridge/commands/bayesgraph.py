@@ -11,6 +11,7 @@ from bridge.commands.bayespredict import forecast_of_trees, some_replicates
 from bridge.commands.forecast import OPTIONS, Forecast
 from bridge.commands.refit import model_of
 from bridge.commands.request import Request
+from bridge.commands.saving import protect_active_file
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed
 from bridge.formats import files
@@ -141,8 +142,9 @@ def pages_of(kind: str, request: Request, state: State) -> list[Page]:
     ]
 
 
-def export(pages: Sequence[Page], saving: Saving, pixels: int | None = None) -> list[str]:
-    """Several pages of PNG or SVG go to numbered files. Returns notes."""
+def export(state: State, saving: Saving, pixels: int | None = None) -> list[str]:
+    """Write the last graph, and return notes. Several pages of PNG or SVG go to numbered files."""
+    pages = state.graph
     path = saving.path if saving.path.suffix else Path(f"{saving.path}.png")
     kind = path.suffix[1:].lower()
     if kind not in drawing.FORMATS:
@@ -151,6 +153,7 @@ def export(pages: Sequence[Page], saving: Saving, pixels: int | None = None) -> 
     if kind != "pdf" and len(pages) > 1:
         parts = {path.with_stem(f"{path.stem}_{n}"): [page] for n, page in enumerate(pages, 1)}
     for own in parts:
+        protect_active_file(state, own, "the graph")
         files.check_writable(own, saving.replace)
     for own, content in parts.items():
         with files.atomic_write(own, saving.replace) as file:
@@ -172,7 +175,7 @@ def _presented(state: State, options: Options, draw: Callable[[], Result]) -> Re
         ]
     state.graph = pages
     if saving := options.text("saving"):
-        notes += export(pages, parse_saving(saving))
+        notes += export(state, parse_saving(saving))
     elif not state.host.shows_graphs:
         notes.append("To see the graph, add saving(FILE.png), or use graph export FILE.png.")
     return replace(result, notes=notes, macros=result.macros | {"name": name}, pages=pages)
@@ -195,7 +198,9 @@ def run(state: State, text: str) -> Result:
 
     def draw() -> Result:
         pages = pages_of(kind, request, state)
-        return Result(request.command, notes=[*request.verdict, *request.notes], pages=pages)
+        notes, verdict = [*request.verdict, *request.notes], request.verdict
+        scalars: dict[str, float] = {"converged": int(not verdict)}
+        return Result(request.command, "", notes, scalars, pages=pages, cautions=verdict)
 
     return _presented(state, request.options, draw)
 
@@ -215,4 +220,4 @@ def graph(state: State, text: str) -> Result:
     if (kind := options.text("as")) and path.suffix.lower() != f".{kind}":
         path = Path(f"{path}.{kind}")
     pixels = options.integer("width", 100, 8000)
-    return Result("graph", notes=export(state.graph, Saving(path, options.flag("replace")), pixels))
+    return Result("graph", notes=export(state, Saving(path, options.flag("replace")), pixels))

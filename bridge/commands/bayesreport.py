@@ -5,7 +5,9 @@ from dataclasses import replace
 from html import escape
 
 from bridge.commands import bayesgraph, bayesstats
-from bridge.commands.request import Request
+from bridge.commands.chain_verdict import judge_chains
+from bridge.commands.request import Request, drawable, no_graph_note
+from bridge.commands.saving import protect_active_file
 from bridge.commands.state import State
 from bridge.errors import BridgeError
 from bridge.formats import files
@@ -55,6 +57,8 @@ def _table(table: Table, labels: dict[str, str]) -> str:
 
 
 def _graphs(state: State, kind: str, names: list[str], options: str) -> list[str]:
+    if not names:
+        return []
     request = Request(state, "bayesreport", f", {options}", ["clevel", "hpd"])
     request.quantities = request.quantities.only(names)
     return [image_tag(page) for page in bayesgraph.pages_of(kind, request, state)]
@@ -69,13 +73,14 @@ def run(state: State, text: str) -> Result:
     files.check_writable(
         path := path if path.suffix else path.with_suffix(".html"), options.flag("replace")
     )
+    protect_active_file(state, path, "the report")
     reporting = parse_reporting(options)
     level = reporting.level
     interval = f"clevel({level}) {'hpd' * options.flag('hpd')}"
     summary = bayesstats.summary(state, f", {interval}")
     table, fit = summary.raw_tables["summary"], state.estimates
     title = reporting.title or (fit.macros["title"] if fit else "MCMC draws")
-    verdict = fit.verdict if fit else []
+    verdict = judge_chains(state.draws())
     parts = [f"<h1>{escape(title)}</h1>", *(f'<p class="warning">{escape(x)}</p>' for x in verdict)]
     notes = [
         x
@@ -95,10 +100,16 @@ def run(state: State, text: str) -> Result:
         parts += [f"<h3>{escape(heading)}, draw by draw</h3>", _table(ratios, state.host.labels)]
     parts.append(f"<p>Lower and upper are the ends of the {level:g}% {kind} credible interval.</p>")
     parts += [f"<p>Note: {escape(note)}</p>" for note in notes]
-    parts += _graphs(state, "interval", list(table.rows[:_MOST_INTERVALS]), interval)
-    worst = sorted(table.column("ess_bulk").argsort(kind="stable")[:_MOST_DIAGNOSED].tolist())
+    chains = state.draws()
+    can_draw = dict(zip(chains.names, drawable(chains.draws), strict=True))
+    if undrawn := [name for name in table.rows if not can_draw[name]]:
+        parts.append(f"<p>Note: {escape(no_graph_note(undrawn))}</p>")
+    drawn = [name for name in table.rows if can_draw[name]]
+    parts += _graphs(state, "interval", drawn[:_MOST_INTERVALS], interval)
+    by_ess = table.column("ess_bulk").argsort(kind="stable").tolist()
+    worst = sorted([index for index in by_ess if can_draw[table.rows[index]]][:_MOST_DIAGNOSED])
     parts.append("<h2>Diagnostics</h2>")
-    if len(worst) < len(table.rows):
+    if len(worst) < len(drawn):
         parts.append(
             f"<p>These are the {len(worst)} parameters with the fewest effective draws.</p>"
         )
@@ -110,4 +121,5 @@ def run(state: State, text: str) -> Result:
     )
     with files.atomic_write(path, options.flag("replace")) as file:
         file.write("\n".join([head, *parts, "</body></html>\n"]).encode())
-    return Result("bayesreport", notes=[*verdict, f"File {path} saved."])
+    notes, scalars = [*verdict, f"File {path} saved."], {"converged": summary.scalars["converged"]}
+    return Result("bayesreport", "", notes, scalars, cautions=verdict)

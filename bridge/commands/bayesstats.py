@@ -7,7 +7,6 @@ import numpy as np
 
 from bridge.chains import classical
 from bridge.chains.chains import Chains
-from bridge.chains.diagnostics import diagnose
 from bridge.commands.request import SHARED_OPTIONS, Part, Request
 from bridge.commands.state import State
 from bridge.errors import BridgeError
@@ -50,7 +49,7 @@ def summary(state: State, text: str) -> Result:
     levels = decimal_list(request.options.text("percentiles"), "percentiles()", 0, 100)
 
     def find(chains: Chains) -> Part:
-        diagnostics = diagnose(chains.draws)
+        diagnostics = chains.diagnostics
         cautions.extend(doubtful_means(diagnostics, chains.names))
         usual = summarise(chains, diagnostics, reporting)
         table = with_percentiles(usual, chains, levels, request.options.flag("mode"))
@@ -70,7 +69,7 @@ def ess(state: State, text: str) -> Result:
     reporting, chosen = parse_reporting(request.options), request.chosen()
 
     def find(chains: Chains) -> Part:
-        whole = summarise(chains, diagnose(chains.draws), reporting)
+        whole = summarise(chains, chains.diagnostics, reporting)
         share = whole.column("ess") / chains.log_posterior.size
         columns = [whole.column("ess"), 1 / share, share, *map(whole.column, list(_EFFICIENCY)[3:])]
         table = Table(chains.names, list(_EFFICIENCY), np.column_stack(columns))
@@ -86,7 +85,7 @@ def ess(state: State, text: str) -> Result:
 
 def _grubin(request: Request, chains: Chains) -> Part:
     reductions = np.array([classical.gelman_rubin(x) for x in chains.draws.transpose(2, 0, 1)])
-    values = np.column_stack([reductions, diagnose(chains.draws).rhat])
+    values = np.column_stack([reductions, chains.diagnostics.rhat])
     order = np.argsort(-values[:, 0]) if request.options.flag("sort") else np.arange(len(values))
     columns = [*classical.ScaleReduction._fields, "rhat"]
     table = Table([chains.names[place] for place in order], columns, values[order])

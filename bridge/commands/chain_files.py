@@ -4,16 +4,19 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from bridge.chains.chains import Chains
+from bridge.commands.chain_verdict import count_divergences, judge_chains
 from bridge.commands.estimates import Estimates, holds_fit
+from bridge.commands.keywords import quoted
+from bridge.commands.saving import save_active, save_chains
 from bridge.commands.state import State
 from bridge.errors import BridgeError, counted, listed
 from bridge.formats.draws import registry
 from bridge.formats.draws.format import Loss, Reading
 from bridge.formats.draws.registry import Destination
-from bridge.report.estimates import wrapped
+from bridge.report.estimates import paragraphs, wrapped
 from bridge.report.result import Result
 from bridge.shipped import shipped_folder
 from bridge.syntax import scan
@@ -21,12 +24,6 @@ from bridge.syntax.options import Options, file_name, whole_number
 from bridge.syntax.reporting import Reporting
 
 _WORD = re.compile(r"""`".*?"'|"[^"]*"|\S+""")
-
-
-class Saved(NamedTuple):
-    path: Path
-    """The name that reads them again."""
-    notes: list[str]
 
 
 def _through_r(path: Path, name: str) -> Any:
@@ -88,14 +85,9 @@ def outline(chains: Chains) -> str:
         text += f", thinned by {spacing[1]:,}." if spacing[1] > 1 else "."
     if warmup := chains.record.warmup:
         text += f" A warm-up of {counted(warmup.draws.shape[1], 'draw')} a chain is kept apart."
+    if divergences := count_divergences(chains):
+        text += f" The sampler recorded {counted(divergences, 'divergent transition')}."
     return text
-
-
-def save(chains: Chains, destination: Destination, data_file: Path | None) -> Saved:
-    destination.check(chains.numbers, [data_file] if data_file else [])
-    paths, notes = destination.write(chains)
-    done = f"File{'s' * (len(paths) > 1)} {listed(map(str, paths))} saved."
-    return Saved(paths[0] if len(paths) == 1 else destination.path, [*notes, done])
 
 
 def convert(
@@ -105,7 +97,7 @@ def convert(
     destination.check([], given, "the file that they come from")
     chains = without_first(registry.read_chains(names, reading), discard, reading)
     destination.check(chains.numbers, given, "the file that they come from")
-    saved = save(chains, destination, None)
+    saved = save_chains(chains, destination, None)
     return Result("convert", notes=[outline(chains), *remarks_on(chains, reading), *saved.notes])
 
 
@@ -122,6 +114,7 @@ def _use(state: State, text: str) -> Result:
     except (LookupError, TypeError, ValueError):
         raise BridgeError(f"{main} is damaged: its fit cannot be shown.") from None
     state.loaded, state.estimates, state.posted = chains, estimates, posted
+    state.on_disk = chains
     notes = remarks_on(chains, reading)
     if chains.numbers[-1] != len(chains.numbers):
         numbers = listed(map(str, chains.numbers))
@@ -131,17 +124,23 @@ def _use(state: State, text: str) -> Result:
     if chains.iterations is not None and (spacing := chains.spacing):
         scalars |= {"start": spacing[0], "thinning": spacing[1]}
     scalars["warmup"] = chains.record.warmup.draws.shape[1] if chains.record.warmup else 0
-    shown = "\n".join(wrapped(outline(chains)))
-    verdict = estimates.verdict if estimates else []
-    return Result("chains use", shown, notes + verdict, scalars, {"names": " ".join(chains.names)})
+    if (divergences := count_divergences(chains)) is not None:
+        scalars["divergences"] = divergences
+    verdict = judge_chains(chains)
+    scalars["converged"] = int(not verdict)
+    parts = ["\n".join(wrapped(outline(chains))), paragraphs("Warning", verdict)]
+    macros = {"names": " ".join(chains.names), "sources": " ".join(map(quoted, reading.origins))}
+    shown = "\n\n".join(filter(None, parts))
+    return Result("chains use", shown, notes + verdict, scalars, macros, cautions=verdict)
 
 
 def _save(state: State, text: str) -> Result:
     main, rest = scan.partition(text, ",")
     options = Options(rest, "chains save", ["replace", "to"])
     to = options.text("to")
-    destination = Destination.of(file_name(main), to and scan.unquote(to), options.flag("replace"))
-    return Result("chains save", notes=save(state.draws(), destination, state.data_file).notes)
+    given = file_name(main), to and scan.unquote(to), options.flag("replace")
+    save_active(state, result := Result("chains save"), lambda: Destination.of(*given))
+    return result
 
 
 def run(state: State, text: str) -> Result:

@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from bridge.arrays import Floats
 from bridge.chains.chains import Chains
 from bridge.chains.diagnostics import FEWEST_DRAWS
-from bridge.commands.estimates import cautions_on, verdict_on
+from bridge.commands.chain_verdict import judge_chains
+from bridge.commands.estimates import cautions_on
 from bridge.commands.state import State
 from bridge.errors import BridgeError, listed
 from bridge.formats.draws.format import Reading
 from bridge.formats.draws.registry import read_chains
+from bridge.post.density import LARGEST_DRAW
 from bridge.post.selection import Quantities, subset
 from bridge.report import posterior as layout
 from bridge.report.estimates import paragraphs
@@ -32,6 +35,17 @@ class Part:
     text: str
     figures: Sequence[tuple[str, str]] = ()
     scalars: Mapping[str, float] = field(default_factory=dict)
+
+
+def drawable(draws: Floats) -> list[bool]:
+    """Return for each parameter of draws[chain, draw, parameter] whether a graph can show it."""
+    sizes = np.maximum(draws.max(axis=(0, 1)), -draws.min(axis=(0, 1)))
+    return [bool(size < LARGEST_DRAW) for size in sizes]
+
+
+def no_graph_note(names: Sequence[str]) -> str:
+    braced = listed(f"{{{name}}}" for name in names)
+    return f"There is no graph of {braced}: some draws are missing or infinite."
 
 
 class Request:
@@ -56,10 +70,11 @@ class Request:
         everything = list(range(1, len(whole.draws) + 1))
         self.numbers = everything if asked == "_all" else list(dict.fromkeys(number_list(asked)))
         self.skip = self.options.integer("skip", 0) or 0
-        own_draws = subset(whole, self.numbers, self.skip)
-        self.quantities = Quantities(own_draws, state.host, effects_to_show(self.options))
+        is_whole = self.numbers == everything and not self.skip
+        in_use = whole if is_whole else subset(whole, self.numbers, self.skip)
+        self.quantities = Quantities(in_use, state.host, effects_to_show(self.options))
         self.labels: dict[str, str] = whole.metadata.get("shown", {}).get("level_labels", {})
-        self.verdict = verdict_on(whole.metadata.get("problems", []))
+        self.verdict = judge_chains(whole, self.numbers)
         self.cautions = cautions_on(whole)
         self.meanings: dict[str, str] = {}
         self.path, self.is_from_file, self.notes = path, path is not None, reading.notes
@@ -72,13 +87,10 @@ class Request:
     def finite(self) -> Chains:
         """Those of the chosen that can be drawn."""
         chosen = self.chosen()
-        is_finite = {
-            x: np.isfinite(chosen.draws[:, :, j]).all() for j, x in enumerate(chosen.names)
-        }
+        is_finite = dict(zip(chosen.names, drawable(chosen.draws), strict=True))
         if all(is_finite.values()):
             return chosen
-        odd = listed(f"{{{name}}}" for name in chosen.names if not is_finite[name])
-        remark = f"There is no graph of {odd}: some draws are missing or infinite."
+        remark = no_graph_note([name for name in chosen.names if not is_finite[name]])
         if not any(is_finite.values()):
             raise BridgeError(remark)
         self.notes.append(remark)
@@ -88,16 +100,20 @@ class Request:
         """Why diagnostics are missing, or cannot be trusted."""
         if chains.draws.shape[1] < FEWEST_DRAWS:
             return [f"Diagnostics are missing: they need {FEWEST_DRAWS} draws from each chain."]
-        still = np.ptp(chains.draws, axis=1) == 0
+        lows, highs = chains.draws.min(axis=1), chains.draws.max(axis=1)
+        still = (lows == highs) & np.isfinite(lows)
         names = np.array([f"{{{name}}}" for name in chains.names])
-        constant = still.all(axis=0)
-        notes = [f"Diagnostics are missing where draws never change: {listed(names[constant])}."]
-        notes *= bool(constant.any())
+        motionless, notes = still.all(axis=0), []
+        is_apart = np.ptp(lows, axis=0) > 0
+        if len(constant := names[motionless & ~is_apart]):
+            notes.append(f"Diagnostics are missing where draws never change: {listed(constant)}.")
+        if len(stuck := names[motionless & is_apart]):
+            notes.append(f"Rc and R-hat are infinite for chains stuck apart: {listed(stuck)}.")
         if len(odd := names[~np.isfinite(chains.draws).all(axis=(0, 1))]):
             notes.append(f"Figures are missing where draws are missing or infinite: {listed(odd)}.")
         return notes + [
             f"Chain {number} never moves in {listed(names[own])}."
-            for number, own in zip(self.numbers, still & ~constant, strict=True)
+            for number, own in zip(self.numbers, still & ~motionless, strict=True)
             if own.any()
         ]
 
@@ -118,6 +134,7 @@ class Request:
                 for place, number in enumerate(self.numbers, 1)
             }
         scalars: dict[str, float] = {"skip": self.skip, "nchains": len(self.numbers)}
+        scalars["converged"] = int(not self.verdict)
         tables, texts = {}, [paragraphs("Warning", self.verdict)]
         for key, (heading, own) in sets.items():
             part, (count, length, _) = find(own), own.draws.shape

@@ -12,10 +12,12 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.commands import bayesmargins, chain_files
+from bridge.commands.chain_verdict import judge_chains
 from bridge.commands.estimates import Estimates, holds_fit
 from bridge.commands.joined import tagged
 from bridge.commands.keywords import as_command, as_limits, as_options, as_prefixed, as_spec, quoted
 from bridge.commands.refit import model_of
+from bridge.commands.saving import SaveError, rescuing_unsaved, save_chains
 from bridge.commands.session import Session
 from bridge.commands.state import State
 from bridge.errors import BridgeError, Code
@@ -88,11 +90,19 @@ def run_command(channel: Channel, request: dict[str, str]) -> None:
 
 
 def _run(session: Session, command: str) -> Result:
-    """R hears of an interruption from the fit."""
+    """R hears of an interruption from the fit. A failed save warns, as an error would lose it."""
     try:
         return session.run(command)
     except Interrupted as stop:
         return stop.result
+    except SaveError as error:
+        if error.result.is_empty:
+            raise
+        host = session.state.host
+        assert isinstance(host, _LiveR)
+        remedy = "The draws are returned, and write_chains() writes them elsewhere."
+        show(host.channel, "unsaved", f"{error.cause} {remedy}")
+        return error.result
 
 
 def _data_of(given: Request, spellings: Spellings) -> tuple[Dataset | None, Layout | None]:
@@ -232,7 +242,7 @@ def _analysis(host: _LiveR, given: Request) -> Any:
     state.host = host
     state.data = from_r_frame(given["data"]) if given["data"] else _session().state.data
     options = as_options(plain(given["options"]) or {})
-    result = session.run(f"{plain(given['command'])} {plain(given['main'])}, {options}")
+    result = _run(session, f"{plain(given['command'])} {plain(given['main'])}, {options}")
     fitted = state.estimates if result.is_fit else None
     if state.loaded or state.estimates:
         lasting = _session().state
@@ -255,7 +265,8 @@ def _do(host: _LiveR, given: Request) -> Any:
             show(host.channel, "output", f"\n{shown}")
 
     do = DoFile(report, lambda text: show(host.channel, "output", text))
-    do.run_file(Path(plain(given["file"])), list(given["arguments"].values))
+    with rescuing_unsaved(do.state, partial(show, host.channel, "line")):
+        do.run_file(Path(plain(given["file"])), list(given["arguments"].values))
     return RVector("list", [item for item in found if item["scalars"]])
 
 
@@ -354,13 +365,14 @@ def _read(host: _LiveR, given: Request) -> Any:
         chains = read_chains(list(map(Path, given["files"].values)), reading)
     chains = chain_files.without_first(chains, plain(given["discard"]), reading)
     notes = chain_files.remarks_on(chains, reading)
-    return chains_for_r(chains, True, {}) | _notes_for_r(notes)
+    about = {"verdict": judge_chains(chains), "sources": reading.origins}
+    return chains_for_r(chains, True, {}) | _notes_for_r(notes) | about
 
 
 def _write(host: _LiveR, given: Request) -> Any:
     path, to, overwrites = (plain(given[key]) for key in ("file", "to", "replace"))
     destination = Destination.of(Path(path), to, overwrites)
-    saved = chain_files.save(chains_from_r(given["chains"]), destination, None)
+    saved = save_chains(chains_from_r(given["chains"]), destination, None)
     return {"file": str(saved.path)} | _notes_for_r(saved.notes[:-1])
 
 

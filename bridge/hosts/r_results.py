@@ -10,7 +10,6 @@ import numpy as np
 
 from bridge import limits
 from bridge.chains.chains import Chains, Record
-from bridge.chains.diagnostics import diagnose
 from bridge.chains.names import Axis
 from bridge.commands.estimates import Estimates
 from bridge.errors import BridgeError
@@ -107,7 +106,7 @@ def chains_for_r(chains: Chains, with_table: bool, shown: dict[str, str]) -> dic
         },
     }
     return found | (
-        {"table": _table(summarise(main, diagnose(main.draws), Reporting()))} if with_table else {}
+        {"table": _table(summarise(main, main.diagnostics, Reporting()))} if with_table else {}
     )
 
 

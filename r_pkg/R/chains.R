@@ -42,6 +42,11 @@ read_chains <- function(x, names = NULL, trust = FALSE, trim = FALSE, discard = 
   if (!is.null(kept$warmup)) {
     chains$warmup <- `dimnames<-`(kept$warmup$draws, dimnames(chains$draws))
   }
+  chains[c("cautions", "sources")] <- lapply(reply[c("verdict", "sources")], as.character)
+  chains$converged <- !length(reply$verdict)
+  for (verdict in reply$verdict) {
+    warning(warningCondition(verdict, class = "mcmcbridge_convergence"))
+  }
   chains
 }
 
@@ -49,7 +54,7 @@ write_chains <- function(x, file, replace = FALSE, to = NULL) {
   reply <- request(
     "write",
     list(
-      chains = for_engine(read_chains(x)),
+      chains = for_engine(suppressWarnings(read_chains(x), classes = "mcmcbridge_convergence")),
       file = file_name(file),
       to = if (!is.null(to)) one_text(to, "to"),
       replace = isTRUE(replace)

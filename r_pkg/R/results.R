@@ -69,7 +69,7 @@ print.mcmcbridge_result <- function(x, ...) {
 
 print.mcmcbridge_chains <- function(x, ...) {
   cat("Chains:", dim(x$draws)[2], "of", format(dim(x$draws)[1], big.mark = ","), "draws\n")
-  print(x$summary, ...)
+  print(with_cautions(x$summary, x$cautions), ...)
   invisible(x)
 }
 
@@ -95,8 +95,11 @@ with_cautions <- function(table, cautions) {
 `[.mcmcbridge_summary` <- function(x, ...) with_cautions(NextMethod(), attr(x, "cautions"))
 
 print.mcmcbridge_summary <- function(x, ...) {
+  cautions <- attr(x, "cautions")
+  is_verdict <- grepl("^(This fit has|These chains have) not converged", cautions)
+  writeLines(strwrap(sprintf("Warning: %s", cautions[is_verdict]), exdent = 9))
   NextMethod()
-  writeLines(strwrap(sprintf("Note: %s", attr(x, "cautions")), exdent = 6))
+  writeLines(strwrap(sprintf("Note: %s", cautions[!is_verdict]), exdent = 6))
   invisible(x)
 }
 

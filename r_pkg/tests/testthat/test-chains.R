@@ -3,13 +3,14 @@ skip_if_not_installed("posterior")
 
 set.seed(1)
 labels <- c("mu[1]", "mu[2]", "fit.new", "(Intercept)")
-chain <- function(k) coda::mcmc(matrix(rnorm(200), 50, dimnames = list(NULL, labels)), 11, thin = 2)
+noise <- function() matrix(rnorm(1200), 300, dimnames = list(NULL, labels))
+chain <- function(k) coda::mcmc(noise(), 11, thin = 2)
 mcmc <- coda::mcmc.list(lapply(1:2, chain))
 
 test_that("coda's chains come back unchanged from every format", {
   for (to in c("dta", "draws_df", "coda", "stan-csv", "parquet", "csv")) {
     file <- write_chains(mcmc, tempfile(), to = to)
-    expect_identical(coda::as.mcmc.list(read_chains(file)), mcmc)
+    expect_identical(coda::as.mcmc.list(suppressMessages(read_chains(file))), mcmc)
   }
 })
 
@@ -51,15 +52,44 @@ test_that("a live stanfit keeps its warm-up and statistics, and a loss is a warn
   fit <- structure(list(stanfit = structure(list(), sim = sim)), class = "stanreg")
   file <- write_chains(fit, tempfile(), to = "draws_array")
   expect_equal(posterior::variables(readRDS(file)), c("a", "lp__"))
-  x <- read_chains(file)
+  expect_warning(x <- read_chains(file), "too few", class = "mcmcbridge_convergence")
   expect_equal(c(x$draws, x$warmup, x$iterations), c(3:6, 1:2, 3:6))
   expect_equal(c(x$statistics$divergent), c(0, 1, 0, 0))
   expect_warning(write_chains(x, tempfile()), "warm-up of 2 draws", class = "mcmcbridge_loss")
 })
 
 test_that("names are given, missing numbering is mentioned, and other objects are refused", {
-  expect_message(x <- read_chains(matrix(1:4, 2), names = c("a b", "y:x")), "no burn-in")
-  expect_equal(coef(x), c("a b" = 1.5, "y:x" = 3.5))
+  draws <- unname(noise()[, 1:2])
+  expect_message(x <- read_chains(draws, names = c("a b", "y:x")), "no burn-in")
+  expect_equal(coef(x), c("a b" = mean(draws[, 1]), "y:x" = mean(draws[, 2])))
   expect_error(read_chains(lm(mpg ~ wt, mtcars)), "no chains, only: lm")
   expect_error(write_chains(x, tempfile(), to = "excel"), "not a format")
+})
+
+test_that("chains that are apart warn, and the verdict stands above every table", {
+  apart <- coda::mcmc.list(chain(1), chain(2) + 5)
+  expect_warning(x <- read_chains(apart), "R-hat is up to 1.8", class = "mcmcbridge_convergence")
+  expect_false(x$converged)
+  verdict <- "Warning: These chains have not converged"
+  expect_match(capture.output(x)[2], verdict)
+  for (table in list(summary(x), summary(x, hpd = TRUE), bayesstats_ess(x), bayesstats_grubin(x))) {
+    expect_match(capture.output(table)[1], verdict)
+  }
+  expect_true(read_chains(mcmc)$converged)
+})
+
+test_that("an element that is never defined has a missing row and raises no alarm", {
+  ragged <- lapply(mcmc, function(draws) replace(draws, col(draws) == 2, NA))
+  x <- expect_no_warning(read_chains(coda::mcmc.list(ragged)))
+  reduction <- bayesstats_grubin(x)$table$Rc
+  expect_equal(reduction, replace(bayesstats_grubin(read_chains(mcmc))$table$Rc, 2, NA))
+})
+
+test_that("the data in a workspace are not taken for chains", {
+  file <- tempfile(fileext = ".RData")
+  save(people, mtcars, file = file)
+  expect_error(read_chains(file), "mtcars \\(data.frame\\)", class = "mcmcbridge_error")
+  save(mtcars, mcmc, file = file)
+  expect_message(x <- read_chains(file), "The draws are from .*#mcmc")
+  expect_named(coef(x), labels)
 })
