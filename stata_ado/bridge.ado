@@ -200,8 +200,8 @@ program Export
     capture drop $BRIDGE_touse $BRIDGE_chosen $BRIDGE_weight
     quietly generate byte $BRIDGE_touse = 0
     _return restore $BRIDGE_held, hold
-    quietly replace $BRIDGE_touse = 1 `macval(qualifiers)'
-    quietly generate double $BRIDGE_weight = `macval(expression)'
+    quietly version $BRIDGE_caller: replace $BRIDGE_touse = 1 `macval(qualifiers)'
+    quietly version $BRIDGE_caller: generate double $BRIDGE_weight = `macval(expression)'
     preserve
     quietly keep `names' $BRIDGE_touse $BRIDGE_weight
     quietly save "$BRIDGE_folder/data.dta"

@@ -147,12 +147,14 @@ days, which is enough for {helpb estimates store} and for replay.{p_end}
 
 {pstd}
 The engine is the Python package mcmcbridge. With it installed, run {bf:mcmcbridge install stata} in a
-terminal, which copies these files and records where the engine is. Two globals, best set in
+terminal, which copies these files and records where the engine is. The engine starts anew for each
+command, unless you have chosen a Python with {cmd:set python_exec} (see {help python}): then it stays
+running. In batch mode on Windows only Python can start it. Two globals, best set in
 {help profile.do}, change how it is reached:{p_end}
 
 {synoptset 28}{...}
 {synopt:{cmd:MCMCBRIDGE_ENGINE}}the full path of the {bf:mcmcbridge} command, as is needed after {cmd:net install}{p_end}
-{synopt:{cmd:MCMCBRIDGE_TRANSPORT}}{cmd:files} never loads Python into Stata, as in Stata 14 and 15{p_end}
+{synopt:{cmd:MCMCBRIDGE_TRANSPORT}}{cmd:files} never loads Python into Stata; {cmd:python} tries even one that Stata finds for itself{p_end}
 {p2colreset}{...}
 
 

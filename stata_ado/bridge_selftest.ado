@@ -38,16 +38,24 @@ program Checks
     Macros
     Plumbing
     DefineProbe
+    bridge_transport choose
     global MCMCBRIDGE_TRANSPORT files
     if c(os) != "Windows" | c(mode) != "batch" {
         Fits "by files"
         Afterwards
     }
-    global MCMCBRIDGE_TRANSPORT
     if c(stata_version) < 16 exit
+    if "`transport'" == "files" {
+        display as text "  Python was not tried, since bridge works by files here: see {help bridge##setup}."
+        exit
+    }
+    global MCMCBRIDGE_TRANSPORT python
     capture noisily bridge_python load
     if _rc display as text "  Python did not load, for the reason above. bridge will work by files."
-    else Fits "by Python"
+    else {
+        Fits "by Python"
+        if c(os) == "Windows" & c(mode) == "batch" Afterwards
+    }
 end
 
 program Check
@@ -193,19 +201,20 @@ end
 program Fits
     args way
     tempfile file
-    tempname stored first
+    tempname stored first called
     sort g
     quietly save "`file'"
     local filename = c(filename)
     local model bayesmh y x i.g if x < 2.5, prior({y:}, normal(0, 9)) mcmcsize(600)
     set seed 1
     quietly bridge `model' likelihood(logit)
-    Check "`way': e() and r(table) are posted" e(cmd) == "bridge" & e(N) == 54 & colsof(e(b)) == 5 & colsof(r(table)) == 5
+    * Under version 14, e(b) cannot stand in a scalar expression.
+    matrix `first' = e(b)
+    Check "`way': e() and r(table) are posted" e(cmd) == "bridge" & e(N) == 54 & colsof(`first') == 5 & colsof(r(table)) == 5
     local order : sortedby
     Check "`way': the data, their name and their order are left alone" c(k) == 3 & c(changed) == 0 & c(filename) == "`filename'" & "`order'" == "g"
     quietly count if e(sample)
     Check "`way': e(sample) marks the rows used" r(N) == 54
-    matrix `first' = e(b)
     local run = e(run)
     quietly estimates store `stored'
     set seed 1
@@ -214,7 +223,8 @@ program Fits
     bridge `model' llevaluator(bridge_probe) nomodelsummary noheader notable
     Check "`way': a program's listing is read, and its translation agrees with Stata" e(route) == "translated"
     quietly bridge `model' llevaluator(bridge_probe, callback)
-    Check "`way': an evaluator is called back" e(route) == "callback" & abs(el(e(b), 1, 1) - `first'[1, 1]) < .1
+    matrix `called' = e(b)
+    Check "`way': an evaluator is called back" e(route) == "callback" & abs(`called'[1, 1] - `first'[1, 1]) < .1
     quietly estimates restore `stored'
     capture bridge
     local code = _rc
@@ -235,7 +245,7 @@ program Afterwards
     quietly count if e(sample)
     Check "replace in a range takes rows out of e(sample)" r(N) == `used' & `used' < 60
     quietly bridge bayes, mcmcsize(600) rseed(1): mixed x || g:
-    Check "an equation's name may hold a dot" colsof(e(b)) == 3
+    Check "an equation's name may hold a dot" colsof(e(mean)) == 3
     quietly bridge bayesstats summary {U0}
     Check "an equation's name may hold brackets" rowsof(r(summary)) == 3
     quietly bridge bayesmh y x, llevaluator(bridge_probe_rows, callback) prior({y:}, normal(0, 9)) mcmcsize(400) rseed(1)

@@ -5,7 +5,23 @@ program bridge_transport
     args action
     if "`action'" == "start" Start
     else if "`action'" == "await" Await
+    else if "`action'" == "choose" {
+        Choose
+        c_local transport `transport'
+    }
     else Pulse
+end
+
+* A Python that Stata finds for itself may crash it, and unsaved data would be lost.
+program Choose
+    local transport files
+    if c(stata_version) >= 16 & "$MCMCBRIDGE_TRANSPORT" != "files" {
+        capture local executable = c(python_exec)
+        local is_set_up = `"`macval(executable)'"' != ""
+        local is_only_way = c(os) == "Windows" & c(mode) == "batch"
+        if `is_set_up' | `is_only_way' | "$MCMCBRIDGE_TRANSPORT" == "python" local transport python
+    }
+    c_local transport `transport'
 end
 
 program Start
@@ -22,7 +38,8 @@ program Start
     }
     global BRIDGE_engine : copy local engine
     global BRIDGE_python 0
-    if c(stata_version) >= 16 & "$MCMCBRIDGE_TRANSPORT" != "files" {
+    Choose
+    if "`transport'" == "python" {
         capture bridge_python load
         if _rc == 1 exit 1
         global BRIDGE_python = _rc == 0

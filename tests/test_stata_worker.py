@@ -12,6 +12,8 @@ import pytest
 from standin import StataError
 from wrapper import LOGIT, edit, failure, run_folders
 
+from bridge.hosts.protocol import Channel
+
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-in's shell is POSIX")
 ENDLESS = f"bridge bayesmh {LOGIT} thinning(100000) dots"
 
@@ -110,6 +112,19 @@ def test_a_worker_without_a_pipe_leaves_when_its_pulse_is_ignored(tmp_path):
     script = "import sys, pathlib, bridge.hosts.worker as w; w._SILENT_SECONDS = .5; w.serve(pathlib.Path(sys.argv[1]))"
     subprocess.run([sys.executable, "-c", script, folder], check=True, timeout=60)
     assert not folder.exists()
+
+
+def test_a_message_is_sent_although_its_rename_is_refused_for_a_moment(tmp_path, monkeypatch):
+    rename, refusals = Path.replace, [PermissionError(), PermissionError()]
+
+    def refuse_at_first(source, target):
+        if refusals:
+            raise refusals.pop()
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "replace", refuse_at_first)
+    Channel(tmp_path).send("done", [("code", 0)])
+    assert not refusals and (tmp_path / "engine-1.txt").read_text().endswith("code\n0\nend\n")
 
 
 @pytest.mark.parametrize("name", ["engine-1.txt", "host-1.txt"])

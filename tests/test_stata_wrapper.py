@@ -62,6 +62,23 @@ def test_windows_in_batch_mode_needs_python(new_stata):
     assert "Median" in new_stata(os="Windows", mode="batch").type(f"bridge bayesmh {LOGIT}")
 
 
+def test_a_python_that_nobody_set_up_is_started_only_where_nothing_else_works(new_stata):
+    fit_line = f"bridge bayesmh {LOGIT} mcmcsize(500)"
+    stata = new_stata(has_python="crashes")
+    stata.c["python_exec"] = ""
+    assert "Median" in stata.type(fit_line)
+    stata.natives |= dict.fromkeys(["Fits", "Afterwards"], lambda *_: None)
+    assert "Python was not tried" in stata.type("bridge selftest")
+    stata.c["python_exec"] = "/usr/bin/python3"
+    stata.type("global MCMCBRIDGE_TRANSPORT files")
+    assert "Python was not tried" in stata.type("bridge selftest")
+    for settings, transport in (({"os": "Windows", "mode": "batch"}, ""), ({}, "python")):
+        stata = new_stata(**settings)
+        stata.c["python_exec"] = ""
+        stata.type(f"global MCMCBRIDGE_TRANSPORT {transport}")
+        assert failure(stata, "bridge")[0] == 301 and "mcmcbridge_shim" in stata.modules
+
+
 def test_selftest_passes_and_can_fail(stata):
     stata.type(f"quietly bridge bayesmh {LOGIT}")
     before = stata.e, list(stata.data)
@@ -223,7 +240,7 @@ def test_a_failed_extension_leaves_the_results_and_groups_are_posted_as_one(stat
             '    quietly save "$BRIDGE_folder/data.dta"',
         ),
         ('mkdir "`stem\'_$BRIDGE_run"', "mkdir `stem'_$BRIDGE_run"),
-        ("    _return restore $BRIDGE_held, hold\n    quietly replace", "    quietly replace"),
+        ("    _return restore $BRIDGE_held, hold\n    quietly version", "    quietly version"),
     ],
 )
 def test_a_mistake_planted_in_the_wrapper_is_caught(new_stata, survey, old, new):

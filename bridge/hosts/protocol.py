@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from bridge.formats.files import rename_with_retry
 from bridge.threads import pause_after
 
 HEADING = "mcmcbridge 1"
@@ -42,7 +43,7 @@ class Channel:
                 (self.folder / f"engine-{number}.rds").write_bytes(attached)
             partial = self.folder / "engine.partial"
             partial.write_text("\n".join([*lines, "end", ""]), "utf-8", "replace", newline="\n")
-            partial.replace(self.folder / f"engine-{number}.txt")
+            rename_with_retry(partial, self.folder / f"engine-{number}.txt")
         return number
 
     def ask(self, kind: str, fields: Iterable[tuple[str, object]] = ()) -> Fields:

@@ -43,7 +43,14 @@ def _temporary(stata, text, make=lambda stata, number: f"__{number:06}"):
 
 
 def _file_name(stata, number):
-    return f"{stata.c['tmpdir']}/St12345.{number:06}"
+    """It has a suffix, and the number of Stata's process."""
+    if stata.c["os"] == "Windows":
+        return f"{stata.c['tmpdir']}/ST_{stata.process_id:x}_{number:06}.tmp"
+    return f"{stata.c['tmpdir']}/St{stata.process_id:05}.{number:06}"
+
+
+def _dataset_name(name):
+    return name if Path(name).suffix else f"{name}.dta"
 
 
 COMMANDS |= {"tempvar": _temporary, "tempname": _temporary}
@@ -204,7 +211,9 @@ def restore(stata, text):
 
 @command
 def use(stata, text):
-    name = source.token(text, " ,")[0]
+    name = _dataset_name(source.token(text, " ,")[0])
+    if not Path(name).is_file():
+        raise StataError(601, f"file {name} not found")
     frame = pd.read_stata(name, convert_categoricals=False)
     clear(stata, "")
     for own, values in frame.items():
@@ -226,7 +235,7 @@ def merge(stata, text):
 
 @command
 def save(stata, text):
-    (name,) = matched(r'"([^"]*)"', text)
+    name = _dataset_name(*matched(r'"([^"]*)"', text))
     if Path(name).exists():
         raise StataError(602, f"file {name} already exists")
     frame = pd.DataFrame(stata.data)
@@ -258,8 +267,8 @@ def scalar(stata, text):
         stata.scalars[name] = stata.scalar(value)
 
 
-def _new_matrix(stata, values):
-    if max(np.shape(values)) > stata.c.get("matsize", 800):
+def new_matrix(stata, values):
+    if max(np.shape(values)) > stata.c.get("matsize", stata.c.get("max_matdim")):
         raise StataError(908, "matsize too small")
     rows, columns = (
         [f"{x}{n + 1}" for n in range(size)] for x, size in zip("rc", np.shape(values), strict=True)
@@ -286,10 +295,10 @@ def matrix(stata, text):
         name, value = matched(r"(\w+) = (.+)", text)
         if filled := re.fullmatch(r"J\( ?(\d+), (\d+), (\S+)\)", value):
             shape = int(filled[1]), int(filled[2])
-            stata.matrices[name] = _new_matrix(stata, np.full(shape, stata.scalar(filled[3])))
+            stata.matrices[name] = new_matrix(stata, np.full(shape, stata.scalar(filled[3])))
         elif value.startswith("("):
             rows = [list(map(stata.scalar, row.split(","))) for row in value[1:-1].split("\\")]
-            stata.matrices[name] = _new_matrix(stata, rows)
+            stata.matrices[name] = new_matrix(stata, rows)
         else:
             stata.matrices[name] = Matrix(*(part.copy() for part in stata.matrix(value)))
 

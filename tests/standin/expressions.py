@@ -42,6 +42,9 @@ def _expression(tokens, least):
         opener = tokens.pop()
         inside = _until(tokens, {"(": ")", "[": "]"}[opener])
         tree = ("call" if opener == "(" else "index", token, inside)
+        if token in ("r", "e") and tokens[-1] == "[":
+            tokens.pop()
+            tree = ("call", "el", [tree, *_until(tokens, "]")])
     else:
         tree = ("name", token)
     while _BINDING.get(tokens[-1], 0) > least:
@@ -170,7 +173,10 @@ def evaluate(stata, tree, row=None):
     if kind == "call" and first in _BY_NAME:
         return stata.stored(first, rest[0][0][1], row)
     if kind == "call" and first in ("rowsof", "colsof", "el"):
-        values = stata.matrix(_matrix_name(rest[0][0])).values
+        name = _matrix_name(rest[0][0])
+        if name in ("e(b)", "e(V)") and stata.frame.version < 15:
+            raise StataError(509, "matrix operators that return matrices not allowed here")
+        values = stata.matrix(name).values
         place = tuple(int(evaluate(stata, x, 0)) - 1 for x in rest[0][1:])
         return float(values[place] if place else values.shape[first == "colsof"])
     operands = [

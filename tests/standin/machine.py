@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os as operating_system
 import re
 import time
 from dataclasses import dataclass, field
@@ -10,8 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from standin import data, expressions, source, system
+from standin import data, expressions, mata, postestimation, source, system
 from standin.errors import Leave, StataError, Unknown, matched
+
+_COMMANDS = {**system.COMMANDS, **data.COMMANDS, **postestimation.COMMANDS, "mata:": mata.run}
 
 
 class Program(NamedTuple):
@@ -41,6 +44,8 @@ class Stata:
         self.c |= {"type": "float", "linesize": 80.0, "more": "on", "filename": "", "changed": 0.0}
         self.c |= {"sysdir_base": str(Path(temporary, "base")), "pi": math.pi}
         self.c |= {"max_matdim": 800.0} if version >= 16 else {"matsize": 400.0}
+        self.c |= {"python_exec": "/usr/bin/python3"} if version >= 16 else {}
+        self.c["macrolen"], self.process_id = 264_392.0, operating_system.getpid()
         self.data, self.types, self.rows, self.order, self.chars = {}, {}, 0, [], {}
         self.globals, self.scalars, self.matrices, self.programs = {}, {}, {}, {}
         self.r, self.e, self.sample, self.kept, self.held = {}, {}, None, {}, {}
@@ -182,8 +187,10 @@ class Stata:
                 raise StataError(9, "this version of Stata is too old")
             before, self.frame.version = self.frame.version, float(number)
             if command:
-                self.execute(command)
-                self.frame.version = before
+                try:
+                    self.execute(command)
+                finally:
+                    self.frame.version = before
         elif word == "forvalues":
             name, first, last = matched(r"(\w+) = (\d+)/(\d+)", rest)
             self._loop(range(int(first), int(last) + 1), name, body)
@@ -194,11 +201,7 @@ class Stata:
             self._define(text, body, self.programs, {}, False)
         elif body is not None:
             raise Unknown(f"{word} takes no block")
-        elif (
-            command := system.COMMANDS.get(word)
-            or data.COMMANDS.get(word)
-            or self.natives.get(word)
-        ):
+        elif command := _COMMANDS.get(word) or self.natives.get(word):
             command(self, rest)
         else:
             self.call(self.program(word), rest)

@@ -165,6 +165,8 @@ def file(stata, text):
         stata.files.pop(handle).close()
     elif action == "read":
         line = stata.files[handle].readline().decode()
+        if len(line.encode()) > stata.c["macrolen"]:
+            raise StataError(920, "macro length exceeded")
         stata.frame.locals[matched(r"(\w+)", rest)[0]] = line.rstrip("\r\n")
         stata.r = {"eof": float(not line)}
     else:
@@ -249,6 +251,8 @@ def winexec(stata, text):
 def _python(stata, text):
     if stata.frame.version < 16:
         raise Unknown("python: needs version 16")
+    if stata.has_python == "crashes":
+        raise Unknown("Stata has crashed, and its unsaved data are lost")
     if not stata.has_python:
         raise StataError(7100, "failed to load the shared library")
     stata.modules["sfi"] = stata.modules.get("sfi") or sfi.interface(stata)
