@@ -155,6 +155,7 @@ program Request
     file write `out' "host" _n "stata" _n "version" _n "0.1.0" _n "line" _n `"`macval(line)'"' _n
     file write `out' "folder" _n (c(pwd)) _n "filename" _n (c(filename)) _n
     file write `out' "base" _n (c(sysdir_base)) _n "type" _n (c(type)) _n "matsize" _n "`matsize'" _n
+    file write `out' "release" _n "`c(stata_version)'" _n "macrolen" _n "`c(macrolen)'" _n
     file write `out' "variables" _n "`variables'" _n "time" _n "`time'" _n "panel" _n "`panel'" _n
     file write `out' "touse" _n "$BRIDGE_touse" _n "weight" _n "$BRIDGE_weight" _n
     NameDraws
@@ -284,19 +285,21 @@ end
 
 program ReadMatrix
     args matrix rows columns
-    matrix `matrix' = J(`rows', `columns', .)
+    Field cells
+    local path "$BRIDGE_folder/`cells'"
+    nobreak {
+        mata: st_local("handle", strofreal(fopen(st_local("path"), "r")))
+        capture noisily mata: st_matrix("`matrix'", colshape(fbufget(bufio(), `handle', "%8z", `rows' * `columns'), `columns'))
+        local code = _rc
+        mata: fclose(`handle')
+    }
+    if `code' exit `code'
+    capture erase "`path'"
+    if _rc == 1 exit 1
     Field names
     matrix rownames `matrix' = `names'
     Field names
     matrix colnames `matrix' = `names'
-    forvalues i = 1/`rows' {
-        Field numbers
-        local j 0
-        foreach number of local numbers {
-            local ++j
-            matrix `matrix'[`i', `j'] = `number'
-        }
-    }
 end
 
 program Evaluate, sortpreserve

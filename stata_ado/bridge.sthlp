@@ -194,6 +194,10 @@ running. In batch mode on Windows only Python can start it. Two globals, best se
 {p2colreset}{...}
 
 {pstd}
+{cmd:predict} and {cmd:margins} refuse these results: use {helpb bridge_postestimation:bridge bayespredict}
+and {helpb bridge_postestimation:bridge bayesmargins}.{p_end}
+
+{pstd}
 {cmd:r(table)} holds the means, standard deviations and intervals. Table-making commands compute
 p-values and intervals from {cmd:e(V)} as if the posterior were normal. Ask them for the posterior's
 own: {cmd:esttab, cells("b sd cri[1] cri[2]")} or {cmd:coefplot, ci(cri)}.{p_end}

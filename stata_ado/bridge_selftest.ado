@@ -43,6 +43,7 @@ program Checks
     if c(os) != "Windows" | c(mode) != "batch" {
         Fits "by files"
         Afterwards
+        OwnCommands
     }
     if c(stata_version) < 16 exit
     if "`transport'" == "files" {
@@ -54,7 +55,10 @@ program Checks
     if _rc display as text "  Python did not load, for the reason above. bridge will work by files."
     else {
         Fits "by Python"
-        if c(os) == "Windows" & c(mode) == "batch" Afterwards
+        if c(os) == "Windows" & c(mode) == "batch" {
+            Afterwards
+            OwnCommands
+        }
     }
 end
 
@@ -271,4 +275,42 @@ program Afterwards
     local code = _rc
     capture graph drop bridge_probe
     Check "twoway and graph combine draw a page" `code' == 0
+end
+
+* What Stata's own commands make of the results.
+program OwnCommands
+    tempfile draws
+    tempname b
+    tempvar index
+    quietly bridge bayes, mcmcsize(600) rseed(1) saving("`draws'"): logit y x
+    matrix `b' = e(b)
+    local run = e(run)
+    capture predict `index'
+    local code = _rc
+    Check "predict refuses" `code' == 321
+    capture margins, dydx(x)
+    local code = _rc
+    Check "margins refuses" `code' != 0
+    capture estimates replay
+    local code = _rc
+    Check "estimates replay shows the results, and leaves them" `code' == 0 & e(run) == "`run'"
+    if c(stata_version) >= 17 {
+        capture local collection = c(collect_current)
+        capture version 17: etable, name(bridge_probe) replace
+        local code = _rc
+        capture version 17: collect set `collection'
+        capture version 17: collect drop bridge_probe
+        Check "etable makes a table" `code' == 0
+    }
+    preserve
+    capture use "`draws'", clear
+    local code = _rc
+    capture summarize eq1_p1 [fweight = _frequency], meanonly
+    Check "saving() writes to a tempfile, and Mata reads a matrix" `code' == 0 & abs(r(mean) - `b'[1, 1]) < 1e-9
+    restore
+    if c(stata_version) >= 16 {
+        capture version 16: bridge bayes, mcmcsize(600) rseed(1): logit y x if _n > colsof(e(b))
+        local code = _rc
+        Check "if runs under the caller's version" `code' == 0 & e(N) == 58
+    }
 end

@@ -16,6 +16,7 @@ from wrapper import LOGIT, edit, failure, run_folders
 import bridge
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-in's shell is POSIX")
+SLOW_CHECKS = ["Fits", "Afterwards", "OwnCommands"]
 
 
 def check_a_fit(stata, survey):
@@ -67,7 +68,7 @@ def test_a_python_that_nobody_set_up_is_started_only_where_nothing_else_works(ne
     stata = new_stata(has_python="crashes")
     stata.c["python_exec"] = ""
     assert "Median" in stata.type(fit_line)
-    stata.natives |= dict.fromkeys(["Fits", "Afterwards"], lambda *_: None)
+    stata.natives |= dict.fromkeys(SLOW_CHECKS, lambda *_: None)
     assert "Python was not tried" in stata.type("bridge selftest")
     stata.c["python_exec"] = "/usr/bin/python3"
     stata.type("global MCMCBRIDGE_TRANSPORT files")
@@ -85,9 +86,11 @@ def test_selftest_passes_and_can_fail(stata):
     stata.natives |= dict.fromkeys(["twoway", "graph"], lambda *_: None)
     if stata.c["stata_version"] < 16:
         stata.natives["Afterwards"] = lambda *_: None  # It is the same in every version.
-    assert "All checks passed" in stata.type("bridge selftest")
+    shown = stata.type("bridge selftest")
+    assert "All checks passed" in shown and "margins refuses" in shown
+    assert ("etable" in shown) == (stata.c.get("collect_current") == "default")
     assert (stata.e, list(stata.data)) == before
-    stata.natives |= dict.fromkeys(["Fits", "Afterwards"], lambda *_: None)
+    stata.natives |= dict.fromkeys(SLOW_CHECKS, lambda *_: None)
     stata.c["type"] = "byte"
     code, message = failure(stata, "bridge selftest")
     assert code == 9 and "FAILED generate stores a float" in message
@@ -203,7 +206,8 @@ def test_a_fit_that_has_not_converged_warns_even_quietly(new_stata):
 def test_a_model_too_large_for_statas_matrices_still_posts_the_rest(new_stata):
     stata = new_stata()
     stata.c["max_matdim"] = 3.0
-    assert "no matrices" in stata.type(f"bridge bayesmh {LOGIT}")
+    shown = " ".join(stata.type(f"bridge bayesmh {LOGIT}").split())
+    assert "e(b), e(V)" in shown and "at most 3 rows" in shown and "matsize" not in shown
     assert "b" not in stata.e and "Median" in stata.type("bridge")
 
 
@@ -234,7 +238,7 @@ def test_a_failed_extension_leaves_the_results_and_groups_are_posted_as_one(stat
         ("quietly count", "quietly cuont"),
         (", strok", ", strko"),
         ("program Post, eclass", "program Post"),
-        ("forvalues i = 1/`rows'", "forvalues i = 0/`rows'"),
+        ("`columns'), `columns'))", "`columns'), `rows'))"),
         (
             '    preserve\n    quietly keep `names\' $BRIDGE_touse $BRIDGE_weight\n    quietly save "$BRIDGE_folder/data.dta"\n    restore',
             '    quietly save "$BRIDGE_folder/data.dta"',

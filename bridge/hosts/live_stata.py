@@ -30,6 +30,7 @@ from bridge.report.result import Table
 from bridge.syntax.model import Formula, Qualifiers
 
 _LONGEST_NAME, _MOST_CELLS = 32, 2_000_000
+_MISSING = 2.0**1023
 DAYS_KEPT = 7
 
 
@@ -44,11 +45,13 @@ def number_for(value: float) -> str:
     return repr(float(value)) if abs(value) < LARGEST else "."
 
 
-def matrix_fields(name: str, table: Table) -> Iterator[tuple[str, str]]:
+def matrix_fields(channel: Channel, name: str, table: Table) -> Iterator[tuple[str, str]]:
+    """The cells go in a file of doubles, row after row, which Stata reads in one statement."""
+    cells = np.where(np.abs(table.values) < LARGEST, table.values, _MISSING)
     yield "matrix", f"{name} {len(table.rows)} {len(table.columns)}"
+    yield "cells", channel.attach(cells.astype(float).tobytes())
     yield "rownames", " ".join(table.rows)
     yield "colnames", " ".join(f'"{x}"' if re.search(r"[ (]", x) else x for x in table.columns)
-    yield from (("row", " ".join(map(number_for, row))) for row in table.values.tolist())
 
 
 def _taken(path: Path) -> Dataset:
@@ -278,7 +281,8 @@ class _LiveProgram(StataProgram):
         for macro, members in (("MH_b", contract.coefficients), ("MH_p", contract.scalars)):
             if members:
                 names = [str(member) for member in members]
-                yield from matrix_fields(macro, Table(["y1"], names, np.zeros((1, len(names)))))
+                zeros = Table(["y1"], names, np.zeros((1, len(names))))
+                yield from matrix_fields(self._stata.channel, macro, zeros)
         positions = contract.declared.parameters.positions
         padded = np.column_stack([values, np.zeros(len(values))])
         for point in padded[:, [positions.get(member, -1) for member in self._members]].tolist():

@@ -24,6 +24,7 @@ class Channel:
         self.folder, self.request_file = folder, folder / "host-0.txt"
         self.awaits_reply = False
         self._numbers, self._lock = itertools.count(1), threading.Lock()
+        self._attachments = itertools.count(1)
         self._run = ""
 
     def request(self) -> dict[str, str]:
@@ -45,6 +46,12 @@ class Channel:
             partial.write_text("\n".join([*lines, "end", ""]), "utf-8", "replace", newline="\n")
             rename_with_retry(partial, self.folder / f"engine-{number}.txt")
         return number
+
+    def attach(self, content: bytes) -> str:
+        """Write a file for a later message to name, and return its name."""
+        name = f"attachment-{next(self._attachments)}.bin"
+        (self.folder / name).write_bytes(content)
+        return name
 
     def ask(self, kind: str, fields: Iterable[tuple[str, object]] = ()) -> Fields:
         self.awaits_reply = True

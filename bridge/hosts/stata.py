@@ -15,7 +15,7 @@ from bridge.commands import analyses, postestimation, session
 from bridge.commands.ereturn import Returned, r_matrices, returned
 from bridge.commands.estimates import holds_fit
 from bridge.commands.state import Analysis, State, holds_trees
-from bridge.errors import BridgeError, Code
+from bridge.errors import BridgeError, Code, listed
 from bridge.formats.draws.registry import Destination
 from bridge.formats.dta_bytes import write_columns
 from bridge.formats.reading import system_errors
@@ -25,12 +25,20 @@ from bridge.hosts.protocol import Channel
 from bridge.hosts.stata_graphs import graph_commands
 from bridge.hosts.stata_names import with_legal_names
 from bridge.report.estimates import wrapped
-from bridge.report.result import Interrupted, Result
+from bridge.report.result import Interrupted, Result, Table
 from bridge.report.smcl import escaped, smcl_line
 from bridge.syntax import scan
 
 _DRAWS_PREFIX = "mcmcbridge-draws-"
 _BYTES_KEPT = 2 * 10**9
+_ROOM_FOR_A_COMMAND = 100
+_MARKS_OF_OUR_RESULTS = {
+    "predict": "bridge_predict",
+    "margins_prolog": "bridge_predict",
+    "marginsnotok": "_ALL",
+    "cmd": "bridge",
+}
+"""They make Stata's predict and margins refuse. By Stata's convention e(cmd) is set last."""
 
 
 def show(channel: Channel, kind: str, text: str) -> None:
@@ -144,7 +152,7 @@ def _post_loaded(channel: Channel, request: dict[str, str], state: State, result
         return
     chains = state.draws()
     macros = {"draws": _keep_draws(channel, chains), "run": chains.fingerprint}
-    macros |= {"cmdname": "chains", "cmd": "bridge"}
+    macros |= {"cmdname": "chains", **_MARKS_OF_OUR_RESULTS}
     channel.send("post", [("load", ""), *_scalar_fields(result.scalars), *_macro_fields(macros)])
 
 
@@ -163,44 +171,73 @@ def _post_returned(
     places = _places(e.macros["filename"]) if has_sample and "filename" in e.macros else {}
     if "draws" not in places:
         places = _places(_keep_draws(channel, chains)) | places
-    fits = len(chains.layout) <= float(request["matsize"])
     matrices = {
-        name: with_legal_names(x)
-        for name, x in e.matrices.items()
-        if fits and (name != "inclusion" or len(x.rows) <= float(request["matsize"]))
+        name: with_legal_names(table)
+        for name, table in _fitting_matrices(channel, request, "e", e.matrices).items()
     }
-    if not fits:
-        show(
-            channel,
-            "error",
-            f"e() has no matrices: the model has more parameters than the {request['matsize']} "
-            "that a matrix can hold here. Raise matsize, or work from the saved draws.",
-        )
-    first = {name: matrices.pop(name) for name in ("b", "V") if name in matrices}
-    fields = [field for name, table in first.items() for field in matrix_fields(name, table)]
+    first: dict[str, Table] = {name: matrices.pop(name) for name in ("b", "V") if name in matrices}
+    fields = list(_matrices_fields(channel, first))
     fields.append(("post" if has_sample else "load", f"{np.nan_to_num(e.scalars['N']):.0f}"))
-    fields += _scalar_fields(e.scalars)
-    fields += [field for name, table in matrices.items() for field in matrix_fields(name, table)]
-    macros = {name: text for name, text in e.macros.items() if name != "cmd"}
+    fields += [*_scalar_fields(e.scalars), *_matrices_fields(channel, matrices)]
+    # With e(prefix), Stata's own commands would take these for results of its own bayes prefix.
+    macros = {name: text for name, text in e.macros.items() if name not in ("cmd", "prefix")}
     macros |= places | {"run": chains.fingerprint, "cmdname": e.macros["cmd"]}
-    macros |= {"cmdline": f"bridge {e.macros['cmdline']}", "cmd": "bridge"}
-    channel.send("post", [*fields, *_macro_fields(macros)])
+    macros |= {"cmdline": f"bridge {e.macros['cmdline']}", **_MARKS_OF_OUR_RESULTS}
+    channel.send("post", [*fields, *_macro_fields(_fitting_macros(channel, request, "e", macros))])
     _return_table(channel, request, e)
 
 
 def _return_table(channel: Channel, request: dict[str, str], e: Returned) -> None:
-    if len(e.table.columns) <= float(request["matsize"]):
-        channel.send("return", matrix_fields("table", with_legal_names(e.table)))
+    if max(e.table.values.shape) <= float(request["matsize"]):
+        channel.send("return", matrix_fields(channel, "table", with_legal_names(e.table)))
 
 
 def _return_all(channel: Channel, request: dict[str, str], result: Result) -> None:
-    fields = [*_macro_fields(result.macros), *_scalar_fields(result.scalars)]
-    for name, table in r_matrices(result).items():
-        if max(table.values.shape) <= float(request["matsize"]):
-            fields += matrix_fields(name, with_legal_names(table, columns=False))
-        else:
-            show(channel, "error", f"r({name}) is not set: it is too large for a matrix here.")
-    channel.send("return", fields)
+    macros = _fitting_macros(channel, request, "r", result.macros)
+    matrices = {
+        name: with_legal_names(table, columns=False)
+        for name, table in _fitting_matrices(channel, request, "r", r_matrices(result)).items()
+    }
+    fields = [*_macro_fields(macros), *_scalar_fields(result.scalars)]
+    channel.send("return", [*fields, *_matrices_fields(channel, matrices)])
+
+
+def _matrices_fields(channel: Channel, matrices: dict[str, Table]) -> Iterator[tuple[str, str]]:
+    for name, table in matrices.items():
+        yield from matrix_fields(channel, name, table)
+
+
+def _matrix_limit(request: dict[str, str]) -> str:
+    limit = f"a matrix has at most {float(request['matsize']):,.0f} rows and columns here"
+    return f"{limit} (see set matsize)" if float(request["release"]) < 16 else limit
+
+
+def _fitting_matrices(
+    channel: Channel, request: dict[str, str], kind: str, matrices: dict[str, Table]
+) -> dict[str, Table]:
+    """Return those that this Stata can hold, and name the others to the user."""
+    limit = float(request["matsize"])
+    fitting = {name: x for name, x in matrices.items() if max(x.values.shape) <= limit}
+    others = sorted(matrices.keys() - fitting.keys(), key=lambda x: (x != "b", x != "V", x))
+    _show_unset(channel, kind, others, _matrix_limit(request))
+    return fitting
+
+
+def _fitting_macros(
+    channel: Channel, request: dict[str, str], kind: str, macros: dict[str, str]
+) -> dict[str, str]:
+    """Return those that this Stata can hold, and name the others to the user."""
+    limit = float(request["macrolen"]) - _ROOM_FOR_A_COMMAND
+    fitting = {name: text for name, text in macros.items() if len(text.encode()) <= limit}
+    others = [name for name in macros if name not in fitting]
+    _show_unset(channel, kind, others, f"a macro has at most {limit:,.0f} bytes here")
+    return fitting
+
+
+def _show_unset(channel: Channel, kind: str, names: list[str], cause: str) -> None:
+    if names:
+        results = listed(f"{kind}({name})" for name in names)
+        show(channel, "error", f"{results} could not be set: {cause}.")
 
 
 def _keep_draws(channel: Channel, chains: Chains) -> str:

@@ -45,6 +45,7 @@ class Stata:
         self.c |= {"sysdir_base": str(Path(temporary, "base")), "pi": math.pi}
         self.c |= {"max_matdim": 800.0} if version >= 16 else {"matsize": 400.0}
         self.c |= {"python_exec": "/usr/bin/python3"} if version >= 16 else {}
+        self.c |= {"collect_current": "default"} if version >= 17 else {}
         self.c["macrolen"], self.process_id = 264_392.0, operating_system.getpid()
         self.data, self.types, self.rows, self.order, self.chars = {}, {}, 0, [], {}
         self.globals, self.scalars, self.matrices, self.programs = {}, {}, {}, {}

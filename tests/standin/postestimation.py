@@ -37,7 +37,7 @@ def margins(stata, text):
 
 def etable(stata, text):
     """It replays the results, and collects the r(table) that this leaves."""
-    matched("", text)
+    (collection,) = matched(r"(?:, name\((\w+)\) replace)?", text)
     if stata.c["stata_version"] < 17:
         raise StataError(199, "command etable is unrecognized")
     b, stata.r = _coefficients(stata), {}
@@ -45,8 +45,15 @@ def etable(stata, text):
     table = stata.matrix("r(table)")
     if table.columns != b.columns or table.rows[:2] != ["b", "se"]:
         raise StataError(503, "conformability error")
+    collect(stata, f"set {collection or 'ETable'}")
     for name, (mean, sd) in zip(table.columns, table.values[:2].T, strict=True):
         stata.show(f"{name} {mean:.3f} ({sd:.3f})\n")
 
 
-COMMANDS = {"predict": predict, "margins": margins, "etable": etable}
+def collect(stata, text):
+    action, name = matched(r"(set|drop) (\w+)", text)
+    if action == "set":
+        stata.c["collect_current"] = name
+
+
+COMMANDS = {"predict": predict, "margins": margins, "etable": etable, "collect": collect}
