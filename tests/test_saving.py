@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from standin import StataError
 
 import bridge
 from bridge.cli import main
@@ -91,8 +92,9 @@ def test_python_returns_draws_that_it_could_not_save(frame, full_disk, command):
         "bayesmark": ("cjs", {"history": "h", "mcmcsize": 500}),
         "bayesfactor": ("ttest x", {"draws": 500}),
     }[command]
-    with pytest.warns(bridge.SaveWarning, match="No space left"):
+    with pytest.warns(bridge.SaveWarning, match="No space left") as caught:
         fit = getattr(bridge, command)(model, data=histories, rseed=1, saving="full/f", **options)
+    assert [x.filename for x in caught if x.category is bridge.SaveWarning] == [__file__]
     assert "Median" in repr(fit) and "filename" not in fit.macros
     chains = fit.chains if command == "bayesfactor" else fit
     np.testing.assert_array_equal(bridge.read_chains(chains.save("f")).draws, chains.draws)
@@ -139,6 +141,19 @@ def test_the_shell_prints_the_table_and_says_where_it_put_the_draws(
     assert bridge.Session().run(f'chains use "{rescued}"').scalars["mcmcsize"] == 500
 
 
+@pytest.mark.parametrize(
+    "command", [FIT.format("saving(fit)"), "bayesfactor ttest x, draws(500) saving(fit)"]
+)
+def test_stata_shows_and_posts_a_fit_that_it_could_not_save(new_stata, command):
+    stata = new_stata()
+    Path("fit.dta").symlink_to("unplugged/fit.dta")
+    with pytest.raises(StataError):
+        stata.type(f"bridge {command}")
+    assert "Median" in stata.output and "still active" in " ".join(stata.output.split())
+    stata.type("bridge chains save kept")
+    assert bridge.read_chains("kept").draws.shape[1] == stata.e["mcmcsize"] == 500
+
+
 def test_draws_that_are_already_in_a_file_need_no_rescue(frame):
     frame.to_stata("d.dta")
     assert main(["run", "use d", FIT.format("saving(fit)"), "chains save nowhere/fit"]) == 2
@@ -171,7 +186,8 @@ def test_after_a_signal_the_same_command_resumes(frame, capsys, name):
     fit = "bayes, rseed(1) method(rwmh) mcmcsize(20000) {}: logit sick x"
     job = ["run", "--data", "d.dta", fit.format("checkpoint(c) saving(fit)")]
     stopping = [sys.executable, "-c", STOPPED_JOB, str(int(getattr(signal, name))), *job]
-    assert subprocess.run(stopping, capture_output=True, check=False).returncode == 130
+    for _ in range(2 if name == "SIGTERM" else 1):
+        assert subprocess.run(stopping, capture_output=True, check=False).returncode == 130
     assert names_here() == ["c", "d.dta", "fit-interrupted.dta"]
     assert 0 < bridge.read_chains("fit-interrupted").draws.shape[1] < 20_000
     assert main(job) == 0 and "carried on from the checkpoint" in capsys.readouterr().err
@@ -181,6 +197,18 @@ def test_after_a_signal_the_same_command_resumes(frame, capsys, name):
     session.run(fit.format(""))
     np.testing.assert_array_equal(bridge.read_chains("fit").draws, session.state.draws().draws)
     assert main([*job[:-1], fit.format("checkpoint(c) saving(fit) hpd")]) == 2
+
+
+@pytest.mark.parametrize("name", ["fit.csv", "fit.txt"])
+def test_a_finished_command_passes_again_only_over_its_own_draws(frame, name):
+    session, command = bridge.Session(frame), FIT.format(f"checkpoint(c) saving({name})")
+    for _ in range(2):
+        assert session.run(command).notes[-1].endswith("saved.")
+    session.run(FIT.format(f"saving({name}, replace) burnin(7) nchains(1) method(rwmh)"))
+    other = session.state.draws().draws
+    with pytest.raises(bridge.SaveError, match="already exists"):
+        session.run(command)
+    np.testing.assert_array_equal(bridge.read_chains(name).draws, other)
 
 
 @pytest.mark.parametrize(

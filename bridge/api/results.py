@@ -342,7 +342,7 @@ def fitted(
     session: Session, command: str, index: pd.Index[Any] | None, arguments: Mapping[str, Any]
 ) -> Fit:
     try:
-        result = run_keeping_fit(session, command)
+        result = run_keeping_fit(session, command, stacklevel=4)
     except Interrupted as stop:
         result = stop.result
         remark = "The run was interrupted. The fit has the draws so far, and extend() adds more."

@@ -10,7 +10,8 @@ from bridge.commands.saving import (
     SaveError,
     apply_saving,
     check_saving,
-    earlier_output,
+    holds_draws,
+    may_have_saved,
     name_partial_draws,
 )
 from bridge.commands.state import State
@@ -41,8 +42,8 @@ def run_parsed(state: State, command: Bayesmh | Prefixed | Extension | Reporting
             estimation = Estimation(state, command, cleanup)
         reporting, settings = estimation.command.reporting, estimation.command.simulation
         saving, checkpoint = reporting.saving, settings.supervision.checkpoint
-        earlier = saving and earlier_output(saving, checkpoint, estimation.command.text)
-        if saving and not earlier:
+        is_repeat = saving and may_have_saved(saving, checkpoint, estimation.command.text)
+        if saving and not is_repeat:
             check_saving(saving, state.data_file, settings.chains)
         if estimation.command.dry_run:
             return estimation.dry_run()
@@ -56,11 +57,11 @@ def run_parsed(state: State, command: Bayesmh | Prefixed | Extension | Reporting
     state.estimates, state.posted = estimates, (result := estimates.result(reporting, notes))
     if estimates.macros.get("stopped") == INTERRUPTED:
         try:
-            _saved(state, result, saving and name_partial_draws(saving, estimates.chains.numbers))
+            _saved(state, result, saving and name_partial_draws(saving, estimates.chains))
         except SaveError as error:
             result.notes.append(error.cause)
         raise Interrupted(result)
-    if saving and earlier and earlier.fingerprint == estimates.chains.fingerprint:
+    if saving and is_repeat and holds_draws(saving, estimates.chains):
         saving = replace(saving, replace=True)
     return _saved(state, result, saving)
 

@@ -15,7 +15,6 @@ from bridge.commands.state import State
 from bridge.errors import BridgeError, listed
 from bridge.formats.draws.registry import Destination, read_chains
 from bridge.report.result import Interrupted, Result
-from bridge.sampling.attempt import INTERRUPTED
 from bridge.syntax.reporting import Saving
 
 _STILL_ACTIVE = "The results are still active: save them elsewhere with chains save FILE."
@@ -44,13 +43,17 @@ def check_saving(saving: Saving, data_file: Path | None, chain_count: int = 0) -
     destination_of(saving).check(list(range(1, chain_count + 1)), [data_file] if data_file else [])
 
 
+def _read_files(paths: list[Path]) -> Chains | None:
+    with suppress(BridgeError, OSError):
+        if all(map(Path.is_file, paths)):
+            return read_chains(paths)
+    return None
+
+
 def _read_existing(target: Path | Destination) -> Chains | None:
     """Return the draws that writing there would overwrite, if the file holds any."""
     path = target if isinstance(target, Path) else target.format.paths(target.path, [1])[0]
-    with suppress(BridgeError, OSError):
-        if path.is_file():
-            return read_chains([path])
-    return None
+    return _read_files([path])
 
 
 def _share_a_chain(saved: Chains, active: Chains) -> bool:
@@ -117,28 +120,42 @@ def apply_saving(state: State, result: Result, saving: Saving | None) -> Result:
     return result
 
 
-def name_partial_draws(saving: Saving, numbers: list[int]) -> Saving:
-    """Return a free name beside the one asked for, which is kept for the whole run."""
+def name_partial_draws(saving: Saving, chains: Chains) -> Saving:
+    """Return a name beside the one asked for, which is kept for the whole run.
+
+    It is free, or holds the start of these draws from a time when the run was stopped before.
+    """
     destination = destination_of(saving)
     path = destination.path
     if path.is_dir():
         path /= f"CODA{destination.format.suffixes[0]}"
+
+    def is_usable(name: Path) -> bool:
+        paths = destination.format.paths(name, chains.numbers)
+        return not any(map(Path.exists, paths)) or holds_draws(Saving(name, False), chains)
+
     names = (path.with_stem(f"{path.stem}-interrupted{n or ''}") for n in itertools.count())
-    paths_of = destination.format.paths
-    return Saving(next(x for x in names if not any(map(Path.exists, paths_of(x, numbers)))), False)
+    return Saving(next(filter(is_usable, names)), replace=True)
 
 
-def earlier_output(saving: Saving, checkpoint: Saving | None, command: str) -> Chains | None:
-    """Return the draws that this very command saved, if it ran to its end from this checkpoint.
+def may_have_saved(saving: Saving, checkpoint: Saving | None, command: str) -> bool:
+    """Whether the file may be this very command's, from a run to the end of this checkpoint.
 
     A job may be stopped in a later command, and must then be able to pass this one again.
     """
     if saving.replace or checkpoint is None or checkpoint.replace or not checkpoint.path.exists():
-        return None
+        return False
     saved = _read_existing(destination_of(saving))
-    macros = saved.metadata.get("macros", {}) if saved else {}
-    is_whole = macros.get("stopped") != INTERRUPTED
-    return saved if is_whole and macros.get("cmdline") == command else None
+    return saved is not None and saved.metadata.get("macros", {}).get("cmdline") in (command, None)
+
+
+def holds_draws(saving: Saving, chains: Chains) -> bool:
+    """Whether the files of that name hold these draws, or their start."""
+    destination = destination_of(saving)
+    saved = _read_files(destination.format.paths(destination.path, chains.numbers))
+    return saved is not None and np.array_equal(
+        saved.draws, chains.draws[:, : saved.draws.shape[1]]
+    )
 
 
 def _write_anywhere(chains: Chains) -> Path | None:

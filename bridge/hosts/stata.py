@@ -14,6 +14,7 @@ from bridge.chains.chains import Chains
 from bridge.commands import analyses, postestimation, session
 from bridge.commands.ereturn import Returned, r_matrices, returned
 from bridge.commands.estimates import holds_fit
+from bridge.commands.saving import SaveError
 from bridge.commands.state import Analysis, State, holds_trees
 from bridge.errors import BridgeError, Code, listed
 from bridge.formats.draws.registry import Destination
@@ -67,16 +68,14 @@ def run_command(channel: Channel, request: dict[str, str]) -> None:
     try:
         with redirect_stderr(HostConsole(channel, escaped)):
             result = own.run(f"bridge {line}")
-    except Interrupted as stop:
+    except (Interrupted, SaveError) as stop:
         _display(channel, stop.result)
-        _post(channel, request, state)
-        raise
-    except BridgeError:
-        # The fit is done and only saving it failed, so it can still be saved elsewhere.
         if state.posted is not earlier:
             _post(channel, request, state)
         elif state.analysis:
             _post_analysis(channel, request, state.analysis)
+        elif stop.result.command.startswith("bayesfactor"):
+            _post_loaded(channel, request, state, stop.result)
         raise
     _display(channel, result)
     if result.command == "chains use":
