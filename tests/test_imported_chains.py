@@ -303,7 +303,9 @@ def test_the_data_in_a_workspace_are_not_taken_for_chains():
         with pytest.raises(bridge.BridgeError, match=r"may be data. It has people \(data.frame\)"):
             bridge.read_chains("work.RData")
     assert bridge.read_chains("work.RData#people").names == ["height", "weight"]
-    for draws in (r_matrix(**{"class": "mcmc"}), r_frame("a", "lp__")):
+    of_nimble = RVector("list", plain.values, {"names": ["chain1", "chain2"]})
+    assert bridge.read_chains("work.RData#out").draws.shape == (2, 500, 2)
+    for draws in (r_matrix(**{"class": "mcmc"}), r_frame("a", "lp__"), of_nimble):
         write_workspace(people=people, design=r_matrix(), out=draws)
         assert bridge.read_chains("work.RData").notes[0] == "The draws are from work.RData#out."
 

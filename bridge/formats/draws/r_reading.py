@@ -24,11 +24,10 @@ from bridge.formats.reading import chosen_part, damage
 
 _NUMERIC = ("double", "integer", "logical")
 _STAN_FITS = {"stanfit", "stanreg", "brmsfit"}
-_PLAIN = ("data.frame", "matrix")
+_PLAIN = ("data.frame", "matrix", "list of matrices")
 _REMEDIES = {
     "CmdStanMCMC": "Save its $draws() instead.",
     "mcmcbridge_fit": "In R, save the fit with write_chains().",
-    "list": "If the list has a matrix for each chain, save lapply(x, coda::mcmc) instead.",
 }
 
 
@@ -270,6 +269,7 @@ R_CLASSES: dict[str, Callable[[RVector, _Source], Sheet]] = {
     "mcmcbridge_stan": _stan,
     "data.frame": _frame,
     "matrix": _array,
+    "list of matrices": _mcmc_list,
 }
 
 
@@ -278,7 +278,10 @@ def _kind(value: Any) -> str | None:
         return None
     classes = value.strings("class")
     if not classes and value.kind == "list" and value.values:
-        return "mcmc.list" if all("mcmc" in _classes(x) for x in value.values) else None
+        if all("mcmc" in _classes(x) for x in value.values):
+            return "mcmc.list"
+        are_matrices = all(isinstance(x, RVector) and len(x.dim) == 2 for x in value.values)
+        return "list of matrices" if are_matrices else None
     if not classes:
         return "matrix" if len(value.dim) in (2, 3) else None
     return next((name for name in classes if name in R_CLASSES or name in _STAN_FITS), None)
@@ -359,9 +362,18 @@ def _no_chains(origin: object, values: list[Any]) -> BridgeError:
     return BridgeError(f"{origin} holds no chains, only: {listed(classes)}.{_remedies(values)}")
 
 
-def _has_sampler_columns(value: RVector) -> bool:
-    """Whether a data frame counts both chains and iterations, or has a column such as lp__."""
-    roles = columns.roles_of(value.strings("names"), "A data frame")
+def _looks_like_draws(value: RVector, kind: str, is_alone: bool) -> bool:
+    """Whether a plain table shows that it is not data.
+
+    A matrix does if it is saved alone, and a list of them if NIMBLE has named its members. A data
+    frame must count both chains and iterations, or have a column such as lp__.
+    """
+    if kind == "matrix":
+        return is_alone
+    names = value.strings("names")
+    if kind == "list of matrices":
+        return names == [f"chain{number}" for number in range(1, len(value.values) + 1)]
+    roles = columns.roles_of(names, "A data frame")
     return bool(roles.series) or roles.keys.keys() >= {"chain", "iteration"}
 
 
@@ -369,16 +381,13 @@ def _candidates(path: Path, objects: dict[str, Any], kinds: dict[str, str]) -> l
     """Return the objects that may be read without being named.
 
     In a workspace, the data that a model was fitted to usually lie beside its chains. So a plain
-    table counts only if its columns show that it holds draws, or if it is a matrix saved alone.
+    table counts only if it looks like draws.
     """
     if classed := [name for name, kind in kinds.items() if kind not in _PLAIN or not name]:
         return classed
     with damage(path, TypeError, AttributeError):
-        tables = [
-            name
-            for name, kind in kinds.items()
-            if (len(objects) == 1 if kind == "matrix" else _has_sampler_columns(objects[name]))
-        ]
+        is_alone = len(objects) == 1
+        tables = [x for x, kind in kinds.items() if _looks_like_draws(objects[x], kind, is_alone)]
     if tables:
         return tables
     contents = listed((f"{name} ({class_of(value)})" for name, value in objects.items()), 12)

@@ -93,3 +93,28 @@ test_that("the data in a workspace are not taken for chains", {
   expect_message(x <- read_chains(file), "The draws are from .*#mcmc")
   expect_named(coef(x), labels)
 })
+
+test_that("a list with a matrix for each chain is read, as NIMBLE returns it", {
+  out <- list(chain1 = noise(), chain2 = noise())
+  save(mtcars, out, file = file <- tempfile(fileext = ".RData"))
+  for (source in list(out, file)) {
+    expect_equal(coef(suppressMessages(read_chains(source))), colMeans(do.call(rbind, out)))
+  }
+})
+
+test_that("rstanarm's placeholder is no group, in the draws or the warm-up", {
+  effects <- sprintf("b[(Intercept) g:%s]", c("1", "_NEW_g", "2"))
+  samples <- list(lapply(1:3, function(k) rnorm(400, k)))
+  sim <- list(samples = samples, warmup = 50, warmup2 = 50, thin = 1, fnames_oi = effects)
+  fit <- structure(list(stanfit = structure(list(), sim = sim)), class = "stanreg")
+  expect_message(x <- read_chains(fit), "placeholder")
+  expect_equal(coef(x), setNames(sapply(samples[[1]], function(b) mean(b[-1:-50])), effects)[-2])
+  expect_equal(x$warmup[, 1, 2], samples[[1]][[3]][1:50])
+})
+
+test_that("a fit whose save fails is returned, with a warning", {
+  skip_on_os("windows")
+  file.symlink(file.path(tempfile(), "fit.dta"), file <- tempfile(fileext = ".dta"))
+  expect_warning(fit <- small_fit(saving = file), "Cannot write", class = "mcmcbridge_unsaved")
+  expect_setequal(read_chains(write_chains(fit, tempfile()))$draws, fit$draws)
+})
