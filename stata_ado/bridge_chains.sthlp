@@ -36,7 +36,11 @@
 {help bridge_postestimation:postestimation} that needs no model. It leaves the data alone. It reads
 simulation datasets, .rds and .RData files, CODA text, Stan's CSV, ArviZ's netCDF, Parquet, Feather
 and plain CSV. Several files are the chains of one model, and {it:file}{cmd:#}{it:name} chooses an
-object in an .RData file.{p_end}
+object in an .RData file. Files that record different models or data are refused.{p_end}
+
+{pstd}
+The chains are judged as a fit is: by R-hat, effective sample sizes and any recorded divergences. If
+they fail, the reasons stand above every table, even under {cmd:quietly}.{p_end}
 
 {pstd}
 Give other programs' names as they stand, as in {cmd:{c -(}mu[1]{c )-}}. {cmd:{c -(}mu{c )-}} means all
@@ -45,7 +49,7 @@ of an array. In {cmd:r()} that name is {cmd:mu_1}.{p_end}
 {pstd}
 {cmd:chains save} writes the active draws. Without {opt to()}, the suffix gives the format: .dta, .rds
 or .RData (an mcmc.list), .txt (CODA), .nc, .parquet, .feather or .csv. A note names whatever the
-format cannot hold.{p_end}
+format cannot hold. It also serves after {opt saving()} has failed, since the fit stays active.{p_end}
 
 
 {title:Examples}
@@ -58,5 +62,5 @@ format cannot hold.{p_end}
 
 {pstd}
 A fit of {cmd:bridge} has all its results again, but no {cmd:e(sample)}. Other chains have
-{cmd:e(nchains)}, {cmd:e(mcmcsize)}, {cmd:e(k)} and {cmd:e(warmup)}, and {cmd:e(start)} and
-{cmd:e(thinning)} if their file records them.{p_end}
+{cmd:e(nchains)}, {cmd:e(mcmcsize)}, {cmd:e(k)}, {cmd:e(warmup)} and {cmd:e(converged)}, and
+{cmd:e(start)}, {cmd:e(thinning)} and {cmd:e(divergences)} if their file records them.{p_end}

@@ -41,7 +41,7 @@ R's before and after the run. Any other is called in this session, where only it
 print or warn. The line under the header says which happened, and why.
 }
 \value{
-A fit, for which see \link{mcmcbridge_fit}. One that has not converged gives a warning of class \code{mcmcbridge_convergence}. Errors have class \code{mcmcbridge_error}.
+A fit, for which see \link{mcmcbridge_fit}. One that has not converged gives a warning of class \code{mcmcbridge_convergence}. If \code{saving} fails after the run, the fit is returned with a warning of class \code{mcmcbridge_unsaved}. Errors have class \code{mcmcbridge_error}.
 }
 \examples{
 fit <- bayesmh(am ~ mpg, data = mtcars, likelihood = "logit",

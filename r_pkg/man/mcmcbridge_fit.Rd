@@ -36,7 +36,7 @@ ranef(object, ...)
   \item{\dots}{for \code{summary}: the options of \code{\link{bayesstats_summary}}, such as \code{hpd}. For \code{update}: the arguments to change.}
 }
 \value{
-\code{summary} gives a data frame with a row for each parameter, under which are printed the fit's \code{cautions}: that it has not converged, that a default prior shapes the answer, that there are several modes, or that a mean may not exist. The last three are also warnings of class \code{mcmcbridge_caution} when the model is fitted. \code{coef} and \code{vcov} give the posterior mean and covariance. \code{as.matrix} and \code{as.data.frame} give the draws, one chain after another.
+\code{summary} gives a data frame with a row for each parameter, with which are printed the fit's \code{cautions}: that it has not converged, that a default prior shapes the answer, that there are several modes, or that a mean may not exist. The last three are also warnings of class \code{mcmcbridge_caution} when the model is fitted. \code{coef} and \code{vcov} give the posterior mean and covariance. \code{as.matrix} and \code{as.data.frame} give the draws, one chain after another.
 }
 \examples{
 fit <- bayesmh(am ~ mpg, data = mtcars, likelihood = "logit",

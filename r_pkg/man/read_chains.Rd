@@ -10,7 +10,7 @@ read_chains(x, names = NULL, trust = FALSE, trim = FALSE, discard = 0)
 write_chains(x, file, replace = FALSE, to = NULL)
 }
 \arguments{
-  \item{x}{for \code{read_chains}, the names of files, which together hold the chains of one model; \code{"work.RData#fit"} chooses an object. For both, an object of class \code{mcmc}, \code{mcmc.list}, \code{draws}, \code{jagsUI}, \code{rjags}, \code{stanfit}, \code{stanreg} or \code{brmsfit}, a matrix, or an array of iterations by chains by parameters. For \code{write_chains}, also a fit or chains of this package.}
+  \item{x}{for \code{read_chains}, the names of files, which together hold the chains of one model; \code{"work.RData#fit"} chooses an object, and is needed for a plain table that may be data. Files that record different models or data are refused. For both, an object of class \code{mcmc}, \code{mcmc.list}, \code{draws}, \code{jagsUI}, \code{rjags}, \code{stanfit}, \code{stanreg} or \code{brmsfit}, a matrix, a list with a matrix for each chain, or an array of iterations by chains by parameters. For \code{write_chains}, also a fit or chains of this package.}
   \item{names}{of the parameters, in order. Files of Stata 14 have none.}
   \item{trust}{whether R may open a file that holds a fit of Stan. R can run code that is in such a file; no other reading does.}
   \item{trim}{whether to cut chains of different lengths to the shortest.}
@@ -23,7 +23,9 @@ write_chains(x, file, replace = FALSE, to = NULL)
 A fit's parameters have Stata's names in a file, such as \code{am:_cons}. In postestimation, other programs' names are given as they stand, and an array's name gives all of its elements.
 }
 \value{
-\code{read_chains} gives chains, for which see \link{mcmcbridge_fit}. Where the source has them, \code{iterations} and each of \code{statistics} are matrices with a column for each chain, and \code{warmup} is an array like \code{draws}.
+\code{read_chains} gives chains, for which see \link{mcmcbridge_fit}. Where the source has them, \code{iterations} and each of \code{statistics} are matrices with a column for each chain, and \code{warmup} is an array like \code{draws}. \code{sources} names what was read.
+
+The chains are judged as a fit is: by R-hat, effective sample sizes and any recorded divergences. If they fail, \code{converged} is \code{FALSE}, there is a warning of class \code{mcmcbridge_convergence}, and the reasons stand above every table.
 
 \code{write_chains} gives, invisibly, the name that reads the chains again.
 }
