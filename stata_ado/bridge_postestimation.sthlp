@@ -103,4 +103,5 @@ For several fits they add the differences, with standard errors, and stacking we
 {cmd:r(summary)}, {cmd:model} stores {cmd:r(test)}, and {cmd:grubin} {cmd:r(Rc)}, {cmd:r(rhat)},
 {cmd:r(Rc_max)} and {cmd:r(mpsrf)}. Each other command stores a matrix of its own name. For one fit,
 {cmd:loo} stores {cmd:r(elpd_loo)}, {cmd:r(p_loo)} and {cmd:r(looic)}, and {cmd:waic} their like.
+Where some fit has several chains, the first column of {cmd:r(ic)} and {cmd:r(test)} counts them.
 {cmd:return list} shows the rest.{p_end}

@@ -6,10 +6,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 from wrapper import LOGIT, failure
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-in's shell is POSIX")
 QUICK = "mcmcsize(500) rseed(1)"
+POOLED = (
+    "y ibn.g, likelihood(normal({v})) prior({y:ibn.g}, normal(0,{t2})) "
+    "prior({y:_cons}, normal(0,100)) prior({v t2}, igamma(1,1))"
+)
 
 
 def use_groups(stata, count):
@@ -91,3 +96,71 @@ def test_posting_takes_as_many_statements_for_a_large_matrix_as_for_a_small_one(
         counts.append(sum(text.startswith(("matrix", "mata")) for text in statements))
     assert counts[0] == counts[1] and stata.e["V"].values.shape == (43, 43)
     assert np.isnan(stata.r["table"].values[2]).all()
+
+
+def test_comparisons_of_several_chains_have_a_column_that_counts_them(new_stata):
+    stata, fits = new_stata(), {}
+    for name, chains, regressors in (("one", 1, ""), ("null", 3, ""), ("full", 2, "x")):
+        stata.type(f"quietly bridge bayes, {QUICK} nchains({chains}): logit sick {regressors}")
+        stata.type(f"estimates store {name}")
+        fits[name] = [chains, stata.e["dic"], stata.e["lml"]]
+    gap = fits["full"][2] - fits["null"][2]
+    stata.type("bridge bayesstats ic null full one")
+    assert stata.r["ic"].columns == ["Chains", "DIC", "log(ML)", "log(BF)"]
+    assert stata.r["ic"].values[1].tolist() == [*fits["full"], gap]
+    assert stata.r["ic"].values[:, 0].tolist() == [3, 2, 1] and stata.r["nchains"] == 3
+    stata.type("bridge bayestest model null full")
+    assert stata.r["test"].values[1] == pytest.approx([2, fits["full"][2], 0.5, expit(gap)])
+    for options, name, columns in (
+        ("one", "ic", ["DIC", "log(ML)", "log(BF)"]),
+        ("null, diconly", "ic", ["Chains", "DIC"]),
+        ("null, diconly chains(2)", "ic", ["DIC"]),
+        ("null, diconly sepchains", "ic_chain3", ["DIC"]),
+    ):
+        stata.type(f"bridge bayesstats ic {options}")
+        assert stata.r[name].columns == columns
+
+
+@pytest.mark.parametrize("levels", [20, 21])
+def test_every_level_of_an_ordinary_factor_is_stored(new_stata, levels):
+    stata = new_stata()
+    use_groups(stata, levels)
+    stata.type(f"quietly bridge bayesmh {POOLED} {QUICK} saving(fit)\nbridge bayesstats summary")
+    names, saved = stata.e["parnames"].split(), pd.read_stata("fit.dta")
+    assert len(names) == levels + 3 and names == stata.e["mean"].columns == stata.r["summary"].rows
+    means = np.average(saved[stata.e["postvars"].split()], axis=0, weights=saved["_frequency"])
+    assert stata.e["mean"].values[0] == pytest.approx(means)
+
+
+def test_levels_that_no_matrix_could_hold_are_left_out_of_them_with_a_word(new_stata):
+    stata = new_stata()
+    use_groups(stata, 30)
+    line = f"quietly bridge bayesmh {POOLED.replace('ibn.', 'i.')} {QUICK} nchains(2)"
+    stata.type(line)
+    whole, table = stata.e, stata.r["table"].values
+    stata.c["max_matdim"] = 25.0
+    shown = stata.type(line)
+    assert "leave out the levels" in " ".join(shown.split())
+    assert stata.e["parnames"] == whole["parnames"] and stata.e["b"].columns[0] == "y:_cons"
+    for name in ("b", "cri", "init"):
+        assert stata.e[name].values.tolist() == whole[name].values[:, 30:].tolist()
+    np.testing.assert_allclose(stata.e["V"].values, whole["V"].values[30:, 30:])
+    np.testing.assert_array_equal(stata.r["table"].values, table[:, 30:])
+    stata.type("bridge")
+    np.testing.assert_array_equal(stata.r["table"].values, table[:, 30:])
+
+
+def test_a_macro_that_stata_could_not_hold_is_named_and_the_rest_posted(new_stata):
+    stata = new_stata()
+    use_groups(stata, 100)
+    stata.c |= {"macrolen": 700.0, "max_matdim": 25.0}
+    shown = " ".join(stata.type(f"quietly bridge bayesmh {POOLED} {QUICK}").split())
+    assert "e(parnames) and e(postvars) could not be set" in shown and "b" in stata.e
+
+
+def test_the_groups_of_over_name_their_saved_variables(new_stata):
+    stata = new_stata()
+    stata.type(f"quietly bridge bayes, {QUICK} over(b) saving(fit): logit sick x")
+    saved = pd.read_stata("fit.dta")
+    means = np.average(saved[stata.e["postvars"].split()], axis=0, weights=saved["_frequency"])
+    assert stata.e["mean"].values[0] == pytest.approx(means)

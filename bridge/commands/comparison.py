@@ -75,6 +75,12 @@ def _chain_sets(fits: Mapping[str, Estimates], options: Options) -> dict[str, li
     return {"": None if asked == "_all" else numbers}
 
 
+def _count_chains(fits: Mapping[str, Estimates], options: Options) -> list[int]:
+    """Return how many of each fit's chains a table rests on."""
+    numbers = next(iter(_chain_sets(fits, options).values()))
+    return [len(numbers or fit.chains.draws) for fit in fits.values()]
+
+
 def _titled(title: str, suffix: str, table: Table, shown: Mapping[str, Shown]) -> str:
     return f"{title}{suffix.replace('_chain', ', chain ')}\n\n{grid(table, shown)}"
 
@@ -123,14 +129,15 @@ def ic(state: State, text: str) -> Result:
         factors[[bool(why) or name == base for name, why in reasons.items()]] = math.nan
         values = np.column_stack([dic, marginals, np.exp(factors) if as_ratio else factors])
         tables[suffix] = Table(list(fits), list(shown), values[:, : len(shown)])
+    counts = _count_chains(fits, options)
     return comparison_result(
         "bayesstats ic",
         fits,
         "\n\n".join(_titled(title, *own, shown) for own in tables.items()),
         remarks + (_how(fits, method) + _pooled(options) + how) * (not only_dic),
         {f"ic{suffix}": table for suffix, table in tables.items()},
-        {"bayesfactor": int(as_ratio)},
-        {"basemodel": base, "marglmethod": method},
+        {"bayesfactor": int(as_ratio), "nchains": max(counts)},
+        {"basemodel": base, "marglmethod": method, "chaincounts": " ".join(map(str, counts))},
     )
 
 
@@ -169,6 +176,7 @@ def model(state: State, text: str) -> Result:
         odds = priors * np.exp(marginals - marginals.max()) * (math.nan if reason else 1)
         values = np.column_stack([marginals, priors, odds / odds.sum()])
         tables[suffix] = Table(list(fits), list(shown), values)
+    counts = _count_chains(fits, options)
     return comparison_result(
         "bayestest model",
         fits,
@@ -180,6 +188,6 @@ def model(state: State, text: str) -> Result:
             *[f"P(M|y) is missing: {reason}."] * bool(reason),
         ],
         {f"test{suffix}": table for suffix, table in tables.items()},
-        {},
-        {"marglmethod": method},
+        {"nchains": max(counts)},
+        {"marglmethod": method, "chaincounts": " ".join(map(str, counts))},
     )

@@ -195,7 +195,9 @@ def prefix_scalars(command: Bayesmh) -> dict[str, float]:
 
 
 def macros(model: Model, command: Bayesmh, layout_names: list[str]) -> dict[str, str]:
-    hidden = {str(p) for own in model.parameters.hidden for p in own.members}
+    # The levels of an ordinary factor are listed even where they are too many for a table.
+    declared = (effects for effects in model.parameters.hidden if not effects.is_of_factor)
+    hidden = {str(member) for effects in declared for member in effects.members}
     listed = [
         x
         for x in zip(layout_names, variable_names(layout_names), strict=True)

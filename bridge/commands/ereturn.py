@@ -1,5 +1,6 @@
 """Results as Stata's e() and r() hold them: for the wrapper to post, and for do-files to read."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.commands.estimates import Estimates
 from bridge.post import summary as summaries
+from bridge.post.selection import all_effects_in, without
 from bridge.report.result import Result, Table
 
 _BY_PARAMETER = ("mean", "sd", "mcse", "median", "ess", "ess_bulk", "ess_tail", "rhat")
@@ -20,19 +22,27 @@ class Returned:
     matrices: dict[str, Table]
     table: Table
     """r(table), from which etable and collect work."""
+    lacks_levels: bool = False
+    """Whether the matrices leave out levels of factors, for want of room."""
 
 
-def returned(estimates: Estimates, result: Result) -> Returned:
-    """Base levels and omitted terms have columns of zeros, as in any Stata estimates."""
+def returned(estimates: Estimates, result: Result, most_columns: float = math.inf) -> Returned:
+    """Base levels and omitted terms have columns of zeros, as in any Stata estimates.
+
+    Past `most_columns`, the levels of factors under hierarchical priors are left out.
+    """
     chains, shown = estimates.main, result.raw_tables["summary"]
     summary = result.raw_tables.get("parameters", shown)
-    names = chains.layout
+    levels = all_effects_in(chains)
+    if len(chains.layout) > most_columns and not levels.issuperset(chains.names):
+        chains = without(chains, levels)
+    names, is_kept = chains.layout, np.isin(estimates.main.names, chains.names)
     place_of = {name: place for place, name in enumerate(names)}
     sampled = [place_of[name] for name in chains.names]
 
     def spread(rows: list[Floats]) -> Floats:
         values = np.zeros((len(rows), len(names)))
-        values[:, sampled] = rows
+        values[:, sampled] = np.array(rows)[:, is_kept]
         return values
 
     covariance = np.zeros((len(names), len(names)))
@@ -55,7 +65,7 @@ def returned(estimates: Estimates, result: Result) -> Returned:
             matrices[f"{name}_chains"] = Table([name], chain_names, estimates.criteria[own][None])
     if np.isfinite(covariance).all():
         matrices |= {"b": Table(["y1"], names, spread([mean])), "V": matrices["Cov"]}
-    none = np.full(len(sampled), np.nan)
+    none = np.full(len(is_kept), np.nan)
     table = spread([mean, sd, none, none, lower, upper, none, none, 0 * mean])
     table[1:-1, np.setdiff1d(np.arange(len(names)), sampled)] = np.nan
     for row, values in zip(shown.rows, shown.values, strict=True):
@@ -65,7 +75,8 @@ def returned(estimates: Estimates, result: Result) -> Returned:
         table[-1, place_of[row]] = found["mean"] != table[0, place_of[row]]
         table[[0, 1, 4, 5], place_of[row]] = [found[x] for x in ("mean", "sd", "lower", "upper")]
     macros = result.macros | {"scparams": " ".join(names), "depvar": result.macros["depvars"]}
-    return Returned(dict(result.scalars), macros, matrices, Table(_TABLE_ROWS, names, table))
+    r_table = Table(_TABLE_ROWS, names, table)
+    return Returned(dict(result.scalars), macros, matrices, r_table, not is_kept.all())
 
 
 _STATAS_COLUMNS = {
@@ -89,5 +100,8 @@ def r_matrices(result: Result) -> dict[str, Table]:
         kept = [column for column in table.columns if column not in beyond]
         values = np.column_stack([table.column(column) for column in kept])
         names = [_STATAS_COLUMNS.get(column, column.replace(".", "_")) for column in kept]
+        if name in ("ic", "test") and result.scalars.get("nchains", 1) > 1:
+            counts = np.array(result.macros["chaincounts"].split(), float)
+            names, values = ["Chains", *names], np.column_stack([counts, values])
         found[name] = Table(table.rows, names, values)
     return found

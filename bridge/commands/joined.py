@@ -14,6 +14,7 @@ from bridge.chains.chains import Chains, Record
 from bridge.commands.display import Display
 from bridge.commands.estimates import Estimates
 from bridge.errors import BridgeError
+from bridge.formats.draws.stata import variable_names
 from bridge.model.editions import edition_of
 from bridge.model.observations import Signature
 from bridge.report import estimates as layout
@@ -164,7 +165,8 @@ def as_one(
     ):
         macros["stopped"] = ending
     macros["parnames"] = " ".join(names(lambda own: own["macros"]["parnames"].split()))
-    del macros["postvars"]
+    variables = dict(zip(chains.layout, variable_names(chains.layout), strict=True))
+    macros["postvars"] = " ".join(variables[name] for name in macros["parnames"].split())
     unfinished = [f"it was interrupted after {len(fits)} of the {whole.group_count} groups"]
     display = replace(
         Display(**first["display"]),

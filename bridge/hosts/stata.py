@@ -102,7 +102,8 @@ def run_command(channel: Channel, request: dict[str, str]) -> None:
     elif result.is_fit:
         if "filename" in result.macros:
             channel.send("update", _macro_fields(_places(result.macros["filename"])))
-        _return_table(channel, request, returned(state.active()[0], result))
+        e = returned(state.active()[0], result, float(request["matsize"]))
+        _return_table(channel, request, e)
 
 
 def _display(channel: Channel, result: Result) -> None:
@@ -157,7 +158,11 @@ def _post_loaded(channel: Channel, request: dict[str, str], state: State, result
 
 def _post(channel: Channel, request: dict[str, str], state: State, has_sample: bool = True) -> None:
     estimates, result = state.active()
-    _post_returned(channel, request, returned(estimates, result), estimates.chains, has_sample)
+    e = returned(estimates, result, float(request["matsize"]))
+    if e.lacks_levels:
+        warning = "The matrices of e() leave out the levels of factors with hierarchical priors"
+        show(channel, "error", f"{warning}: {_matrix_limit(request)}.")
+    _post_returned(channel, request, e, estimates.chains, has_sample)
 
 
 def _post_analysis(channel: Channel, request: dict[str, str], analysis: Analysis) -> None:

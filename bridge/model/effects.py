@@ -19,7 +19,6 @@ from bridge.syntax.model import PriorStatement
 from bridge.syntax.references import Reference
 from bridge.syntax.varlist import ADDED, FACTOR, Term, parse_varlist
 
-_MOST_LEVELS_SHOWN = 20
 _NOT_EXCHANGEABLE = [*GENERIC_PRIORS, *HORSESHOES, "zellnersg", "zellnersg0", "dirichlet"]
 
 
@@ -165,7 +164,7 @@ def _of_factor(
     place = {parameter: j for j, parameter in enumerate(members)}
     keys, codes = distinct_rows([scope.coded(atom).value for atom in groups])
     places = [place.get(own[x], -1) if x in own else -1 for x in map(tuple, keys.tolist())]
-    is_hidden = groups[0].latent == ADDED or len(members) > _MOST_LEVELS_SHOWN
+    is_hidden = groups[0].latent == ADDED or len(members) > limits.PARAMETERS
     parameters.effects[label] = EffectSet(
         label, groups, members, np.array([*places, -1])[codes], is_hidden
     )

@@ -22,7 +22,7 @@ from bridge.model.variables import Variables
 from bridge.report.names import set_name
 from bridge.syntax import scan
 from bridge.syntax.references import LATENT, Reference
-from bridge.syntax.varlist import ADDED, Term, parse_varlist
+from bridge.syntax.varlist import ADDED, FACTOR, Term, parse_varlist
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,11 @@ class EffectSet:
     codes: Ints
     """For each row of the sample, the place of its member, or -1 if it has none."""
     is_hidden: bool
+
+    @property
+    def is_of_factor(self) -> bool:
+        """Whether they are the coefficients of an ordinary factor, such as i.g."""
+        return self.groups[0].latent == FACTOR
 
 
 class Use(NamedTuple):

@@ -59,10 +59,19 @@ def without(chains: Chains, names: set[str]) -> Chains:
     )
 
 
+def _members_of(chains: Chains, labels: Sequence[str]) -> set[str]:
+    sets = set(labels)
+    return {name for name in chains.layout if set_name(name) in sets} if sets else set()
+
+
 def effects_in(chains: Chains) -> set[str]:
     """The random effects that are shown only on request."""
-    sets = set(chains.metadata.get("effects", ()))
-    return {name for name in chains.layout if set_name(name) in sets} if sets else set()
+    return _members_of(chains, chains.metadata.get("effects", ()))
+
+
+def all_effects_in(chains: Chains) -> set[str]:
+    """With those that are shown: the levels of ordinary factors under hierarchical priors."""
+    return _members_of(chains, chains.metadata.get("random", ()))
 
 
 def without_effects(chains: Chains) -> Chains:
