@@ -8,6 +8,7 @@ from bridge.evaluators.host import Host
 from bridge.evaluators.programs import Program
 from bridge.evaluators.stata.translate import StataProgram
 from bridge.formats import files
+from bridge.formats.encodings import file_encoding, iconv_name
 from bridge.syntax.evaluator import EvaluatorStatement
 
 
@@ -42,7 +43,8 @@ def _in_r(contract: Contract, path: Path) -> Program:
 
     session = OwnSession()
     try:
-        session.ask("load", {"source": str(path), "name": contract.statement.program})
+        source = {"source": str(path), "encoding": iconv_name(file_encoding(path))}
+        session.ask("load", source | {"name": contract.statement.program})
         return RProgram(contract, session.ask, session)
     except BaseException:
         session.close()

@@ -36,7 +36,7 @@ serve <- function(folder) {
 answer_load <- function(job, question) {
   if (is.null(question$bundle)) {
     tryCatch(
-      source(question$source, encoding = "UTF-8"),
+      source(question$source, encoding = c(question$encoding, "UTF-8")[1]),
       error = function(e) stop(question$source, " failed as it was loaded: ", conditionMessage(e))
     )
     job$fun <- get0(question$name, globalenv(), mode = "function", inherits = FALSE)

@@ -1,10 +1,11 @@
 """An evaluator that is a Python function."""
 
 import inspect
-import runpy
+import re
 import sys
 import threading
 import traceback
+import types
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
@@ -30,6 +31,7 @@ from bridge.evaluators.programs import (
 from bridge.evaluators.python.arguments import bound_arguments
 from bridge.evaluators.python.tracing import Course, Traced, over_all_courses
 from bridge.evaluators.vectors import Vector
+from bridge.formats.encodings import decode_text
 from bridge.graph.nodes import Node
 from bridge.sampling.remote import Shipment
 
@@ -49,10 +51,25 @@ class _Named(np.ndarray[Any, Any]):
         return np.asarray(array)[()] if return_scalar else np.asarray(array)
 
 
+def _run_file(path: Path) -> dict[str, Any]:
+    """Return a script's globals. Its encoding is detected unless it declares one (PEP 263)."""
+    content = path.read_bytes()
+    is_declared = re.match(rb"(?:.*\n)?[ \t\f]*#.*coding[:=]", content)
+    code = compile(content if is_declared else decode_text(content), str(path), "exec")
+    # Dataclasses look their module up. Once it is gone, its functions are pickled whole.
+    script = sys.modules["<run_path>"] = types.ModuleType("<run_path>")
+    script.__file__ = str(path)
+    try:
+        exec(code, vars(script))
+    finally:
+        sys.modules.pop("<run_path>", None)
+    return vars(script)
+
+
 def function_in(path: Path, name: str) -> Callable[..., Any]:
     sys.path.insert(0, folder := str(path.parent.absolute()))
     try:
-        found = runpy.run_path(str(path)).get(name)
+        found = _run_file(path).get(name)
     except Exception as error:
         raise BridgeError(f"{path} failed as it was loaded: {_described(error, path)}") from error
     finally:

@@ -62,19 +62,19 @@ class OwnSession:
             prefix="mcmcbridge-", ignore_cleanup_errors=True
         )
         self.folder = Path(self._scratch.name)
-        if find_spec("rpy2"):
-            command = [sys.executable, "-P", str(_STARTER)]
-        else:
-            code = (
-                "e <- new.env(); sys.source(commandArgs(TRUE)[1], e); e$serve(commandArgs(TRUE)[2])"
-            )
-            command = [program, "--no-init-file", "-e", code]
+        code = "e <- new.env(); sys.source(commandArgs(TRUE)[1], e); e$serve(commandArgs(TRUE)[2])"
+        embedded = [[sys.executable, "-P", str(_STARTER)]] if find_spec("rpy2") else []
+        self._untried = [*embedded, [program, "--no-init-file", "-e", code]]
+        self._service, self._home = service, home
+        self._start()
+
+    def _start(self) -> None:
         self._process = subprocess.Popen(
-            [*command, str(service), str(self.folder)],
+            [*self._untried.pop(0), str(self._service), str(self.folder)],
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=2,
-            env=os.environ | ({"R_HOME": home} if home else {}),
+            env=os.environ | ({"R_HOME": self._home} if self._home else {}),
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             start_new_session=os.name == "posix",
         )
@@ -90,7 +90,13 @@ class OwnSession:
                     raise BrokenPipeError
                 pause_after(time.monotonic() - began)
         except OSError:
-            raise BridgeError(f"R stopped, with exit status {self._process.wait()}.") from None
+            status = self._process.wait()
+            if not self._untried or (self.folder / "embedded").exists():
+                raise BridgeError(f"R stopped, with exit status {status}.") from None
+            # rpy2 is installed, but cannot start this R.
+            self._process.stdin.close()
+            self._start()
+            return self.ask(kind, value)
         return taken_answer(answer)
 
     def close(self) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bridge import limits
 from bridge.errors import BridgeError
+from bridge.formats.encodings import read_text
 from bridge.formats.reading import system_errors
 
 _TOKEN = re.compile(
@@ -53,10 +54,9 @@ class LineError(BridgeError):
 def read_file(path: Path) -> tuple[Line, ...]:
     with system_errors("read", path):
         limits.refuse_past(limits.SOURCE_BYTES, path.stat().st_size, f"bytes in {path}")
-        try:
-            return read_source(path.read_text(encoding="utf-8-sig"), str(path))
-        except UnicodeDecodeError:
-            raise BridgeError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+        if "\0" in (text := read_text(path)):
+            raise BridgeError(f"{path} is not plain text. Save it again as UTF-8.")
+        return read_source(text, str(path))
 
 
 def read_source(text: str, file: str) -> tuple[Line, ...]:
