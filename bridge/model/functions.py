@@ -106,6 +106,16 @@ def _any(tests: list[Node]) -> Node:
     return reduce(operator.or_, tests)
 
 
+def _round(x: Node, unit: Node = _ONE) -> Node:
+    return select(equal(unit, 0.0), x, floor(x / unit + 0.5) * unit)
+
+
+def _gamma_log_density(shape: Node, scale: Node, x: Node) -> Node:
+    """Unlike the prior, it has a value at zero, where a shape of 1 is the exponential."""
+    at_zero = ops.chain(shape - 1, -math.inf) - log(scale) + require(shape > 0)
+    return select(equal(x, 0.0), at_zero, dist.GAMMA.log_density(x, shape, scale))
+
+
 def _tanh(x: Node) -> Node:
     negative = x < 0
     fall = ops.expm1(select(negative, 2 * x, -2 * x))
@@ -156,10 +166,10 @@ def _clipped(x: Node, upper: float = math.inf) -> Node:
 def _densities() -> dict[str, Function]:
     logs = {
         "normalden": Function(_normal_log_density, 1, 3),
-        "gammaden": Function(lambda a, b, g, x: dist.GAMMA.log_density(x - g, a, b), 4, 4),
+        "gammaden": Function(lambda a, b, g, x: _gamma_log_density(a, b, x - g), 4, 4),
         "igammaden": Function(lambda a, b, x: dist.INVERSE_GAMMA.log_density(x, a, b), 3, 3),
         "betaden": Function(lambda a, b, x: dist.BETA.log_density(x, a, b), 3, 3),
-        "chi2den": Function(lambda df, x: dist.CHI2.log_density(x, df), 2, 2),
+        "chi2den": Function(lambda df, x: _gamma_log_density(df / 2, constant(2), x), 2, 2),
         "tden": Function(lambda df, x: dist.STUDENT.log_density(x, _ZERO, _ONE, df), 2, 2),
         "exponentialden": Function(lambda b, x: dist.EXPONENTIAL.log_density(x, b), 2, 2),
         "cauchyden": Function(lambda a, b, x: dist.CAUCHY.log_density(x, a, b), 3, 3),
@@ -197,11 +207,11 @@ FUNCTIONS: dict[str, Function] = {
     "min": _extreme(operator.lt),
     "max": _extreme(operator.gt),
     "abs": Function(ops.absolute),
-    "sign": Function(lambda x: (x > 0) - (x < 0) + 0 * x),
+    "sign": Function(lambda x: select(is_missing(x), x, (x > 0) - (x < 0))),
     "floor": Function(floor),
     "ceil": Function(lambda x: -floor(-x)),
     "int": Function(lambda x: select(x < 0, -floor(-x), floor(x))),
-    "round": Function(lambda x, unit=_ONE: floor(x / unit + 0.5) * unit, 1, 2),
+    "round": Function(_round, 1, 2),
     "mod": Function(lambda x, y: x - y * floor(x / y) + require(y > 0), 2, 2),
     "float": Function(ops.to_float),
     "sqrt": Function(ops.sqrt),

@@ -14,6 +14,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from bridge import limits
 from bridge.errors import BridgeError
 from bridge.evaluators import vectors
+from bridge.evaluators.edges import all_of, is_infinite, log_beta, patch, power
 from bridge.evaluators.logs import literal_log
 from bridge.evaluators.vectors import Vector, elementwise, larger, smaller
 from bridge.graph import ops
@@ -26,16 +27,19 @@ _MOST_STEPS = limits.TRANSLATED_STATEMENTS
 
 
 def _log_add(a: Node, b: Node) -> Node:
-    return select(a > b, a + ops.softplus(b - a), b + ops.softplus(a - b))
+    value = select(a > b, a + ops.softplus(b - a), b + ops.softplus(a - b))
+    return patch(value, (all_of(is_infinite(a), is_infinite(b), equal(a, b)), a))
+
+
+def _times_log(x: Node, logarithm: Callable[[Node], Node], y: Node) -> Node:
+    return patch(chain(x, logarithm(y)), (is_missing(y) if y.is_known else constant(0), math.nan))
 
 
 _SAME_AS_STATA = "sign floor ceil sqrt exp expm1 log1p log10 sin cos tan sinh cosh tanh logit"
 _NUMERIC: dict[str, Callable[..., Node]] = {
     **{name: FUNCTIONS[name].build for name in _SAME_AS_STATA.split()},
-    **{
-        name: getattr(ops, name)
-        for name in ("square", "power", "expit", "ndtr", "log_ndtr", "ndtri")
-    },
+    **{name: getattr(ops, name) for name in ("square", "expit", "ndtr", "log_ndtr", "ndtri")},
+    "power": power,
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
@@ -51,10 +55,10 @@ _NUMERIC: dict[str, Callable[..., Node]] = {
     "minimum": smaller,
     "logaddexp": _log_add,
     "gammaln": ops.lgamma,
-    "betaln": ops.log_beta,
+    "betaln": log_beta,
     "log_expit": lambda x: -ops.softplus(-x),
-    "xlogy": lambda x, y: chain(x, ops.log(y)),
-    "xlog1py": lambda x, y: chain(x, ops.log1p(y)),
+    "xlogy": lambda x, y: _times_log(x, ops.log, y),
+    "xlog1py": lambda x, y: _times_log(x, ops.log1p, y),
 }
 _LOGICAL: dict[str, Callable[..., Node]] = {
     "less": operator.lt,

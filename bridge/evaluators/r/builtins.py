@@ -10,6 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bridge.errors import BridgeError
+from bridge.evaluators.edges import (
+    all_of,
+    is_at,
+    is_infinite,
+    is_whole,
+    is_zero,
+    log_beta,
+    patch,
+    power,
+)
 from bridge.evaluators.logs import literal_log
 from bridge.evaluators.missing import certainly_missing
 from bridge.evaluators.r.values import (
@@ -29,6 +39,7 @@ from bridge.graph import ops
 from bridge.graph.nodes import Node, constant, data
 from bridge.graph.ops import equal, is_missing, select
 from bridge.model.distributions import log_choose
+from bridge.model.domains import require
 from bridge.model.functions import FUNCTIONS
 
 
@@ -80,26 +91,56 @@ def _comparing(compare: Callable[[Node, Node], Node]) -> Callable[[Node, Node], 
     return lambda a, b: _unknown_if_missing(compare(a, b), a, b)
 
 
-_SAME_AS_STATA = "abs sign floor sqrt exp expm1 log1p log10 digamma sin cos tan asin acos atan tanh"
+def _gamma(x: Node) -> Node:
+    sign = select((x < 0) & (ops.floor(x / 2) < ops.floor(x) / 2), -1.0, 1.0)
+    return patch(ops.exp(ops.lgamma(x)) * sign, (all_of(is_whole(x), x <= 0), math.nan))
+
+
+def _quotient(x: Node, y: Node) -> Node:
+    is_opposed = all_of(is_infinite(y), ops.absolute(x) < math.inf, x * y < 0)
+    return patch(ops.floor(x / y), (is_opposed, -1.0))
+
+
+def _remainder(x: Node, y: Node) -> Node:
+    is_within = all_of(is_infinite(y), ops.absolute(x) < math.inf)
+    return patch(x - y * ops.floor(x / y), (is_within, select(x * y < 0, y, x)))
+
+
+def _log_beta(a: Node, b: Node) -> Node:
+    return log_beta(a, b) + require((a >= 0) & (b >= 0))
+
+
+def _log_choose(n: Node, k: Node) -> Node:
+    """R rounds k. At a negative whole n the gamma functions have poles, which reflection avoids."""
+    k = ops.floor(k + 0.5) - all_of(is_at(k - ops.floor(k), 0.5), is_whole(ops.floor(k) / 2))
+    top = patch(n, (all_of(is_whole(n), n < 0), k - n - 1))
+    return patch(
+        log_choose(top, k),
+        (k < 0, select(is_missing(n), n, -math.inf)),
+        (all_of(is_whole(n), n >= 0, k > n), -math.inf),
+        (all_of(is_infinite(n), k >= 0), select(k, math.inf, 0.0)),
+    )
+
+
+_SAME_AS_STATA = "abs sign floor sqrt exp expm1 log1p log10 sin cos tan asin acos atan tanh"
 _UNARY: dict[str, Callable[..., Node]] = {
     **{name: FUNCTIONS[name].build for name in f"{_SAME_AS_STATA} sinh cosh atanh trunc".split()},
     "ceiling": FUNCTIONS["ceil"].build,
     "lgamma": ops.lgamma,
-    "gamma": lambda x: (
-        ops.exp(ops.lgamma(x)) * select((x < 0) & (ops.floor(x / 2) < ops.floor(x) / 2), -1.0, 1.0)
-    ),
+    "gamma": _gamma,
+    "digamma": lambda x: patch(ops.digamma(x), (is_zero(x), math.nan)),
     "lfactorial": lambda x: ops.lgamma(x + 1),
     "log2": lambda x: ops.log(x) / math.log(2),
 }
 _BINARY: dict[str, Callable[[Node, Node], Node]] = {
     "*": operator.mul,
     "/": operator.truediv,
-    "^": ops.power,
-    "%%": lambda x, y: x - y * ops.floor(x / y),
-    "%/%": lambda x, y: ops.floor(x / y),
-    "lchoose": log_choose,
-    "lbeta": ops.log_beta,
-    "beta": lambda a, b: ops.exp(ops.log_beta(a, b)),
+    "^": power,
+    "%%": _remainder,
+    "%/%": _quotient,
+    "lchoose": _log_choose,
+    "lbeta": _log_beta,
+    "beta": lambda a, b: ops.exp(_log_beta(a, b)),
 }
 LOGICAL: dict[str, Callable[[Node, Node], Node]] = {
     **{s: _comparing(f) for s, f in {"<": operator.lt, "<=": operator.le, "==": equal}.items()},
@@ -158,12 +199,17 @@ def _log(x: Value, base: Value = None) -> Value:
 @builtin("ifelse", "test yes no")
 def _ifelse(test: Value, yes: Value, no: Value) -> Value:
     size = numbers(test).vector.size
-    cut = [
-        Numbers(v.take(np.arange(size)) if v.size > size else v)
-        for v in (numbers(yes).vector, numbers(no).vector)
+    # R fills an empty branch with NA.
+    branches = [
+        of_numbers(math.nan, True) if x is None or not numbers(x).vector.size else numbers(x)
+        for x in (yes, no)
     ]
-    found = mapped(lambda t, a, b: _unknown_if_missing(select(t, a, b), t), test, *cut)
-    return replace(found, is_logical=numbers(yes).is_logical and numbers(no).is_logical)
+    cut = [
+        Numbers(x.vector.take(np.arange(size)) if x.vector.size > size else x.vector)
+        for x in branches
+    ]
+    chosen = mapped(lambda t, a, b: _unknown_if_missing(select(t, a, b), t), test, *cut)
+    return replace(chosen, is_logical=all(x.is_logical for x in branches))
 
 
 def _vectors(dots: Arguments) -> list[Vector]:

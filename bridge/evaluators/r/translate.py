@@ -71,7 +71,18 @@ _SPECIAL = {
 }
 _SPECIAL |= {
     name: name
-    for name in ("if", "for", "while", "return", "next", "break", "function", "with", "switch")
+    for name in [
+        "if",
+        "for",
+        "while",
+        "repeat",
+        "return",
+        "next",
+        "break",
+        "function",
+        "with",
+        "switch",
+    ]
 }
 _APPLYING = {
     "sapply": ["X", "FUN", "..."],
@@ -79,7 +90,7 @@ _APPLYING = {
     "vapply": ["X", "FUN", "FUN.VALUE", "..."],
 }
 KNOWN_FUNCTIONS = [*BUILTINS, *_SPECIAL, *_APPLYING, "[", "[[", "[<-", "[[<-", "$<-"]
-_FEWEST_TURNS_AT_ONCE = 8
+_FEWEST_TURNS_AT_ONCE, _MOST_EXITS = 8, 500
 
 
 class _Jump(Exception):
@@ -472,9 +483,22 @@ class Translator:
         return True
 
     def _while(self, parts: list[Any], frame: Frame, code: Language) -> Any:
-        while scalar(self._test(parts[0], frame)).vector.numbers[0] and self._turn(parts[1], frame):
+        self._loop(lambda: scalar(self._test(parts[0], frame)).vector.numbers[0], parts[1], frame)
+
+    def _repeat(self, parts: list[Any], frame: Frame, code: Language) -> Any:
+        self._loop(lambda: True, parts[0], frame)
+
+    def _loop(self, goes_on: Callable[[], bool], body: Any, frame: Frame) -> None:
+        """A loop that only a return() on the parameters can end would otherwise never end here."""
+        returns, exits = self._calls[-1].returns, 0
+        seen = len(returns)
+        while goes_on() and self._turn(body, frame):
             self._steps += 1
             limits.refuse_past(5 * limits.TRANSLATED_STATEMENTS, self._steps, "turns of a loop")
+            exits += any(value is not FAILURE for _, value in returns[seen:])
+            seen = len(returns)
+            if exits > _MOST_EXITS:
+                raise BridgeError("whether the loop goes on depends on the parameters")
 
     def _applied(self, name: str, given: dict[str, Any], frame: Frame) -> Value:
         items, function, extra = given.get("X"), given.get("FUN"), given["..."]

@@ -22,7 +22,7 @@ from bridge.evaluators.stata.reader import Line, LineError
 from bridge.evaluators.stata.scope import PLACEHOLDER, ProgramScope
 from bridge.formats.dataset import Dataset
 from bridge.graph.nodes import Node, constant
-from bridge.graph.ops import LARGEST, equal, select
+from bridge.graph.ops import LARGEST, equal, finite, select
 from bridge.model.expressions import Matrix
 from bridge.model.variables import Variables
 from bridge.syntax import scan
@@ -137,7 +137,8 @@ class Interpreter:
         return self.scope.translate(parse_expression(text))
 
     def number(self, text: str) -> Node:
-        return self.scope.first_row(self.rows(text))
+        value = self.scope.first_row(self.rows(text))
+        return finite(value) if value.is_known else value
 
     def value(self, text: str) -> Value:
         words = self.scope.text_of(parse_expression(text))

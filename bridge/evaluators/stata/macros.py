@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from bridge import limits
 from bridge.errors import BridgeError
+from bridge.report.numbers import general
 from bridge.syntax import scan
 
 _INNERMOST = re.compile(r"""`(?!")((?:`"[^`]*?"'|[^`'])*)'""")
@@ -53,8 +54,8 @@ def first_word(text: str) -> tuple[str, str]:
 
 
 def number_text(value: float) -> str:
-    """A number as a macro holds it: to 16 digits, with no leading zero."""
-    return re.sub(r"^(-?)0\.", r"\1.", f"{value + 0.0:.16g}") if math.isfinite(value) else "."
+    """A number as a macro holds it: in the format %18.0g."""
+    return general(value, 18)
 
 
 def extended_function(text: str, local: Callable[[str], str]) -> str:
