@@ -94,6 +94,9 @@ class Program:
         """At values[point, parameter]."""
         raise NotImplementedError
 
+    def check_rows(self, point: Floats) -> None:
+        """Refuse it if it reads other rows than the model's. It is finite at the point."""
+
     def by_row(self, values: Floats) -> Floats:
         """What it returns, unsummed, as [point, row]."""
         raise BridgeError(f"LOO and WAIC are not supported after a callback to {self.language}.")

@@ -7,6 +7,7 @@ import numpy as np
 
 from bridge.arrays import Bools, Floats
 from bridge.errors import BridgeError
+from bridge.evaluators.agreement import NEGLIGIBLE, Compared, find_rejected_neighbours
 from bridge.evaluators.callbacks import Callbacks
 from bridge.evaluators.contract import Contract
 from bridge.evaluators.host import Host
@@ -17,7 +18,7 @@ from bridge.graph.evaluate import evaluate
 from bridge.graph.nodes import Graph, Node, constant
 from bridge.model.build import Callback, Model
 from bridge.model.declarations import declare
-from bridge.model.evaluated import evaluated_model
+from bridge.model.evaluated import evaluated_model, require_limits
 from bridge.model.variables import Variables
 from bridge.sampling.attempt import Attempt
 from bridge.sampling.methods import Methods
@@ -27,6 +28,8 @@ from bridge.syntax.evaluator import EvaluatorStatement
 
 _CHECKED_DISTANCES = np.array([0.0, 1, 2, 3, 4, 6, 10, 20])
 _CHECKED_DRAWS = 8
+_TOLERANCE_AT_DRAWS, _TOLERANCE_ELSEWHERE = 1e-7, 1e-3
+"""In log density. Away from the draws, as at a degenerate mode, rounding may be magnified."""
 _NEIGHBOURHOOD, _FAR_AWAY = 6.0, 30.0
 _ROWS_LEFT_OUT = (
     "the evaluator's sum leaves out rows whose arithmetic fails, which raises its value. If "
@@ -173,6 +176,7 @@ class Routes:
         self._live.begin()
         self.program.is_surveying = True
         methods = setup(self.model)
+        self._check_rows(methods)
         self._live.watch(methods.survey.first, methods.points_of)
         nearby = self._neighbourhood(methods)
         self.program.spread(nearby[:_CHECKED_DRAWS], self._live.supervisor.executor)
@@ -203,13 +207,30 @@ class Routes:
         noise = rng.standard_normal((len(_CHECKED_DISTANCES), len(mode.point)))
         noise *= (_CHECKED_DISTANCES / np.linalg.norm(noise, axis=1))[:, None]
         points = np.vstack([mode.point + noise @ mode.frame.T, methods.starts.points[0]])
-        self._compare(translation, methods.values_at(points), methods.target.noisy)
+        self._check_rows(methods)
+        target = methods.target
+        compared = self._compare(translation, self._allowed(methods.values_at(points)))
+        least = np.fmax.reduce(compared.log_density, initial=-np.inf) - target.dimension
+        self._judge(compared, least, _TOLERANCE_ELSEWHERE, target.noisy)
+
         attempt = sample(methods)
-        draws = attempt.run.draws.reshape(-1, methods.target.dimension)
-        extremes = rng.permutation(np.concatenate([draws.argmin(axis=0), draws.argmax(axis=0)]))
-        chosen = [*extremes[:_CHECKED_DRAWS], *rng.choice(len(draws), _CHECKED_DRAWS)]
-        self._compare(translation, draws[chosen], methods.target.noisy)
+        draws = attempt.run.draws.reshape(-1, target.dimension)
+        extremes = np.concatenate([draws.argmin(axis=0), draws.argmax(axis=0)])
+        chosen = [
+            *rng.permutation(extremes)[:_CHECKED_DRAWS],
+            *rng.choice(len(draws), _CHECKED_DRAWS),
+        ]
+        likely = self._allowed(draws[chosen])
+        rejected = find_rejected_neighbours(target, draws, extremes, self._is_allowed, rng)
+        compared = self._compare(translation, np.vstack([likely, rejected]))
+        is_draw = np.arange(len(likely) + len(rejected)) < len(likely)
+        least = np.fmin.reduce(compared.log_density[is_draw], initial=np.inf)
+        tolerance = np.where(is_draw, _TOLERANCE_AT_DRAWS, _TOLERANCE_ELSEWHERE)
+        self._judge(compared, least, tolerance, target.noisy)
         return methods, attempt
+
+    def _check_rows(self, methods: Methods) -> None:
+        self.program.check_rows(methods.values_at(methods.survey.first.point[None])[0])
 
     def _translated_methods(self, translation: Translation, setup: Setup) -> Methods:
         """A sum that leaves out missing rows grows wherever the arithmetic fails, however far off.
@@ -241,7 +262,9 @@ class Routes:
         return values[self._is_allowed(values)]
 
     def _is_allowed(self, values: Floats) -> Bools:
-        return np.asarray(np.isfinite(self._priors_at(values)) & (np.abs(values) < 1e300).all(1))
+        limits = self._at([require_limits(self._statement, self._declared), constant(0)], values)
+        is_ordinary = (np.abs(values) < 1e300).all(1)
+        return np.asarray(np.isfinite(self._priors_at(values) + limits) & is_ordinary)
 
     def _priors_at(self, values: Floats) -> Floats:
         priors = sum((prior.log_density for prior in self.model.priors), constant(0))
@@ -252,18 +275,20 @@ class Routes:
         steps = _NEIGHBOURHOOD * np.vstack([mode.frame.T, -mode.frame.T])
         return self._allowed(methods.values_at(mode.point + steps))
 
-    def _compare(self, translation: Translation, values: Floats, has_floats: bool) -> None:
+    def _compare(self, translation: Translation, values: Floats) -> Compared:
         assert self._live is not None
-        values = self._allowed(values)
-        ours, theirs = self._at(translation.literal, values), self._live.for_comparison(values)
-        ours, theirs = (np.where(np.isfinite(x), x, np.nan) for x in (ours, theirs))
-        # Far below the mode, 1 - normal(x) and its like magnify the last digit of either side.
-        depth = np.nan_to_num(np.fmax.reduce(theirs, initial=-np.inf) - theirs)
-        allowed = 1e-7 + (1e-7 if has_floats else 1e-10) * np.abs(theirs) + 1e-5 * depth
-        agreed = (np.abs(ours - theirs) <= allowed) | (np.isnan(ours) & np.isnan(theirs))
-        if not agreed.all():
-            shown = [f"{x[agreed.argmin()]:.12g}".replace("nan", "missing") for x in (ours, theirs)]
+        by_route = self._at(translation.literal, values), self._live.for_comparison(values)
+        translated, hosted = (np.where(np.isfinite(x), x, np.nan) for x in by_route)
+        return Compared(translated, hosted, self._priors_at(values))
+
+    def _judge(
+        self, compared: Compared, least: float, tolerance: Floats | float, has_floats: bool
+    ) -> None:
+        """A difference does not count where both routes are far below the `least` of the draws."""
+        agrees = compared.agrees(tolerance, has_floats)
+        if (differs := ~agrees & (compared.log_density > least - NEGLIGIBLE)).any():
+            shown = [f"{x[differs.argmax()]:.12g}".replace("nan", "missing") for x in compared[:2]]
             raise _MismatchError(
                 f"its translation gave {shown[0]} where {self.program.language} gave {shown[1]}"
             )
-        self._checked += len(values)
+        self._checked += int(agrees.sum())

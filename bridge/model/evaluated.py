@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 
 from bridge.errors import BridgeError
-from bridge.graph.nodes import Node
+from bridge.graph.nodes import Node, constant
 from bridge.graph.structure import element
 from bridge.model.build import Callback, Model, endless_degrees
 from bridge.model.contributions import contribution
@@ -33,9 +33,7 @@ def evaluated_model(
         statements = (PriorStatement(everything, Density("flat", (), ())),)
     priors, notes = build_priors(statements, declared)
     log_likelihood, own_prior = outputs
-    for position, low, high in _limits(statement, declared):
-        value = element(parameters.point, position)
-        own_prior += require((value >= low) & (value <= high))
+    own_prior += require_limits(statement, declared)
     parts = [contribution(part, declared) for part in declared.parts]
     densities = [log_likelihood + own_prior, *(own.value for own in parts)]
     orders = [own.order for own in parts if own.order]
@@ -54,6 +52,15 @@ def evaluated_model(
         evaluator=statement.program,
         callback=callback,
     )
+
+
+def require_limits(statement: EvaluatorStatement, declared: Declarations) -> Node:
+    """A term that is missing beyond lower() and upper()."""
+    term = constant(0)
+    for position, low, high in _limits(statement, declared):
+        value = element(declared.parameters.point, position)
+        term += require((value >= low) & (value <= high))
+    return term
 
 
 def _limits(
