@@ -212,7 +212,7 @@ with_numeric_response <- function(model, likelihood) {
 variable_words <- function(options) {
   priors <- grep("density *[(]", unlist(options$prior), value = TRUE)
   text <- sub("^[^(]*", "", c(options$likelihood, priors))
-  text <- c(text, options$words, options$reffects)
+  text <- c(text, options$words, options$reffects, options[["over"]])
   text <- gsub("[{][^}]*[}]|[[:alnum:]_]+ *([(]|=(?!=))", " ", text, perl = TRUE)
   grep("^[[:alpha:]_]", unlist(strsplit(text, "[^[:alnum:]_]+")), value = TRUE)
 }
