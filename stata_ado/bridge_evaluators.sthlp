@@ -57,7 +57,8 @@ The globals are those of {help bayesmh evaluators}: {cmd:MH_touse}, {cmd:MH_n}, 
 
 {pstd}
 A function in R or Python is passed each linear predictor, each of {opt parameters()} and, if it has an
-argument {bf:data}, the rows used. With no {it:equations} it is passed one vector of all the parameters.
+argument {bf:data}, the rows used. With no {it:equations} it is passed one vector of all the parameters,
+or each by name if it has an argument for each.
 It returns a total or a value for each row.{p_end}
 
 
@@ -68,7 +69,7 @@ It returns a total or a value for each row.{p_end}
 {bf:Translated.} A program made of macros, scalars, {cmd:generate}, {cmd:replace}, {cmd:summarize},
 {cmd:count}, branches, loops and calls to other such programs is compiled, and is then as fast as a
 built-in model. Stata also evaluates it at some points before and after the run, and the two must
-agree. To be read, a program in memory is listed on the screen. Under {cmd:quietly} it cannot be, so
+agree wherever the posterior has mass. To be read, a program in memory is listed on the screen. Under {cmd:quietly} it cannot be, so
 keep it in an ado-file.{p_end}
 
 {pstd}

@@ -57,8 +57,9 @@ def bayesmh(
     `hpd=True`, `initial={"var": 1}`, `saving="fit", replace=True`.
 
     `llevaluator` and `evaluator` take a function, or the name of a Stata program. With no model the
-    function is given one vector, whose names and start are in `init={"a": 0, "b": 1}`. With a model
-    it is given each linear predictor, each of `parameters=`, and `data` if it asks for that.
+    function is given one vector, whose names and start are in `init={"a": 0, "b": 1}`, or else an
+    argument for each of those names if it has them. With a model it is given each linear predictor,
+    each of `parameters=`, and `data` if it asks for that.
     `lower=` and `upper=` give limits by name, and `arguments=` the function's further arguments.
 
     Chains, an evaluator's batches and the groups of `over=` run on the `executor`. Ctrl-C returns
@@ -70,6 +71,10 @@ def bayesmh(
     for kind in ("evaluator", "llevaluator"):
         if callable(function := options.get(kind)):
             session.state.host = Caller(function, data, arguments or {})
+            if not model and options.get("init") is None and not options.get("parameters"):
+                from bridge.evaluators.python.arguments import default_start
+
+                options["init"] = default_start(function, arguments or {})
             name = getattr(function, "__name__", "")
             options[kind] = name if name.isidentifier() else "function"
     command = as_command(model, {"likelihood": likelihood, "prior": prior, **options})

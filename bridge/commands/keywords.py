@@ -18,13 +18,27 @@ _REPEATED = ("prior", "block", "define", "xbdefine", "show", "noshow", "exclude"
 _OF_AN_EVALUATOR = ("parameters", "lower", "upper", "negate", "callback", "source", "extravars")
 
 
+def _by_element(values: Mapping[str, Any], like: Any = None) -> dict[str, Any]:
+    """Name a vector's elements beta1, beta2 and so on. A number fills a vector of `like`."""
+    shapes = like if isinstance(like, Mapping) else {}
+    elements: dict[str, Any] = {}
+    for name, value in values.items():
+        if np.ndim(value) == 0 and np.ndim(shapes.get(name, 0)) == 1:
+            value = [value] * len(shapes[name])
+        if np.ndim(value) == 1:
+            elements |= {f"{name}{number}": item for number, item in enumerate(value, 1)}
+        else:
+            elements[name] = value
+    return elements
+
+
 def as_command(model: str, keywords: Mapping[str, Any]) -> str:
     """An evaluator's suboptions are keywords too, and `init` names its parameters."""
     keywords = dict(keywords)
     given = {name: keywords.pop(name, None) for name in ("init", *_OF_AN_EVALUATOR)}
     start: Any = {} if (init := given.pop("init")) is None else init
     if hasattr(start, "items"):
-        start = dict(start.items())
+        start = _by_element(dict(start.items()))
     elif np.ndim(start) == 1 and not model:
         start = {f"theta{place}": value for place, value in enumerate(start, 1)}
     if not isinstance(start, Mapping):
@@ -39,7 +53,7 @@ def as_command(model: str, keywords: Mapping[str, Any]) -> str:
         for side in ("lower", "upper"):
             limits = given[side] or {}
             given[side] = (
-                {k: v for k, v in limits.items() if np.isfinite(v)}
+                {k: v for k, v in _by_element(limits, init).items() if np.isfinite(v)}
                 if isinstance(limits, Mapping)
                 else limits
             )

@@ -1,9 +1,10 @@
 """What a user's function in R or Python is given, whether it evaluates or simulates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from bridge.arrays import Floats, Ints
+from bridge.errors import listed
 from bridge.model.expressions import Scope
 
 
@@ -38,6 +39,14 @@ class Calling(NamedTuple):
     by_predictors: bool
     """If not, the function takes one vector of the scalars."""
     scope: Scope
+
+
+def describe_fixed(function: str, arguments: Sequence[str]) -> str:
+    """For a function with an argument for each parameter, where mle() would estimate them all."""
+    return (
+        f"Evaluator {function} keeps its default for {listed(arguments)}. To estimate an argument, "
+        "give it a starting value."
+    )
 
 
 OwnFunction = Callable[[Calling], Callable[[Floats, int], Floats]]

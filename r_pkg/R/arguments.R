@@ -65,20 +65,52 @@ shared_names <- function(call, fun, arguments, formula) {
   as.character(shared)
 }
 
-# R would recycle the predictors over a vector that still has every row, and say nothing.
-check_rows <- function(arguments, layout) {
-  if (is.null(layout$rows) || identical(layout$rows, seq_len(layout$all_rows))) {
-    return(invisible())
+# A function with an argument for each parameter may leave the start, or its names, to its defaults.
+start_for <- function(init, fun, arguments, has_data) {
+  has_unnamed <- sum(nzchar(names(arguments))) < length(arguments)
+  if (is.null(fun) || !is.null(names(init)) || has_unnamed) {
+    return(init)
   }
-  for (place in which(vapply(arguments, NROW, 1) == layout$all_rows)) {
-    fail(
-      "The evaluator's argument ",
-      c(names(arguments)[place], place)[1],
-      " has all ",
-      layout$all_rows,
-      " rows, but subset or na.action chose ",
-      length(layout$rows),
-      ". Read it from the evaluator's data, which holds the rows used."
-    )
+  free <- free_formals(fun, arguments)
+  defaults <- numeric_defaults(fun, arguments)
+  if (is.null(init)) {
+    return(if (setdiff(names(free), "data")[1] %in% names(defaults)) defaults)
   }
+  needed <- names(free)[!has_default(free)]
+  if (!length(needed) && length(defaults) > 1 && length(unlist(init)) == length(unlist(defaults))) {
+    return(utils::relist(unlist(init), defaults))
+  }
+  is_one_each <- !has_data && length(needed) > 1 && length(needed) == length(init)
+  if (is_one_each) stats::setNames(init, needed) else init
+}
+
+# The name of a vector in init stands for each of its elements.
+elements_of <- function(name, init) {
+  if (is.list(init) && name %in% names(init)) names(unlist(init[name])) else name
+}
+
+limits_by_element <- function(limits, init) {
+  if (is.null(names(limits))) {
+    return(unlist(limits))
+  }
+  spread <- function(name, value) {
+    elements <- elements_of(name, init)
+    if (!length(value) %in% c(1, length(elements))) {
+      fail("The limits on ", name, " must be one number, or one for each element.")
+    }
+    stats::setNames(rep_len(value, length(elements)), elements)
+  }
+  unlist(unname(Map(spread, names(limits), limits)))
+}
+
+priors_by_element <- function(prior, init) {
+  if (!is.list(init) || all(lengths(init) == 1) || is.null(names(prior))) {
+    return(prior)
+  }
+  spread <- function(subjects) {
+    words <- strsplit(trimws(gsub("[{}]", " ", subjects)), " +")[[1]]
+    elements <- unlist(lapply(words, elements_of, init))
+    if (identical(elements, words)) subjects else paste0("{", elements, "}", collapse = " ")
+  }
+  stats::setNames(prior, vapply(names(prior), spread, ""))
 }

@@ -86,11 +86,15 @@ bayesmh <- function(
   fun <- Find(is.function, list(evaluator, llevaluator))
   typed <- names(match.call(function(...) NULL, sys.call(), envir = parent.frame()))
   given <- sorted_dots(formula, data, list(...), fun, typed)
-  formula <- given$formula
+  formula <- as_formula(given$formula, parent.frame())
   data <- given$data
   passed <- shared_names(call, fun, arguments, formula)
   arguments <- c(given$own, mget(passed), arguments)
   list2env(sapply(passed, function(name) NULL, simplify = FALSE), environment())
+  if (is.null(formula)) {
+    init <- start_for(init, fun, arguments, !is.null(data))
+    prior <- priors_by_element(prior, init)
+  }
   options <- c(
     list(likelihood = likelihood, prior = prior, parameters = parameters, negate = negate),
     list(evaluator = evaluator_name(evaluator, call$evaluator)),
@@ -98,10 +102,10 @@ bayesmh <- function(
     given$options
   )
   start <- named_start(init, is.null(formula))
-  options <- c(options, list(init = start, lower = like(lower, start), upper = like(upper, start)))
+  limits <- lapply(list(lower = lower, upper = upper), limits_by_element, init)
+  options <- c(options, list(init = start), lapply(limits, like, start))
   own_call <- call[!names(call) %in% passed]
   layout <- model_of(formula, own_call, data, options, contrasts, parent.frame())
-  check_rows(arguments, layout)
   if (!is.numeric(cores) || length(cores) != 1 || !cores %in% 1:256) {
     fail("cores must be a whole number from 1 to 256.")
   }
@@ -113,6 +117,9 @@ bayesmh <- function(
     parameters
   }
   own_names <- if (is.null(names(init))) "" else names(start)
+  if (is.list(init) && any(lengths(init) != 1)) {
+    attr(own_names, "start") <- init
+  }
   setup <- list(
     model = layout$model,
     data = if (is.character(formula) && !is.null(data)) plain_frame(data)
@@ -158,8 +165,9 @@ evaluator_name <- function(value, written) {
 
 named_start <- function(init, is_whole) {
   is_nested <- is.list(init) && any(lengths(init) != 1)
-  if (is_nested || (is.matrix(init) && min(dim(init)) > 1)) {
-    fail("init must be one vector, with a number for each parameter.")
+  is_named <- is_whole && !is.null(names(init)) && all(nzchar(names(init)))
+  if ((is_nested && !is_named) || (is.matrix(init) && min(dim(init)) > 1)) {
+    fail("init must be one vector, or a list with the names of the evaluator's arguments.")
   }
   if (is.list(init)) {
     init <- unlist(init)

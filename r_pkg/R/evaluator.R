@@ -1,5 +1,5 @@
-# Answers the engine's questions about an evaluator. The engine also loads this file by itself,
-# into an R process of its own, so it uses nothing else of the package.
+# Answers the engine's questions about an evaluator. The engine also loads this file, with
+# binding.R and dropped_rows.R, into an R process of its own, so they use nothing else of the package.
 
 new_job <- function(fun = NULL, arguments = list(), data = NULL, names = NULL) {
   list2env(list(fun = fun, arguments = arguments, data = data, names = names, held = list()))
@@ -103,8 +103,12 @@ keywords_for <- function(job, question) {
 
 unfilled_formals <- function(job, question) {
   keywords <- keywords_for(job, question)
-  named <- c(names(job$arguments), keywords)
-  given <- if (question$by_predictors) length(question$designs) + sum(keywords == "") else 1
+  named <- c(names(job$arguments), keywords, names(job$blocks))
+  given <- if (question$by_predictors) {
+    length(question$designs) + sum(keywords == "")
+  } else {
+    is.null(job$blocks)
+  }
   given <- given + length(job$arguments) - sum(nzchar(names(job$arguments)))
   free <- formals(args(job$fun))
   free <- free[!names(free) %in% named]
@@ -127,7 +131,7 @@ arguments_for <- function(job, question) {
     return(job$arguments)
   }
   free <- unfilled_formals(job, question)
-  needed <- names(free)[vapply(free, function(usual) identical(deparse(usual), ""), NA)]
+  needed <- names(free)[!has_default(free)]
   columns <- setdiff(intersect(needed, names(data)), "data")
   columns <- columns[!vapply(columns, is_read_as_frame, NA, job$fun)]
   needed <- setdiff(needed, columns)
@@ -147,9 +151,18 @@ predictor_at <- function(design, point) {
 }
 
 answer_prepare <- function(job, question) {
-  arguments <- arguments_for(job, question)
   names <- if (is.null(job$names)) question$names else job$names
-  names <- if (any(nzchar(names))) names
+  job$setup <- question
+  job$blocks <- if (!question$by_predictors) {
+    if (any(nzchar(names))) {
+      parameter_blocks(job, names, c(names(job$data), names(question$data)))
+    } else {
+      parameter_blocks(job, question$names, NULL)
+    }
+  }
+  job$kept_point <- job$has_region <- NULL
+  arguments <- arguments_for(job, question)
+  names <- if (any(nzchar(names))) as.character(names)
   # The arguments are bound once, and are not copied into each call.
   bound <- do.call(
     function(...) function(given) do.call(job$fun, c(given, list(...))),
@@ -163,8 +176,10 @@ answer_prepare <- function(job, question) {
       predictors <- lapply(question$designs, predictor_at, point)
       bound(c(predictors, stats::setNames(as.list(point[question$places]), keywords)))
     }
-  } else {
+  } else if (is.null(job$blocks)) {
     direct
+  } else {
+    function(point) bound(spread_over(job$blocks, point))
   }
   job$labels <- if (!question$by_predictors) names
   job$size <- job$rows <- if (question$by_predictors) length(question$rows)
@@ -174,7 +189,11 @@ answer_prepare <- function(job, question) {
     "function" = described(job, job$fun),
     arguments = lapply(arguments, described, job = job),
     names = as.character(names),
-    keywords = keywords
+    keywords = keywords,
+    blocks = lapply(job$blocks, described, job = job),
+    fixed = if (!is.null(job$blocks)) {
+      setdiff(names(numeric_defaults(job$fun, arguments)), names(job$blocks))
+    }
   )
 }
 
@@ -258,6 +277,9 @@ totals_at <- function(job, question) {
       }
       value <- call(points[, done])
       is_total <- is.double(value) && length(value) == 1 && is.finite(value)
+      if (is.list(value)) {
+        value <- honour_parm(job, value, points[, done])
+      }
       totals[done] <<- if (is_total) sign * value else total_of(job, value)
     }
   }
@@ -404,6 +426,7 @@ answers <- list(
   prepare = answer_prepare,
   evaluate = answer_evaluate,
   rows = answer_rows,
+  trial = answer_trial,
   compute = answer_compute,
   chains = function(job, question) {
     sys.source(question$code, own <- new.env())

@@ -19,7 +19,7 @@ bayesmh(formula = NULL, ..., data = NULL, likelihood = NULL, prior = NULL,
   \item{likelihood}{text: \code{"normal({var})"}, \code{"lognormal({var})"}, \code{"t({var}, 7)"}, \code{"exponential"}, \code{"logit"}, \code{"probit"}, \code{"binomial"}, \code{"poisson"}, \code{"nbinomial({phi})"}, or any other that Stata's \code{bayesmh} spells so. Braces name a parameter.}
   \item{prior}{a named character vector that gives every parameter one prior. A name is a coefficient, a term, \code{"{y:}"} for all the coefficients of \code{y}, or a list such as \code{"{a b}"}. \strong{Second arguments are variances and scales}, unless they are named: \code{"normal(0, sd = 10)"}, \code{"gamma(2, rate = .1)"}.}
   \item{evaluator, llevaluator}{a function that gives the log posterior, or the log likelihood.}
-  \item{init}{starting values. Without a formula they also name the parameters.}
+  \item{init}{starting values. Without a formula they also name the parameters. For a function with an argument for each parameter, a list with those names, which may hold vectors; by default, its numeric defaults.}
   \item{lower, upper}{limits on an evaluator's parameters, by name or in the order of \code{init}.}
   \item{parameters}{with a formula and an evaluator, the names of more parameters, or their named starting values.}
   \item{arguments}{a list of further arguments of the evaluator. It is needed for a name that \code{bayesmh} has too, such as \code{lower}.}
@@ -28,12 +28,18 @@ bayesmh(formula = NULL, ..., data = NULL, likelihood = NULL, prior = NULL,
   \item{subset, weights, offset, na.action, contrasts}{as in \code{\link[stats]{glm}}. Where the likelihood has a variance, weights are precisions.}
 }
 \section{Evaluators}{
-Without a formula the function is given the parameter vector first. With formulas it is given each
+Without a formula the function is given the parameter vector first, or, if the names in \code{init} are
+its arguments, each parameter by name, as in \code{stats4::mle}. With formulas it is given each
 linear predictor, each of \code{parameters} (by name, where it has the name), and the rows used if it has an argument \code{data}.
 An argument that is left over and is named as a column is given that column.
 It returns a total, a 1 x 1 matrix, a value for each row, or a list with an element \code{LP}.
+If the list has \code{parm}, as in LaplacesDemon, a point that comes back changed is rejected; a change
+that is more than a limit, such as rounding, is refused.
 \code{NA}, \code{NaN} and \code{-Inf} reject the point. An error, or any other value, stops the fit if
 it arises at the start or among likely values; far from the posterior it rejects the point.
+
+Read variables from \code{data}. A function that pairs a predictor with a vector that still has the
+dropped rows, or recycles it over a longer vector, is refused.
 
 A function made of arithmetic, subscripts, \code{if}, loops, \code{\%*\%}, the usual d and p
 functions and other such functions is translated and compiled, and its values are checked against

@@ -1,5 +1,6 @@
 """An evaluator that is a Python function."""
 
+import copy
 import inspect
 import re
 import sys
@@ -18,7 +19,8 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.errors import BridgeError, Code
-from bridge.evaluators.calling import Calling, OwnFunction
+from bridge.evaluators.alignment import Trial, check_alignment
+from bridge.evaluators.calling import Calling, OwnFunction, describe_fixed
 from bridge.evaluators.contract import Contract
 from bridge.evaluators.programs import (
     Evaluated,
@@ -28,7 +30,8 @@ from bridge.evaluators.programs import (
     outputs_of,
     seeds_for,
 )
-from bridge.evaluators.python.arguments import bound_arguments
+from bridge.evaluators.python.arguments import bound_arguments, numeric_defaults, parameter_blocks
+from bridge.evaluators.python.rearranging import Rearranger, take_rows
 from bridge.evaluators.python.tracing import Course, Traced, over_all_courses
 from bridge.evaluators.vectors import Vector
 from bridge.formats.encodings import decode_text
@@ -109,12 +112,16 @@ class BoundFunction:
         arguments: Mapping[str, Any],
         calling: Calling,
     ) -> None:
-        self._keywords, self._extra = bound_arguments(calling, function, frame, arguments)
+        self.blocks = blocks = parameter_blocks(calling, function, arguments)
+        self._keywords, self._extra = bound_arguments(calling, function, frame, arguments, blocks)
+        self._arguments = arguments
         self._function = function
         self._designs, self._names, self._places, self._by_predictors, _ = calling
 
     def call(self, vector: Any, predictors: list[Any]) -> Any:
         given = [*predictors, *vector] if self._by_predictors else [vector]
+        if self.blocks:
+            given = [vector[indices] for indices in self.blocks.values()]
         if not self._keywords:
             return self._function(*given, **self._extra)
         return self._function(**dict(zip(self._keywords, given, strict=True)), **self._extra)
@@ -123,6 +130,24 @@ class BoundFunction:
         vector = point[self._places].view(_Named)
         vector.names = self._names
         return self.call(vector, [design.at(point) for design in self._designs])
+
+    def run_trial(self, trial: Trial) -> tuple[float, list[str]]:
+        rearranger, bound = Rearranger(trial), copy.copy(self)
+        bound._function = rearranger.copy(self._function, "the function")
+        bound._extra = {
+            name: rearranger.copy(value, name)
+            if name in self._arguments
+            else take_rows(value, trial.order)
+            for name, value in self._extra.items()
+        }
+        with warnings.catch_warnings(action="ignore"), _own_random_numbers(0):
+            try:
+                total = float(
+                    np.sum(np.asarray(bound.call(trial.point[self._places], trial.predictors)))
+                )
+            except Exception:  # A function that picks rows by number may fail on fewer of them.
+                total = np.nan
+        return total, list(rearranger.names)
 
     def by_row(self, points: Floats, seed: int) -> Floats:
         with _own_random_numbers(seed):
@@ -219,6 +244,12 @@ class PythonProgram(Program):
         rows, self._file = contract.rows if contract.has_outcomes else None, _file_of(function)
         self._totals = _Totals(self._bound, rows, contract.statement.negate)
         self._shipment: Shipment[_Totals] | None = None
+        blocks = self._bound.blocks
+        if blocks and (fixed := list(numeric_defaults(function, [*blocks, *(arguments or {})]))):
+            self.notes.append(describe_fixed(self.name, fixed))
+
+    def check_rows(self, point: Floats) -> None:
+        check_alignment(self.contract, point, self._bound.run_trial, can_recycle=False)
 
     def translate(self) -> Translation:
         contract, parameters = self.contract, self.contract.declared.parameters

@@ -8,7 +8,8 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.errors import BridgeError
-from bridge.evaluators.calling import Calling, Predictor
+from bridge.evaluators.alignment import Trial, check_alignment
+from bridge.evaluators.calling import Calling, Predictor, describe_fixed
 from bridge.evaluators.contract import Contract
 from bridge.evaluators.programs import (
     Evaluated,
@@ -24,9 +25,11 @@ from bridge.evaluators.r.session import OwnSession
 from bridge.evaluators.r.translate import KNOWN_FUNCTIONS, Translator
 from bridge.evaluators.r.values import Frame, Members, Numbers, Value, numbers, scalar
 from bridge.evaluators.vectors import Vector
-from bridge.formats.r_objects import plain
+from bridge.formats.r_objects import RVector, plain
 from bridge.formats.rds import to_r_frame
-from bridge.graph.nodes import Node
+from bridge.graph.nodes import Node, constant
+from bridge.graph.ops import select
+from bridge.model.domains import require
 from bridge.sampling.remote import Shipment
 
 
@@ -62,6 +65,25 @@ def rows_from(ask: Ask, points: Floats, seed: int) -> Floats:
     return values.reshape(len(points), -1)
 
 
+def _require_unchanged(parm: Value, cells: list[Node]) -> Node:
+    """Reject the points at which a function in LaplacesDemon's style hands back others."""
+
+    def is_kept(returned: Node, given: Node) -> Node:
+        if returned.op == "select":
+            test, *branches = returned.inputs
+            return select(test, *(is_kept(branch, given) for branch in branches))
+        if returned.op == "abs" and returned.inputs[0] is given:
+            return given >= 0
+        if returned is not given and not returned.is_known:
+            raise BridgeError("it returns a changed parm")
+        return constant(returned is given)
+
+    returned = numbers(parm).vector.cells
+    if len(returned) != len(cells) or any(cell.is_known for cell in returned):
+        raise BridgeError("it returns a changed parm")
+    return sum(map(require, map(is_kept, returned, cells)), constant(0))
+
+
 class RProgram(Program):
     language = "R"
 
@@ -80,6 +102,8 @@ class RProgram(Program):
             else None
         )
         self._about = ask("prepare", self._setup | {"data": data}).members()
+        if fixed := self._about["fixed"] and self._about["fixed"].values:
+            self.notes.append(describe_fixed(self.name, fixed))
 
     def translate(self) -> Translation:
         contract, parameters = self.contract, self.contract.declared.parameters
@@ -92,6 +116,13 @@ class RProgram(Program):
             forms = [parameters.predictors[equation] for equation in contract.equations]
             whole = [Vector.filled(x, contract.rows) for x in forms]
             given = [*map(Numbers, whole), *map(scalar, cells)]
+        elif (blocks := self._about["blocks"]).values:
+            keywords, whole_vector = blocks.strings("names"), Vector.of_cells(cells)
+            shapes = [numbers(translator.r.described(block)) for block in blocks.values]
+            given = [
+                Numbers(whole_vector.take(x.vector.numbers.astype(np.int64) - 1), x.names, x.dim)
+                for x in shapes
+            ]
         extra = self._about["arguments"]
         names = extra.strings("names") or [""] * len(extra.values)
         arguments = list(zip(keywords, given, strict=True))
@@ -102,7 +133,13 @@ class RProgram(Program):
         def outputs() -> list[Node]:
             result = translator.apply(function, arguments, Frame(0, frozenset()))
             if isinstance(result, Members) and "LP" in result.names:
-                result = result.items[result.names.index("LP")]
+                members = dict(zip(result.names, result.items, strict=True))
+                result = members["LP"]
+                if members.get("parm") is not None:
+                    if contract.has_outcomes:
+                        raise BridgeError("it returns parm")
+                    total = numbers(result).vector.total()
+                    result = scalar(total + _require_unchanged(members["parm"], cells))
             return outputs_of(numbers(result).vector.total(), contract.statement.negate)
 
         try:
@@ -133,6 +170,15 @@ class RProgram(Program):
         totals, whole = np.concatenate([found for found, _ in replies], axis=1)
         failed = np.array([text is not None for _, texts in replies for text in texts])
         return Evaluated(totals, np.zeros(len(values)), whole, failed)
+
+    def check_rows(self, point: Floats) -> None:
+        check_alignment(self.contract, point, self._run_trial, can_recycle=True)
+
+    def _run_trial(self, trial: Trial) -> tuple[float, list[str]]:
+        indices = {key: getattr(trial, key) + 1 for key in ("rows", "order", "taken", "altered")}
+        predictors = RVector("list", trial.predictors)
+        reply = self._ask("trial", trial._asdict() | indices | {"predictors": predictors}).members()
+        return float(reply["total"].values[0]), list(reply["names"].values)
 
     def by_row(self, values: Floats) -> Floats:
         return rows_from(self._ask, values, 1)

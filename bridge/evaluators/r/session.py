@@ -19,6 +19,7 @@ from bridge.shipped import shipped_folder
 from bridge.threads import pause_after
 
 _STARTER = Path(__file__).resolve().parents[2] / "embedded_r.py"
+_SERVICE_FILES = ("binding.R", "dropped_rows.R", "evaluator.R")
 
 
 def _registered_home() -> str:
@@ -56,12 +57,14 @@ class OwnSession:
     """R runs apart from the engine, so that quit(), a crash or Ctrl-C in it loses nothing."""
 
     def __init__(self, home: str = "") -> None:
-        program, service = rscript(home), shipped_folder("r_pkg") / "R" / "evaluator.R"
+        program, sources = rscript(home), shipped_folder("r_pkg") / "R"
         # On Windows, R is a child of Rscript that may outlive it, and keep a file open.
         self._scratch = tempfile.TemporaryDirectory(
             prefix="mcmcbridge-", ignore_cleanup_errors=True
         )
         self.folder = Path(self._scratch.name)
+        service = self.folder / "service.R"
+        service.write_bytes(b"".join((sources / name).read_bytes() for name in _SERVICE_FILES))
         code = "e <- new.env(); sys.source(commandArgs(TRUE)[1], e); e$serve(commandArgs(TRUE)[2])"
         embedded = [[sys.executable, "-P", str(_STARTER)]] if find_spec("rpy2") else []
         self._untried = [*embedded, [program, "--no-init-file", "-e", code]]
