@@ -1,7 +1,8 @@
 """Posteriors on which a sampler would quietly be wrong, with their true quantiles.
 
-Run as a script, it fits each over many seeds, built in and by callback, and exits with 1 if a
-wrong run said that it had converged, or a posterior that must converge did not.
+Run as a script, it fits each over many seeds: built in, by callback, with its parameters in another
+order, and inside a large multilevel model. It exits with 1 if a wrong run said that it had
+converged, or a posterior that must converge did not.
 """
 
 import argparse
@@ -11,59 +12,19 @@ import sys
 import warnings
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, field
-from functools import cache, cached_property
+from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
-from helpers import ONE_ZERO, fit, model_of
-from scipy import integrate, optimize, special, stats
+from exact_posteriors import Hard, judge, tabulated
+from helpers import ONE_ZERO, model_of
+from hidden_mass import HIDDEN_MASS
+from scipy import special, stats
 
 import bridge
 from bridge.graph.llvm.kernels import PointKernel
 from bridge.graph.nodes import Graph
-
-PROBABILITIES = np.array([0.025, 0.25, 0.5, 0.75, 0.975])
-WRONG = 4.5
-"""Standard errors. Chance alone gives one such error in 150,000."""
-
-
-@dataclass(frozen=True)
-class Hard:
-    """A model, and the exact CDF of some of its parameters. With none, it has no posterior."""
-
-    options: str
-    cdfs: dict
-    must_converge: bool = True
-    by_callback: bool = True
-    """Whether it must converge without a gradient too."""
-    data: pd.DataFrame = field(default_factory=lambda: ONE_ZERO)
-    model: str = "y"
-    is_hidden: bool = False
-    """Whether it has a far, narrow mode, which the few starts of a callback cannot be sure to reach."""
-
-    @property
-    def command(self):
-        return f"{self.model}, {self.options}"
-
-    @cached_property
-    def quantiles(self):
-        return {
-            name: [
-                optimize.brentq(
-                    lambda x, f=cdf, p=p: f(x) - p, -1e12, 1e12, xtol=1e-30, maxiter=999
-                )
-                for p in PROBABILITIES
-            ]
-            for name, cdf in self.cdfs.items()
-        }
-
-
-def tabulated(grid, log_density):
-    """The CDF of the first axis of a density on a grid."""
-    density = np.exp(log_density - log_density.max()).reshape(len(grid), -1).sum(axis=1)
-    cdf = integrate.cumulative_trapezoid(density, grid, initial=0)
-    return lambda x: np.interp(x, grid, cdf / cdf[-1])
 
 
 def summed(term, count):
@@ -300,20 +261,40 @@ HARD = {
 }
 
 
-def errors_in_standard_errors(hard, chains):
-    """How far the share of draws below each true quantile is from its probability."""
-    from arviz_stats.base import array_stats
+def reordered(hard, seed):
+    """Parameters take the order in which they are first named. None if that cannot be changed."""
+    names = model_of(hard.data, hard.command).names if not hard.is_prefixed else []
+    if len(names) < 2 or "llf(" not in hard.options:
+        return None
+    shuffled = np.random.default_rng(seed).permutation(names).tolist()
+    first = "".join(f"0*{{{name}}}+" for name in (names[::-1] if shuffled == names else shuffled))
+    return replace(hard, options=hard.options.replace("llf(", f"llf({first}"))
 
-    errors = []
-    for name, quantiles in hard.quantiles.items():
-        draws = chains.draws[:, :, chains.names.index(name)]
-        for probability, quantile in zip(PROBABILITIES, quantiles, strict=True):
-            below = (draws <= quantile).astype(float)
-            size = array_stats.ess(below, method="mean") if np.ptp(below) else below.size
-            errors.append(
-                (below.mean() - probability) / np.sqrt(probability * (1 - probability) / size)
-            )
-    return np.array(errors or [np.inf])
+
+def inside_multilevel(hard, rows=90_000):
+    """Its likelihood becomes a prior on further parameters of a random-intercept logit.
+
+    None if it reads data.
+    """
+    parts = re.fullmatch(r"likelihood\(llf\((.*?)\)\) (prior.*)", hard.options)
+    if not parts or hard.data is not ONE_ZERO:
+        return None
+    density, priors = parts.groups()
+    if flat := re.search(r"prior\(\{(\w+)([^}]*)\}, flat\)", priors):
+        others = f" prior({{{flat[2].strip()}}}, flat)" if flat[2] else ""
+        priors = priors.replace(flat[0], f"prior({{{flat[1]}}}, logdensity({density})){others}")
+    elif density != "0":
+        return None
+    rng = np.random.default_rng(1)
+    g, z = rng.integers(0, 20, rows), rng.normal(size=rows)
+    y = rng.logistic(size=rows) < 0.5 * z + rng.normal(size=20)[g]
+    options = (
+        f"likelihood(logit) prior({{y:}}, normal(0,100)) prior({{var_U}}, igamma(2,1)) {priors}"
+    )
+    data = pd.DataFrame({"g": g, "z": z, "y": y * 1})
+    # Such a model need not converge in so short a run, but it must not be wrong.
+    options += " mcmcsize(2000) burnin(500)"
+    return replace(hard, options=options, data=data, model="y z U[g]", must_converge=False)
 
 
 @cache
@@ -332,6 +313,7 @@ def fit_by_callback(name, seed, **more):
     plain = " ".join(f"{{{own.replace(':', '_')}}}" for own in names)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", bridge.ConvergenceWarning)
+        warnings.simplefilter("ignore", bridge.CautionWarning)
         found = bridge.bayesmh(
             llevaluator=function, parameters=plain, prior=priors, callback=True, rseed=seed, **more
         )
@@ -339,39 +321,62 @@ def fit_by_callback(name, seed, **more):
     return found.result, found
 
 
+def run(hard, seed):
+    """The sampler, and the judgement on its fit."""
+    session = bridge.Session(hard.data)
+    result = session.run(hard.line(f"rseed({seed})"))
+    return result.macros["method"], judge(hard, result, session.state.estimates.chains)
+
+
 def outcome(name, seed, by_callback):
-    """The sampler; and "right", "warned", or "silent" if it was wrong and did not say so."""
-    hard = HARD[name]
-    if by_callback:
-        result, chains = fit_by_callback(name, seed)
-    else:
-        result, chains = fit(hard.data, f"{hard.command} rseed({seed})")
-    if not result.scalars["converged"]:
-        return result.macros["method"], "warned"
-    is_right = np.abs(errors_in_standard_errors(hard, chains)).max() < WRONG
-    return result.macros["method"], "right" if is_right else "silent"
+    if not by_callback:
+        return run(HARD[name], seed)
+    result, chains = fit_by_callback(name, seed)
+    return result.macros["method"], judge(HARD[name], result, chains)
+
+
+def posterior_for(name, route, seed):
+    """None where the route does not apply. Hidden mass has new data for each seed."""
+    if name in HIDDEN_MASS:
+        return HIDDEN_MASS[name](seed) if route == "built-in" else None
+    if route == "reordered":
+        return reordered(HARD[name], seed)
+    return inside_multilevel(HARD[name]) if route == "multilevel" else HARD[name]
+
+
+def trial(name, route, seed):
+    """The sampler, the judgement, and whether that judgement counts against the engine."""
+    if (hard := posterior_for(name, route, seed)) is None:
+        return None
+    by_callback = route == "callback"
+    method, judgement = outcome(name, seed, True) if by_callback else run(hard, seed)
+    if judgement == "silent":
+        return method, judgement, not (by_callback and hard.is_hidden)
+    must_converge = hard.must_converge and (hard.by_callback or not by_callback)
+    return method, judgement, must_converge and judgement == "warned"
 
 
 def main():
+    routes = ["built-in", "callback", "reordered", "multilevel"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(HARD))
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("names", nargs="*", default=[*HARD, *HIDDEN_MASS])
+    parser.add_argument("--routes", nargs="+", choices=routes, default=routes)
+    parser.add_argument("--seeds", type=int, default=10, help="a tenth as many for multilevel")
     parser.add_argument("--first", type=int, default=1)
+    parser.add_argument("--processes", type=int)
     options, failed = parser.parse_args(), False
-    seeds = range(options.first, options.first + options.seeds)
-    with ProcessPoolExecutor() as pool:
-        for name, by_callback in itertools.product(options.names, [False, True]):
-            given = itertools.repeat(name), seeds, itertools.repeat(by_callback)
-            methods, verdicts = map(Counter, zip(*pool.map(outcome, *given), strict=True))
-            hard = HARD[name]
-            must = hard.must_converge and (hard.by_callback or not by_callback)
-            fails = bool(
-                (verdicts["silent"] and not (by_callback and hard.is_hidden))
-                or (must and verdicts["warned"] > len(seeds) // 10)
-            )
+    with ProcessPoolExecutor(options.processes) as pool:
+        for name, route in itertools.product(options.names, options.routes):
+            count = -(-options.seeds // 10) if route == "multilevel" else options.seeds
+            seeds = range(options.first, options.first + count)
+            if not (trials := [x for x in pool.map(partial(trial, name, route), seeds) if x]):
+                continue
+            methods, verdicts = (Counter(x[j] for x in trials) for j in (0, 1))
+            faults = Counter(judgement for _, judgement, counts in trials if counts)
+            fails = faults["silent"] > 0 or faults["warned"] > count // 10
             counts = " ".join(f"{verdicts[x]:3} {x}" for x in ("right", "warned", "silent"))
-            route = "callback" if by_callback else "built in"
-            print(f"{name:28} {route} {counts} {'FAILS' * fails:5} {dict(methods)}", flush=True)
+            mark = "FAILS" if fails else ""
+            print(f"{name:32} {route:10} {counts} {mark:5} {dict(methods)}", flush=True)
             failed |= fails
     return failed
 

@@ -38,6 +38,18 @@ class Densities(NamedTuple):
         return np.where(np.isfinite(total), total, -np.inf)
 
 
+def _nonconcave(model: Model, bounded: list[int]) -> list[int]:
+    if not model.is_concave:
+        return list(range(len(model.names)))
+    positions = set(bounded)
+    for prior in model.priors:
+        positions |= prior.hyperparameters
+        is_normal = prior.linear or (prior.joint and prior.joint.moments)
+        if not (is_normal or (prior.distribution and prior.distribution.log_concave)):
+            positions.update(prior.positions)
+    return sorted(positions)
+
+
 class Target:
     """Each kernel is compiled when it is first needed."""
 
@@ -63,6 +75,8 @@ class Target:
         """The parameters whose prior is not known to be proper."""
         self.endless = model.endless
         self.bounded = [j for j, support in enumerate(model.supports) if not support.is_unbounded]
+        self.nonconcave = _nonconcave(model, self.bounded)
+        """With these parameters held, the posterior is proved to be log-concave in the rest."""
         ends = [(support.lower, support.upper) for support in model.supports]
         known = np.array([[end.value if end.is_known else np.nan for end in own] for own in ends])
         self.ranges = np.where(np.isnan(known), [-np.inf, np.inf], known)
@@ -81,6 +95,7 @@ class Target:
         for name in ("batch_kernel", "point_kernel", "gradient_kernel", "has_gradient"):
             vars(other).pop(name, None)
         other.log_concave, other.gaussian = False, None
+        other.nonconcave = list(range(self.dimension))
         other._use(transform)
         return other
 

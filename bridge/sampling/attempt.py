@@ -14,6 +14,7 @@ from bridge.sampling import verdict
 from bridge.sampling.independence import Independence, Source, tally_of
 from bridge.sampling.proposal import Proposal
 from bridge.sampling.runs import Run, Runner
+from bridge.sampling.tails import Compression
 from bridge.sampling.weights import Tally
 
 INTERRUPTED = "interrupt"
@@ -27,6 +28,7 @@ class Course(NamedTuple):
     starts: Floats
     """[chain, parameter], on the natural scale."""
     proposal: Proposal | None = None
+    compression: Compression | None = None
 
 
 @dataclass
@@ -63,11 +65,15 @@ class Attempt:
     def size(self) -> int:
         return int(self.run.draws.shape[1])
 
-    @cached_property
-    def diagnostics(self) -> Diagnostics:
+    @property
+    def judged_draws(self) -> Floats:
         draws = self.reported(self.run.draws) if self.reported else self.run.draws
         watched = self.watched
-        return diagnose(draws if watched is None else storage.columns_of(draws, watched.tolist()))
+        return draws if watched is None else storage.columns_of(draws, watched.tolist())
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        return diagnose(self.judged_draws)
 
     @cached_property
     def judged(self) -> Diagnostics:

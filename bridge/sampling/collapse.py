@@ -29,7 +29,6 @@ _ROUNDS, _FIRST_STEPS, _LATER_STEPS = 10, 15, 3
 _STEP_LENGTHS = np.array([1, 0.5, 0.2, 0.05, 0.01, 0.001, 0])
 _SETTLED, _EXACT, _NEGLIGIBLE = 0.3, 0.01, 1e-7
 _LEAST_COST_TO_COMPILE_SLOPES = 10**6
-_COST_OF_A_LONG_SEARCH = 2 * 10**6
 _CELLS_AT_ONCE, _DIFFERENCE = 1 << 21, 0.02
 
 
@@ -54,6 +53,8 @@ class Collapsed(Target):
             [place[j] for j in own if j in place]
             for own in (whole.improper_priors, whole.endless, whole.bounded)
         )
+        is_in_core = all(j in place for j in whole.nonconcave)
+        self.nonconcave = [place[j] for j in (whole.nonconcave if is_in_core else place)]
         self.log_concave, self.noisy = False, whole.noisy
         self._counts, self.costly, self.batch = whole._counts, whole.costly, whole.batch
         self.cost = whole.cost if self.costly else 2 * whole.cost
@@ -247,5 +248,4 @@ def collapse(model: Model, plain: Target, start: Floats, seed: int) -> Collapse:
             break
         point, height = centred(transform, mode.point), mode.height
     whole.count(plain.evaluations - whole.evaluations)
-    collapsed.log_concave = model.is_concave and whole.cost > _COST_OF_A_LONG_SEARCH
     return Collapse(collapsed, mode, misfit, transform)

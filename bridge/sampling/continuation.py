@@ -21,6 +21,7 @@ from bridge.sampling.proposal import Proposal
 from bridge.sampling.runs import OutOfTimeError, Run, Snapshot
 from bridge.sampling.sampler import Sampler
 from bridge.sampling.saved import storable
+from bridge.sampling.tails import Compression
 from bridge.syntax.simulation import Until
 
 _LEAST_GROWTH, _MOST_GROWTH, _MARGIN = 1.25, 4.0, 1.1
@@ -41,13 +42,15 @@ class Resumable:
     out_of_reach: float | None
     improper: str
     conditioning: Conditioning | None
+    compression: Compression | None = None
 
     @classmethod
     def of(cls, methods: Methods, attempt: Attempt) -> "Resumable":
-        method, runner, starts, proposal = attempt.course
+        method, runner, starts, proposal, compression = attempt.course
         modes = [] if method == "conjugate" else methods.survey.modes
         findings = modes * (len(modes) > 1), attempt.out_of_reach, attempt.improper
-        return cls(method, runner.snapshot(), starts, proposal, *findings, methods.conditioning)
+        scales = methods.conditioning, compression
+        return cls(method, runner.snapshot(), starts, proposal, *findings, *scales)
 
 
 Earlier = tuple[Resumable, Run]
@@ -98,7 +101,7 @@ def _taken_up(
         raise BridgeError("The sampler's state that this fit holds is damaged.") from None
     if saved.method != "conjugate":
         methods.survey.modes = saved.modes or [methods.survey.first]
-    course = Course(saved.method, runner, saved.starts, saved.proposal)
+    course = Course(saved.method, runner, saved.starts, saved.proposal, saved.compression)
     methods.improper = saved.improper
     return _longer(methods, blocks, course, saved.out_of_reach)
 
@@ -110,7 +113,7 @@ def _sampler_of(methods: Methods, blocks: list[ParameterBlock], saved: Resumable
         assert isinstance(methods, MultilevelMethods) and saved.proposal
         return methods.refresher(saved.proposal)
     if saved.method.startswith("nuts"):
-        return Nuts(methods.target, 0)
+        return Nuts(methods.nuts_target(saved.compression), 0)
     return methods.independent(saved.method, saved.proposal)
 
 

@@ -28,9 +28,9 @@ class Conditional(Target):
         self.free = np.setdiff1d(np.arange(whole.dimension), whole.transform.discrete)
         self.dimension, self.cost, self.noisy = len(self.free), whole.cost, whole.noisy
         self.costly = whole.costly
-        self.endless, self.improper_priors, self.bounded = (
+        self.endless, self.improper_priors, self.bounded, self.nonconcave = (
             np.flatnonzero(np.isin(self.free, own)).tolist()
-            for own in (whole.endless, whole.improper_priors, whole.bounded)
+            for own in (whole.endless, whole.improper_priors, whole.bounded, whole.nonconcave)
         )
 
     def completed(self, points: Floats) -> Floats:
@@ -44,7 +44,9 @@ class Conditional(Target):
     def whole_mode(self, mode: Mode) -> Mode:
         frame = _WIDTH * np.eye(len(self._point))
         frame[np.ix_(self.free, self.free)] = mode.frame
-        return replace(mode, point=self.completed(mode.point[None])[0], frame=frame)
+        axis = None if mode.plateau_axis is None else int(self.free[mode.plateau_axis])
+        point = self.completed(mode.point[None])[0]
+        return replace(mode, point=point, frame=frame, plateau_axis=axis)
 
 
 class DiscreteSurvey(Survey):
@@ -116,7 +118,7 @@ class DiscreteSurvey(Survey):
             self.starts,
             points=point[None, own.free],
             others=self.starts.others[:, own.free],
-            spikes=[],
+            spikes=self.starts.spikes[:, own.free],
         )
         return own, Survey(own, starts, self._seed)
 
@@ -141,7 +143,7 @@ class DiscreteSurvey(Survey):
         for mode in [self._best[0], *(mode for mode in self._best[1] if not mode.converged)][:3]:
             own = Conditional(self.target, mode.point)
             starts = self.starts.points[:1, own.free]
-            given = replace(self.starts, points=starts, others=starts, spikes=[])
+            given = replace(self.starts, points=starts, others=starts, spikes=starts[:0])
             if np.isfinite(own.log_density(starts[0])) and (
                 unbounded := Survey(own, given, self._seed).unbounded_parameters
             ):

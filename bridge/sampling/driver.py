@@ -1,20 +1,26 @@
 """Choose the sampler. The default climbs a ladder until a run passes its guards."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
 from bridge.errors import BridgeError, listed
 from bridge.model.gaussian import GaussianLinear
+from bridge.sampling import verdict
 from bridge.sampling.attempt import Attempt
 from bridge.sampling.blocks import ParameterBlock
 from bridge.sampling.conditioning import conditioning_for
 from bridge.sampling.methods import Methods
+from bridge.sampling.mixture import LONG_ROUND
 from bridge.sampling.nuts import CAREFUL_ACCEPTANCE, USUAL_ACCEPTANCE, UTMOST_ACCEPTANCE
 
-_LEAST_DIRECT_ACCEPTANCE = 0.7
+_LEAST_DIRECT_ACCEPTANCE, _WORTH_MORE_GROWTH = 0.7, 0.03
 _MOST_PARAMETERS_FOR_A_MIXTURE, _FEWEST_DRAWS_TO_JUDGE = 20, 500
+_FEWEST_EFFECTIVE_TO_COMPARE = 50
+
+Rivals = Callable[[Attempt], Iterable[Attempt]]
 
 
 def sample(methods: Methods, blocks: list[ParameterBlock]) -> Attempt:
@@ -60,11 +66,17 @@ def sample(methods: Methods, blocks: list[ParameterBlock]) -> Attempt:
     ladder = _ladder(methods, blocks)
     first = next(ladder)
     # A run may miss the neck of a funnel and still pass its guards.
-    is_early = first.method == "nuts" and methods.survey.has_neck
+    is_early = first.method == "nuts" and (methods.survey.has_neck or _is_funnel(methods, first))
     if is_early and (straightened := _conditioned(methods, blocks)):
         return straightened
     attempt = _best(itertools.chain([first], ladder), methods.least_efficiency)
     return (attempt.problems and not is_early and _conditioned(methods, blocks)) or attempt
+
+
+def _is_funnel(methods: Methods, attempt: Attempt) -> bool:
+    """Whether NUTS failed about a single mode, and drew heavy tails."""
+    is_suspect = attempt.faults and methods.target.transform.is_plain
+    return bool(is_suspect and len(methods.survey.modes) == 1 and methods.compression_for(attempt))
 
 
 def _conditioned(methods: Methods, blocks: list[ParameterBlock]) -> Attempt | None:
@@ -79,12 +91,18 @@ def _conditioned(methods: Methods, blocks: list[ParameterBlock]) -> Attempt | No
         witness = methods.nuts(USUAL_ACCEPTANCE, from_mode=False)
     if (how := conditioning_for(methods.target, witness.run.draws[0])) is None:
         return None
+    plain, survey = methods.target.transform, methods.survey
     move_back = methods.condition(how)
     try:
         is_sound = methods.target.has_gradient and np.isfinite(methods.survey.first.height)
         if is_sound and not methods.survey.unbounded_parameters:
             attempt = _best(_ladder(methods, blocks), methods.least_efficiency)
-            if not attempt.problems:
+            # The new scale must not hide what the old one showed.
+            points = np.array([plain.unconstrain(chain) for chain in attempt.run.draws])
+            if not (
+                attempt.problems
+                or verdict.unvisited_plateaus(points, survey.modes, survey.target.names)
+            ):
                 return attempt
     except KeyboardInterrupt:
         if not (methods.attempts or (methods.under_way and methods.under_way.runner.kept)):
@@ -94,9 +112,44 @@ def _conditioned(methods: Methods, blocks: list[ParameterBlock]) -> Attempt | No
     return None
 
 
-def _nuts(methods: Methods) -> Iterator[Attempt]:
-    yield (attempt := methods.nuts(USUAL_ACCEPTANCE))
-    yield from _with_shorter_steps(methods, attempt)
+def _nuts(methods: Methods, rivals: Rivals = lambda witness: ()) -> Iterator[Attempt]:
+    """NUTS; then any rivals, which its draws put to the test; then NUTS with shorter steps."""
+    if has_failed := bool((first := methods.nuts(USUAL_ACCEPTANCE)).faults):
+        yield first
+    compressed = _with_compressed_tails(methods, first)
+    if compressed and not compressed.problems:
+        yield compressed
+        yield from rivals(compressed)
+        return
+    if not has_failed:
+        yield _checked_against(first, compressed)
+    yield from rivals(compressed or first)
+    for attempt in _with_shorter_steps(methods, first):
+        yield _checked_against(attempt, compressed)
+
+
+def _with_compressed_tails(methods: Methods, first: Attempt) -> Attempt | None:
+    """The neck of a funnel is straightened by conditioning instead."""
+    transform = methods.target.transform
+    if transform.discrete or first.size < _FEWEST_DRAWS_TO_JUDGE:
+        return None
+    if (transform.is_plain and methods.survey.has_neck) or not (
+        compression := methods.compression_for(first)
+    ):
+        return None
+    attempt = methods.nuts(CAREFUL_ACCEPTANCE, compression=compression)
+    divergences, transitions = attempt.divergences or 0, attempt.run.log_posterior.size
+    if verdict.divergence_problems(divergences, transitions) and divergences < transitions / 100:
+        return methods.nuts(UTMOST_ACCEPTANCE, compression=compression)
+    return attempt
+
+
+def _checked_against(attempt: Attempt, compressed: Attempt | None) -> Attempt:
+    """Even a run that failed on the compressed scale shows how far the tails go."""
+    if compressed and compressed.effective_draws >= _FEWEST_EFFECTIVE_TO_COMPARE:
+        draws = attempt.judged_draws, compressed.judged_draws
+        attempt.faults += verdict.short_tails(*draws, attempt.names)
+    return attempt
 
 
 def _with_shorter_steps(methods: Methods, first: Attempt) -> Iterator[Attempt]:
@@ -118,14 +171,18 @@ def _ladder(methods: Methods, blocks: list[ParameterBlock]) -> Iterator[Attempt]
             yield attempt
     if target.gradient_kernel is None:
         yield from methods.without_gradient(blocks)
-        return
-    yield (witness := methods.nuts(USUAL_ACCEPTANCE))
-    if (
-        methods.suits_proposals
-        and methods.survey.target.dimension <= _MOST_PARAMETERS_FOR_A_MIXTURE
-    ):
-        yield methods.mixture(witness)
-    yield from _with_shorter_steps(methods, witness)
+    else:
+        yield from _nuts(methods, partial(_mixtures, methods))
+
+
+def _mixtures(methods: Methods, witness: Attempt) -> Iterator[Attempt]:
+    dimension = methods.survey.target.dimension
+    if methods.suits_proposals and dimension <= _MOST_PARAMETERS_FOR_A_MIXTURE:
+        yield (attempt := methods.mixture(witness))
+        # Shorter steps will not take NUTS from one mode or plateau to another.
+        is_near = attempt.weights and attempt.weights.efficiency > _WORTH_MORE_GROWTH
+        if attempt.problems and is_near and len(methods.survey.modes) > 1:
+            yield methods.mixture(witness, LONG_ROUND)
 
 
 def _best(attempts: Iterator[Attempt], least_efficiency: float) -> Attempt:

@@ -13,11 +13,14 @@ from bridge.model.standardised import Hierarchy
 from bridge.model.target import Target, target_of
 from bridge.model.transforms import Effects
 from bridge.sampling.collapse import Collapse, collapse
+from bridge.sampling.discrete import DiscreteSurvey
 from bridge.sampling.methods import Methods
 from bridge.sampling.multilevel import MultilevelMethods
 from bridge.sampling.optimise import find_mode
 from bridge.sampling.runs import Supervisor
 from bridge.sampling.starts import choose_starts
+from bridge.sampling.surrogate import survey_for
+from bridge.sampling.survey import Survey
 from bridge.syntax.simulation import Simulation
 
 _LEAST_COST_TO_COMPILE, _MOST_MOVES = 5 * 10**4, 2
@@ -37,7 +40,12 @@ def prepare(model: Model, settings: Simulation, seed: int, supervisor: Superviso
         evaluations, target = target.evaluations, target_of(model, effects)
         target.count(evaluations)
         starts = choose_starts(model, target, settings.initials, settings.chains, seed)
-    return Methods(target, starts, settings, seed, supervisor)
+    if target.transform.discrete:
+        survey: Survey = DiscreteSurvey(target, starts, seed)
+    else:
+        everything = np.arange(target.dimension)
+        survey = survey_for(target, starts, seed, model, target.transform, everything)
+    return Methods(target, starts, settings, seed, supervisor, survey)
 
 
 def _obstacle(model: Model, target: Target, settings: Simulation) -> str:
@@ -73,14 +81,14 @@ def _multilevel(
         target = target_of(model, [Effects(*own, x) for own, x in zip(scaled, known, strict=True)])
         found = collapsed(target)
     starts = choose_starts(model, target, settings.initials, settings.chains, seed)
-    methods = MultilevelMethods(found, starts, settings, seed, supervisor)
+    methods = MultilevelMethods(model, found, starts, settings, seed, supervisor)
     for _ in range(_MOST_MOVES):
         if (best := methods.survey.modes[0]) is found.mode:
             break
         # The effects were approximated about a lesser mode, such as the prior's own.
         point = found.transform.to_plain(hierarchy.at_centre(best.point[None]))[0]
         found = collapse(model, target, point, seed)
-        methods = MultilevelMethods(found, starts, settings, seed, supervisor)
+        methods = MultilevelMethods(model, found, starts, settings, seed, supervisor)
     return methods
 
 

@@ -14,12 +14,11 @@ from bridge.arrays import Floats, Ints
 from bridge.model.matrix_normal import MatrixNormal
 from bridge.model.target import Target
 from bridge.report.progress import Progress
-from bridge.sampling import mixture, verdict
+from bridge.sampling import mixture, tails, verdict
 from bridge.sampling.attempt import Attempt, Course
 from bridge.sampling.blocks import ParameterBlock
 from bridge.sampling.conditioning import Conditioned, Conditioning
 from bridge.sampling.conjugate import ConjugateSource, MatrixNormalSource
-from bridge.sampling.discrete import DiscreteSurvey
 from bridge.sampling.independence import Independence, Reach, Source
 from bridge.sampling.metric import Frame
 from bridge.sampling.nuts import Nuts
@@ -32,13 +31,14 @@ from bridge.sampling.sampler import Sampler
 from bridge.sampling.starts import Starts
 from bridge.sampling.streams import Purpose, stream
 from bridge.sampling.survey import Survey
+from bridge.sampling.tails import Compressed, Compression
 from bridge.syntax.simulation import Simulation
 
 _LARGEST_DIRECT_WEIGHT, _LARGEST_MIXTURE_WEIGHT = 10, 100
 _MASS_OUT_OF_REACH = 0.002
 _NEAR_MISS = 0.15
 """The weight efficiency that earns a second mixture. After a worse fit, one passes only by luck."""
-_MOST_CELLS = 2_000_000
+_MOST_CELLS, _DRAWS_TO_SEE_TAILS, _EARLY_DRAWS = 2_000_000, 4000, 500
 
 
 class _PerChain(Progress):
@@ -70,10 +70,10 @@ class Methods:
         settings: Simulation,
         seed: int,
         supervisor: Supervisor,
+        survey: Survey,
     ) -> None:
         self.target, self.starts, self.settings, self.seed = target, starts, settings, seed
-        survey = DiscreteSurvey if target.transform.discrete else Survey
-        self.survey, self.progress = survey(target, starts, seed), supervisor.progress
+        self.survey, self.progress = survey, supervisor.progress
         self._supervisor, self._uses = supervisor, Counter[str]()
         self.size = settings.draws
         """The draws that a run is to have."""
@@ -90,7 +90,7 @@ class Methods:
         before, transform = dict(vars(self)), Conditioned(self.target, how)
         points, others = map(transform.from_plain, (self.starts.points, self.starts.others))
         points[~np.isfinite(points)] = 0
-        self.starts = replace(self.starts, points=points, others=others, spikes=[])
+        self.starts = replace(self.starts, points=points, others=others, spikes=points[:0])
         self.target, self.conditioning, self.attempts = self.target.on(transform), how, []
         self.survey = Survey(self.target, self.starts, self.seed)
         vars(self).pop("pilot", None)
@@ -123,7 +123,8 @@ class Methods:
             modes, shown = self.survey.modes, _PerChain(self.progress, chains)
             self.progress.begin("Burn-in", burnin)
             given = modes, chains * burnin, self.seed, shown, self._weighing()
-            pilot = run_pilot(self.survey.target, *given)
+            has_light_tails = self.survey.has_light_tails and len(modes) == 1
+            pilot = run_pilot(self.survey.target, *given, has_light_tails)
             if not (pilot.complaint and self.survey.finds_mode_from(pilot.heaviest)):
                 break
         return pilot
@@ -168,9 +169,11 @@ class Methods:
         start: Callable[[int], Any],
         starts: Floats,
         proposal: Proposal | None = None,
+        compression: Compression | None = None,
     ) -> Course:
-        (runner := self.runner(method, sampler)).begin(start)
-        return Course(method, runner, starts, proposal)
+        name = f"compressed {method}" if compression else method
+        (runner := self.runner(name, sampler)).begin(start)
+        return Course(method, runner, starts, proposal, compression)
 
     def completed(self, course: Course) -> Attempt:
         """A checkpoint may hold more draws than are wanted so far, and then all runs have those."""
@@ -185,11 +188,7 @@ class Methods:
     def judged(self, course: Course) -> Attempt:
         runner, names = course.runner, self.target.names
         sampler, run = runner.sampler, runner.result()
-        faults = self._local_faults(run) if sampler.is_local else []
-        if course.method != "conjugate" and self.survey.has_too_many_modes:
-            faults = verdict.too_many_modes(self.survey.modes)
-        elif course.method != "conjugate" and self.watched is None:
-            faults += verdict.unreached_neck(self.target, self.survey.modes[0], run.log_posterior)
+        faults = [] if course.method == "conjugate" else self._search_faults(run, sampler.is_local)
         return Attempt(
             course,
             run,
@@ -233,8 +232,8 @@ class Methods:
         ]
         return self.points_of(held)
 
-    def mixture(self, witness: Attempt | None, is_frugal: bool = False) -> Attempt:
-        given = self.survey.modes, self.seed, self.progress, is_frugal
+    def mixture(self, witness: Attempt | None, round_size: int = mixture.USUAL_ROUND) -> Attempt:
+        given = self.survey.modes, self.seed, self.progress, round_size
         grown = mixture.grow_proposal(self._weighing(), *given)
         return self.with_reach(self._from_proposal("mixture", grown), None, witness)
 
@@ -282,25 +281,65 @@ class Methods:
         usable = np.flatnonzero(heights > heights[-1] - 50 - 5 * len(given))
         return (points[usable[0]] if len(usable) else given), frame
 
-    def _local_faults(self, run: Run) -> list[str]:
-        if len(self.survey.modes) < 2:
-            return []
-        points = np.array([self.points_of(chain) for chain in run.draws])
-        return verdict.unvisited_modes(points, self.survey.modes)
+    def _search_faults(self, run: Run, is_local: bool) -> list[str]:
+        """Where the draws fall short of what the mode search found."""
+        survey, names = self.survey, self.survey.target.names
+        if survey.has_too_many_modes:
+            return verdict.too_many_modes(survey.modes)
+        faults = verdict.unresolved_peaks([names[j] for j in survey.unresolved])
+        has_plateau = any(mode.plateau_axis is not None for mode in survey.modes)
+        if has_plateau or (is_local and len(survey.modes) > 1):
+            points = np.array([self.points_of(chain) for chain in run.draws])
+            faults += verdict.unvisited_plateaus(points, survey.modes, names) or (
+                verdict.unvisited_modes(points, survey.modes) if is_local else []
+            )
+        if self.watched is None:
+            faults += verdict.unreached_neck(self.target, survey.modes[0], run.log_posterior)
+        return faults
 
     def _nuts_start(self, chain: int, from_mode: bool = True) -> tuple[Floats, Frame]:
         point, frame = self._local_start(chain, from_mode and self.settings.initials.from_mode)
         return point, Frame.of(frame, point, np.arange(len(point)))
 
-    def nuts(self, acceptance: float, from_mode: bool = True) -> Attempt:
-        sampler, transform = Nuts(self.target, self.settings.burnin), self.target.transform
-        states = {
-            chain: sampler.start(*self._nuts_start(chain, from_mode), acceptance, self.seed, chain)
-            for chain in range(1, self.settings.chains + 1)
-        }
+    def nuts_target(self, compression: Compression | None) -> Target:
+        if compression is None:
+            return self.target
+        return self.target.on(Compressed(self.target.transform, compression))
+
+    def nuts(
+        self, acceptance: float, from_mode: bool = True, compression: Compression | None = None
+    ) -> Attempt:
+        sampler, states = Nuts(self.nuts_target(compression), self.settings.burnin), {}
+        transform = sampler.target.transform
+        for chain in range(1, self.settings.chains + 1):
+            point, frame = self._nuts_start(chain, from_mode)
+            if compression and isinstance(transform, Compressed):
+                point = transform.from_plain(point[None])[0]
+            states[chain] = sampler.start(point, frame, acceptance, self.seed, chain)
         starts = np.array([sampler.position(state) for state in states.values()])
         method = "nuts-gibbs" if transform.discrete else "nuts"
-        return self.completed(self._begun(method, sampler, states.__getitem__, starts))
+        course = self._begun(method, sampler, states.__getitem__, starts, None, compression)
+        return self.completed(course)
+
+    def compression_for(self, attempt: Attempt) -> Compression | None:
+        """A scale for another run of NUTS, if these draws have heavy tails on their own.
+
+        A parameter with limits is on a logarithmic scale already.
+        """
+        target, everything = self.target, np.arange(self.target.dimension)
+        free = np.setdiff1d(everything, [*target.bounded, *target.transform.discrete])
+        judged = free if self.watched is None else np.intersect1d(free, self.watched)
+        draws = attempt.run.draws.reshape(-1, target.dimension)
+        draws = draws[:: 1 + max(len(draws) // _DRAWS_TO_SEE_TAILS, draws.size // _MOST_CELLS)]
+        if not tails.has_heavy_tail(draws[:, judged]):
+            return None
+        both = map(target.transform.unconstrain, (draws, attempt.run.draws[0, :_EARLY_DRAWS]))
+        points, early = (x[np.isfinite(x).all(axis=1)] for x in both)
+        if not (len(early) and tails.has_heavy_tail(points[:, judged])):
+            return None
+        effects = np.setdiff1d(everything, everything[self.core])
+        compression = tails.compression_for(points, early, free, effects)
+        return compression if len(compression.positions) else None
 
     def _walk_start(self, chain: int, from_mode: bool) -> tuple[Floats, Floats | None]:
         """Natural values, and the posterior's precision on that scale if it is known."""
@@ -321,7 +360,7 @@ class Methods:
     def without_gradient(self, blocks: list[ParameterBlock]) -> Iterator[Attempt]:
         if self.target.costly:
             # A random walk costs a round trip at every step, so it comes last.
-            yield (first := self.mixture(None, is_frugal=True))
+            yield (first := self.mixture(None, mixture.SHORT_ROUND))
             if first.weights and first.weights.efficiency > _NEAR_MISS:
                 yield self.mixture(None)
             yield self.random_walk(blocks, from_mode=True)

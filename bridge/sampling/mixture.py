@@ -10,28 +10,29 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.model.target import Target
 from bridge.report.progress import Progress
+from bridge.sampling.ensemble import step_ensemble
 from bridge.sampling.independence import Batch, weigh
 from bridge.sampling.optimise import Mode
 from bridge.sampling.proposal import Proposal, Site
 from bridge.sampling.streams import Purpose, stream
 from bridge.sampling.weights import Weights
 
-_COSTLY_ROUND_SIZE = 400
+SHORT_ROUND, USUAL_ROUND, LONG_ROUND = 400, 1000, 5000
+"""The draws in each round of growth."""
 _SCOUTS, _SCOUTING_STEPS = 64, 60
-_ROUNDS, _ROUND_SIZE, _ROUNDS_REMEMBERED = 30, 1000, 6
+_ROUNDS, _ROUNDS_REMEMBERED = 30, 6
 _MOST_SITES = 16
 _NEW_SHARE, _LEAST_SHARE = 0.1, 0.004
 _FEWEST_EFFECTIVE = 100
 
 
 def grow_proposal(
-    target: Target, modes: list[Mode], seed: int, progress: Progress, is_frugal: bool
+    target: Target, modes: list[Mode], seed: int, progress: Progress, size: int
 ) -> Proposal:
     d = target.dimension
     sites = (*(Site(mode.point, mode.frame) for mode in modes), Site(np.zeros(d), np.eye(d)))
     proposal = Proposal(sites, np.full(len(sites), 1 / len(sites)), df=7)
     batches, most = list[Batch](), max(_MOST_SITES, 2 * len(modes))
-    size = _COSTLY_ROUND_SIZE if is_frugal else _ROUND_SIZE
     progress.begin("Burn-in", _ROUNDS * size)
     for number in range(_ROUNDS):
         rng = stream(seed, Purpose.GROWTH, 0, number)
@@ -60,22 +61,12 @@ def stride(target: Target) -> int:
 
 
 def scout(target: Target, starts: Floats, seed: int) -> Floats:
-    """Where many short random walks go, stepping together so that each step is one batch.
-
-    Their steps are differences between the starts (ter Braak 2006), at several lengths.
-    """
+    """Where many short random walks go from some of the starts."""
     rng = stream(seed, Purpose.GROWTH, 1)
     points = starts[rng.choice(len(starts), _SCOUTS)]
-    heights, visited = target.log_density(points), []
+    log_densities, visited = target.log_density(points), []
     for _ in range(_SCOUTING_STEPS):
-        lengths = rng.choice([1.7, 0.5, 0.1], (_SCOUTS, 1)) / np.sqrt(target.dimension)
-        trials = points + lengths * np.subtract(*starts[rng.choice(len(starts), (2, _SCOUTS))])
-        reached = target.log_density(trials)
-        moved = reached + rng.standard_exponential(_SCOUTS) > heights
-        points, heights = (
-            np.where(moved[:, None], trials, points),
-            np.where(moved, reached, heights),
-        )
+        points, log_densities = step_ensemble(target, points, log_densities, starts, rng)
         visited.append(points)
     return np.concatenate(visited[_SCOUTING_STEPS // 2 :: 3])
 
@@ -97,7 +88,7 @@ def _site_at(
     d = len(centre)
     heights = proposal.site_log_densities(proposal.radii(centre[None]))[1]
     nearest = proposal.sites[int(heights.argmax())]
-    resampled = np.unique(rng.choice(len(points), _ROUND_SIZE, p=weights / weights.sum()))
+    resampled = np.unique(rng.choice(len(points), USUAL_ROUND, p=weights / weights.sum()))
     offsets = nearest.whiten(points[resampled]) - nearest.whiten(centre)
     offsets = offsets[np.argsort((offsets**2).sum(axis=1), kind="stable")[: 10 * d]]
     scatter = offsets.T @ offsets / len(offsets)

@@ -2,11 +2,12 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from bridge.arrays import Floats
+from bridge.model.build import Model
 from bridge.model.target import Target
 from bridge.report.progress import Progress
 from bridge.sampling.attempt import Attempt
@@ -22,7 +23,7 @@ from bridge.sampling.refresh import Refresh
 from bridge.sampling.runs import Supervisor
 from bridge.sampling.starts import Starts
 from bridge.sampling.streams import Purpose, stream
-from bridge.sampling.survey import Survey
+from bridge.sampling.surrogate import survey_for
 from bridge.syntax.simulation import Simulation
 
 _LARGEST_MISFIT = 0.9
@@ -52,6 +53,7 @@ class MultilevelMethods(Methods):
 
     def __init__(
         self,
+        model: Model,
         found: Collapse,
         plain: Starts,
         settings: Simulation,
@@ -63,14 +65,14 @@ class MultilevelMethods(Methods):
         chosen = [[j for j in own if not hierarchy.is_effect[j]] for own in plain.chosen]
         notes = ["Initial values of random effects are not needed: they follow from the rest."]
         notes *= chosen != plain.chosen and not settings.initials.random
-        points, others = (x[:, hierarchy.core] for x in (plain.points, plain.others))
+        given = plain.points, plain.others, plain.spikes
+        points, others, spikes = (x[:, hierarchy.core] for x in given)
         is_effect = hierarchy.is_effect[hierarchy.core]
         points[:, is_effect] = others[:, is_effect] = found.mode.point[is_effect]
-        starts = replace(
-            plain, points=points, chosen=chosen, others=others, spikes=[], notes=plain.notes + notes
-        )
-        super().__init__(found.core.whole, starts, settings, seed, supervisor)
-        self.survey, self.core = Survey(found.core, starts, seed), hierarchy.core
+        starts = Starts(points, chosen, others, spikes, plain.tries, plain.notes + notes)
+        survey = survey_for(found.core, starts, seed, model, hierarchy.base, hierarchy.core)
+        super().__init__(found.core.whole, starts, settings, seed, supervisor, survey)
+        self.core = hierarchy.core
         self.survey.first, self.suits_proposals = found.mode, found.misfit < _LARGEST_MISFIT
         self._sets, self._pilots = (
             [column.positions for column in hierarchy.outer],

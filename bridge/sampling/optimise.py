@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bridge.arrays import Bools, Floats
+from bridge.arrays import Bools, Floats, Ints
 from bridge.model.target import Target
 from bridge.sampling.saved import storable
 
@@ -27,6 +27,8 @@ class Mode:
     height: float
     frame: Floats
     converged: bool
+    plateau_axis: int | None = None
+    """If it stands for a plateau, the parameter along which that extends."""
 
     @cached_property
     def whitening(self) -> Floats:
@@ -85,7 +87,7 @@ def probe(target: Target, point: Floats, frame: Floats, bend: float = 1.0) -> Fl
     return scale
 
 
-def _second_differences(target: Target, point: Floats, steps: Floats) -> Floats:
+def second_differences(target: Target, point: Floats, steps: Floats) -> Floats:
     """Minus the Hessian along the steps, from a quarter of the points that gradients would take."""
     first, second = np.triu_indices(len(point), 1)
     moves = np.vstack([steps, steps[first] + steps[second]])
@@ -104,7 +106,7 @@ def curvature(
     frame = frame * probe(target, point, frame, bend)
     steps = 0.3 * frame.T
     if target.costly:
-        hessian = _second_differences(target, point, steps) / (0.09 * bend)
+        hessian = second_differences(target, point, steps) / (0.09 * bend)
     else:
         slopes = gradients(target, point + np.concatenate([-steps, steps]), frame)
         hessian = (slopes[: len(point)] - slopes[len(point) :]) / (0.6 * bend)
@@ -121,14 +123,27 @@ def climb(
     iterations: int,
     bend: float = 1.0,
     give_up: Callable[[Floats], Bools] | None = None,
+    held: Floats | None = None,
+    small_gain: Callable[[Floats], Floats] | None = None,
 ) -> tuple[Floats, Floats]:
-    """L-BFGS (Nocedal 1980) from several starts in lockstep. Returns the ends and their heights."""
+    """L-BFGS (Nocedal 1980) from several starts in lockstep. Returns the ends and their heights.
+
+    `held` has for each start a unit vector of the frame, along which it does not move. `small_gain`
+    gives, for each log density reached, a gain so small that a rough climb may stop at it.
+    """
     points, heights = starts.copy(), target.log_density(starts)
     live = np.flatnonzero(np.isfinite(heights))
     if not len(live):
         return points, heights
+
+    def slopes_at(rows: Ints) -> Floats:
+        slopes = np.nan_to_num(gradients(target, points[rows], frame), posinf=0, neginf=0)
+        if held is not None:
+            slopes -= held[rows] * np.vecdot(slopes, held[rows])[:, None]
+        return slopes
+
     slope = np.zeros_like(points)
-    slope[live] = np.nan_to_num(gradients(target, points[live], frame), posinf=0, neginf=0)
+    slope[live] = slopes_at(live)
     reach, stalls = np.full(len(points), 1 / bend), np.zeros(len(points))
     history: list[tuple[Floats, Floats, Floats]] = []
     least_gain = _GAIN_OVER_NOISE if target.noisy else _GAIN_TOLERANCE
@@ -151,6 +166,8 @@ def climb(
             weight[live[~rose]] = 0
         going = stalls[live] < 6
         going &= ~give_up(points[live]) if give_up else True
+        if small_gain:
+            going &= np.maximum(gain, promised / 2) > small_gain(heights[live])
 
         step, change = np.zeros_like(points), np.zeros_like(points)
         step[moved] = _STEP_LENGTHS[best[rose], None] * direction[rose]
@@ -158,7 +175,7 @@ def climb(
         if not len(live):
             break
         if len(moved):
-            new = np.nan_to_num(gradients(target, points[moved], frame), posinf=0, neginf=0)
+            new = slopes_at(moved)
             change[moved], slope[moved] = slope[moved] - new, new
             product = (step * change).sum(axis=1)
             curved = product > 1e-300

@@ -72,6 +72,7 @@ def run_pilot(
     seed: int,
     progress: Progress,
     weighing: Target | None = None,
+    has_light_tails: bool = False,
 ) -> Pilot:
     """Fit the proposal to the modes, then to its own weighted draws. This is the burn-in.
 
@@ -104,8 +105,8 @@ def run_pilot(
         if target.costly and last.efficiency > 0.6 and last.heaviest < 8:
             progress.reach(asked)
             break
-    if target.log_concave and last.efficiency > 0.6 and last.heaviest < 8:
-        # The defence is there to find heavy tails and other modes, and here none can exist.
+    if (target.log_concave or has_light_tails) and last.efficiency > 0.6 and last.heaviest < 8:
+        # The defence is there to find heavy tails and other modes, which were ruled out or sought.
         proposal = replace(proposal, defence=0.02)
     complaint = last.complaint(largest_weight_allowed(target))
     if not complaint:

@@ -1,21 +1,22 @@
 """Look along lines through a mode, for mass that climbs from dispersed starts would miss."""
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
-from bridge.arrays import Floats
+from bridge.arrays import Floats, Ints
 from bridge.model.target import Target
-from bridge.sampling.optimise import Mode, climb, probe
+from bridge.sampling.optimise import Mode
 
 _STEP = 1.5
 _ALONG_RAY = 3 * _STEP ** np.arange(14)
 _FEWEST_RAYS, _MOST_RAYS = 12, 1000
-_FEWEST_PLACES, _MOST_PLACES, _MOST_AXES = 16, 1000, 30
+_FEWEST_PLACES, _MOST_PLACES = 16, 1000
 _SHIFTS = np.linspace(-40, 40, 21)
-_ALONG_AXIS = 30 * 4.0 ** np.arange(18)
-"""In standard deviations, to 5e11."""
-_DEEPEST_SHELF = 1000.0
+_ALONG_AXIS = np.outer([-1, 1], 5 * 1.7 ** np.arange(12)).ravel()
+"""In standard deviations, to 1,700."""
+_PEAKS_OF_A_RUGGED_LINE, _NEIGHBOURS, _PRIOR_DROP = 3, 3, 15.0
+_OPERATIONS_TO_REFINE, _FEWEST_TO_REFINE, _MOST_TO_REFINE = 10**10, 50_000, 500_000
 
 
 def rises(target: Target, mode: Mode, operations: int, rng: np.random.Generator) -> Floats:
@@ -34,43 +35,69 @@ def rises(target: Target, mode: Mode, operations: int, rng: np.random.Generator)
     return np.asarray(points[:, 1:].reshape(-1, d)[order[growth[order] < 0.9 * _STEP]])
 
 
-def summits(target: Target, mode: Mode, operations: int) -> Floats:
-    """Of each parameter that has limits, across its range and over many orders of magnitude."""
-    axes, found = target.bounded[:_MOST_AXES], [np.empty((0, target.dimension))]
-    count = min(max(operations // (target.cost * max(len(axes), 1)), _FEWEST_PLACES), _MOST_PLACES)
-    shares = (np.arange(count) + 0.5) / count
+class Scan(NamedTuple):
+    """The density along one axis, with the other parameters held at a mode."""
+
+    axis: int
+    peaks: Floats
+    """The points of its other local maxima, highest first."""
+    is_rugged: bool
+    is_resolved: bool
+    """Whether its grid became fine enough to show every peak."""
+
+
+def scan_axes(target: Target, mode: Mode, axes: list[int], operations: int) -> list[Scan]:
+    """Each is across the parameter's range, and over many orders of magnitude."""
+    count = operations // (target.cost * max(len(target.bounded), 1))
+    count = min(max(count, _FEWEST_PLACES), _MOST_PLACES)
+    shares, scans = (np.arange(count) + 0.5) / count, []
     for axis in axes:
-        values = np.sort(np.append(np.log(shares / (1 - shares)), mode.point[axis] + _SHIFTS))
-        points = np.tile(mode.point, (len(values), 1))
-        points[:, axis] = values
-        heights = target.log_density(points)
-        is_summit = (heights[1:-1] > np.maximum(heights[:-2], heights[2:])) & (
-            values[1:-1] != mode.point[axis]
-        )
-        highest = np.argsort(-heights[1:-1][is_summit], kind="stable")[: 2 if target.costly else 8]
-        found.append(points[1:-1][is_summit][highest])
-    return np.vstack(found)
+        if axis in target.bounded:
+            values = np.append(np.log(shares / (1 - shares)), mode.point[axis] + _SHIFTS)
+        else:
+            values = mode.point[axis] + np.append(_ALONG_AXIS, 0) * np.linalg.norm(mode.frame[axis])
+        scans.append(_scan(target, mode, axis, np.unique(values)))
+    return scans
 
 
-def shelves(target: Target, mode: Mode) -> list[tuple[int, Mode]]:
-    """Where the likelihood levels off along an axis, a vague prior can hold much mass, though low.
+def _along(point: Floats, axis: int, values: Floats) -> Floats:
+    points = np.tile(point, (len(values), 1))
+    points[:, axis] = values
+    return points
 
-    Each comes with its axis, as a mode whose frame is as wide as the shelf. It has not `converged`
-    if the shelf has no end in sight.
-    """
-    axes = np.setdiff1d(np.arange(target.dimension), target.bounded)[: 10 * _MOST_AXES]
-    sds = np.linalg.norm(mode.frame[axes], axis=1)[:, None] * np.eye(target.dimension)[axes]
-    rays, found = np.vstack([sds, -sds]), []
-    heights = target.log_density(mode.point + rays[:, None] * _ALONG_AXIS[:3, None])
-    # The mass in each doubling of the distance grows.
-    levels = (np.diff(heights) > -math.log(4)) & (heights[:, 1:] > mode.height - _DEEPEST_SHELF)
-    for place in np.flatnonzero(levels.any(axis=1))[:_MOST_AXES].tolist():
-        axis, points = int(axes[place % len(axes)]), mode.point + _ALONG_AXIS[:, None] * rays[place]
-        widest = int(np.argmax(target.log_density(points) + np.log(_ALONG_AXIS)))
-        others = np.where(np.arange(target.dimension)[:, None] == axis, 0.0, mode.frame)
-        (point,), (height,) = climb(target, points[[widest]], others, 30)
-        scales = probe(target, point, np.eye(target.dimension))
-        scales[axis] = abs(point[axis] - mode.point[axis]) / 2
-        has_end = widest < len(_ALONG_AXIS) - 1
-        found.append((axis, Mode(point, float(height), np.diag(scales), has_end)))
-    return found
+
+def _peaks(log_densities: Floats) -> Ints:
+    middle = log_densities[1:-1]
+    return 1 + np.flatnonzero((middle > log_densities[:-2]) & (middle > log_densities[2:]))
+
+
+def _scan(target: Target, mode: Mode, axis: int, values: Floats) -> Scan:
+    """A rugged line, such as a frequency's, is halved wherever that still shows new turns."""
+
+    def evaluate(values: Floats) -> Floats:
+        """[value, log density, log likelihood; place]"""
+        densities = target.densities(_along(mode.point, axis, values))
+        return np.array([values, densities.total, densities.log_likelihood])
+
+    line = evaluate(values)
+    # A vague prior may fall faster between the places than the likelihood swings.
+    peaks = _peaks(likelihood := np.where(np.isfinite(line[1]), line[2], np.nan))
+    swings = likelihood[peaks] - np.minimum(likelihood[peaks - 1], likelihood[peaks + 1])
+    swings = swings[swings > 0.1 + 1e-4 * np.abs(likelihood[peaks])]
+    is_rugged = len(swings) >= _PEAKS_OF_A_RUGGED_LINE
+    is_open = np.full(len(values) - 1, is_rugged)
+    most = min(max(_OPERATIONS_TO_REFINE // target.cost, _FEWEST_TO_REFINE), _MOST_TO_REFINE)
+    while is_open.any() and line.shape[1] + is_open.sum() <= most:
+        gaps = np.flatnonzero(is_open)
+        middles = evaluate((line[0, gaps] + line[0, gaps + 1]) / 2)
+        ends = np.sort([line[2, gaps], line[2, gaps + 1]], axis=0)
+        overshoot = np.maximum(middles[2] - ends[1], ends[0] - middles[2])
+        line, turns = np.insert(line, gaps + 1, middles, axis=1), np.zeros(len(is_open) + len(gaps))
+        turns[gaps + np.arange(len(gaps))] = overshoot > 0.1 + 0.05 * np.median(swings)
+        nearby = np.convolve(turns, np.ones(4 * _NEIGHBOURS + 2), "same") > 0
+        prior = np.nan_to_num(line[1] - line[2], nan=-np.inf)
+        is_open = nearby & (np.maximum(prior[1:], prior[:-1]) > prior.max() - _PRIOR_DROP)
+    peaks = _peaks(line[1])
+    peaks = peaks[line[0, peaks] != mode.point[axis]]
+    highest = peaks[np.argsort(-line[1, peaks], kind="stable")[:100]]
+    return Scan(axis, _along(mode.point, axis, line[0, highest]), is_rugged, not is_open.any())

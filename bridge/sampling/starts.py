@@ -31,8 +31,8 @@ class Starts:
     """For each chain, the parameters whose value the user chose."""
     others: Floats
     """More points for the search for modes. They need not be feasible."""
-    spikes: list[tuple[int, float]]
-    """A parameter, and a value on its natural scale at which its prior peaks."""
+    spikes: Floats
+    """[spike, parameter]: where one parameter's prior peaks, with the others missing."""
     tries: int
     notes: list[str]
 
@@ -75,7 +75,10 @@ def choose_starts(
     drawn = [] if model.log_concave or model.gaussian else range(_DRAWS_FROM_PRIOR)
     others = np.array([origin, *(draw_from_priors(model, default, {}, rng) for _ in drawn)])
     others = target.transform.unconstrain(others)
-    spikes = [spike for prior in model.priors for spike in _spikes(model, prior, default)]
+    marks = [spike for prior in model.priors for spike in _spikes(model, prior, default)]
+    spikes = np.full((len(marks), target.dimension), np.nan)
+    for spike, (position, value) in zip(spikes, marks, strict=True):
+        spike[position] = _with_values(target, default, {position: value})[position]
     return Starts(np.array(points), chosen, others, spikes, tries, list(dict.fromkeys(notes)))
 
 

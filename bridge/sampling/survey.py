@@ -9,7 +9,9 @@ from bridge.arrays import Bools, Floats
 from bridge.model.target import Target
 from bridge.sampling import scans
 from bridge.sampling.likenesses import likenesses
-from bridge.sampling.optimise import Mode, climb, find_mode, probe
+from bridge.sampling.optimise import Mode, climb, find_mode, mass_shares, probe
+from bridge.sampling.plateaus import find_plateaus
+from bridge.sampling.profiles import BEYOND_ARITHMETIC, Profile, trace_profiles
 from bridge.sampling.starts import Starts
 from bridge.sampling.streams import Purpose, stream
 
@@ -17,10 +19,11 @@ _DISTANCES = np.array([10.0, 30, 100, 100, 10, 30, 100, 300, 5, 15, 20, 50, 70, 
 _FEWEST_DIRECTIONS, _MOST_DIRECTIONS = 8, 192
 _OPERATIONS_TO_SPARE = 10**7
 _MOST_POLISHED = 24
-NEGLIGIBLE_LOG_MASS, _LEAST_OF_A_SHELF = -14.0, -9.0
+NEGLIGIBLE_LOG_MASS = -14.0
+_SHARE_OF_RIPPLES = 0.002
 _ALONG_RAY = np.array([1 / 30, 1 / 5, 1.0])
 _FURTHER = 2.0 ** np.arange(1, 28)
-_MOST_MODES, _BEYOND_ARITHMETIC = 30, 200.0
+_MOST_MODES, _MOST_MOVES, _PEAKS_IN_VAIN = 30, 6, 6
 
 
 def _distances(points: Floats, modes: list[Mode]) -> Floats:
@@ -29,8 +32,14 @@ def _distances(points: Floats, modes: list[Mode]) -> Floats:
 
 
 class Survey:
+    has_light_tails = False
+    """Whether to find one mode and no plateau shows that proposals need little defence."""
+
     def __init__(self, target: Target, starts: Starts, seed: int) -> None:
         self.target, self.starts, self._seed = target, starts, seed
+        self.unresolved: list[int] = []
+        """Parameters along which the density has more peaks than could be looked at."""
+        self._profiles: list[Profile] = []
 
     @cached_property
     def first(self) -> Mode:
@@ -52,14 +61,16 @@ class Survey:
         directions *= (np.resize(_DISTANCES, count) / np.linalg.norm(directions, axis=1))[:, None]
         around = mode.point + np.concatenate([directions, -directions]) @ mode.frame.T
         # A sign that is not identified gives a mirror image of the mode.
-        mirrored = mode.point * np.vstack([-np.ones(d), 1 - 2 * np.eye(d)[: 2 * count]])
+        mirrored: Floats = mode.point * (1 - 2 * np.eye(d))
+        if d > 2 * count:
+            mirrored = self._highest(mirrored, 2 * count)
+        mirrored = np.vstack([-mode.point, mirrored])
         kinds, rng = (
             (around, mirrored, self.starts.others),
             stream(self._seed, Purpose.SEARCH, 0, 3),
         )
         given = [
             scans.rises(self.target, mode, _OPERATIONS_TO_SPARE, rng),
-            scans.summits(self.target, mode, _OPERATIONS_TO_SPARE),
             self.starts.points[1:],
         ]
         if self.target.costly:
@@ -76,7 +87,7 @@ class Survey:
     def _has_escaped(self, points: Floats) -> Bools:
         """So near a limit, or so far from one, that rounding makes summits of its own."""
         shifts = (points - self.first.point)[:, self.target.bounded]
-        return np.asarray(np.abs(shifts).max(axis=1, initial=0) > _BEYOND_ARITHMETIC)
+        return np.asarray(np.abs(shifts).max(axis=1, initial=0) > BEYOND_ARITHMETIC)
 
     def _climbs(self, starts: Floats, homes: list[Mode] | None = None) -> tuple[Floats, Floats]:
         """Where climbs end, and how high, unless they come to a known mode."""
@@ -102,24 +113,66 @@ class Survey:
 
     @cached_property
     def modes(self) -> list[Mode]:
-        """Those with any mass to speak of, heaviest first; and then shelves."""
+        """Those with any mass to speak of, heaviest first; and then plateaus."""
         if self.target.log_concave:
             return [self.first]
-        return self._with_shelves(self._summits)
+        return self._with_plateaus(self.summits)
+
+    def _with_plateaus(self, modes: list[Mode]) -> list[Mode]:
+        return [*modes, *(replace(plateau, converged=True) for plateau in self._plateaus)]
 
     @cached_property
-    def _summits(self) -> list[Mode]:
-        return self._completed(self._merged([self.first, *self._at_spikes()], *self._far_ends))
+    def summits(self) -> list[Mode]:
+        """The modes, without the plateaus."""
+        # A climb in the frame of a wide mode would step over a narrow one.
+        feasible = (x for x in self._suggested() if np.isfinite(self.target.log_density(x)))
+        known = [self.first, *(find_mode(self.target, start) for start in feasible)]
+        return self._explored(self._merged(known, *self._far_ends))
+
+    def _explored(self, modes: list[Mode]) -> list[Mode]:
+        """Scan and profile each parameter from the best mode, and again if that finds a better."""
+        for _ in range(_MOST_MOVES):
+            best, modes = modes[0], self._completed(self._with_peaks(modes))
+            if modes[0].log_mass > best.log_mass + 1:
+                continue
+            self._profiles = self._traced(modes[0])
+            if rises := [x for profile in self._profiles for x in profile.rises]:
+                modes = self._merged(modes, *self._climbs(np.array(rises), modes))
+            if modes[0].log_mass < best.log_mass + 1:
+                break
+        return modes
+
+    def _traced(self, mode: Mode) -> list[Profile]:
+        return trace_profiles(self.target, mode, self.target.nonconcave) if mode.converged else []
+
+    def _with_peaks(self, modes: list[Mode]) -> list[Mode]:
+        target = self.target
+        lines = scans.scan_axes(target, modes[0], target.nonconcave, _OPERATIONS_TO_SPARE)
+        self.unresolved = [line.axis for line in lines if not line.is_resolved]
+        starts = [x for line in lines for x in line.peaks[: 2 if target.costly else 8]]
+        if starts:
+            modes = self._merged(modes, *self._climbs(np.array(starts), modes))
+        for line in filter(lambda line: line.is_rugged, lines):
+            narrow = self._at_peaks(line.peaks, modes)
+            modes = self._merged([*modes, *narrow], line.peaks[:0], np.empty(0))
+        return modes
+
+    def _at_peaks(self, peaks: Floats, known: list[Mode]) -> list[Mode]:
+        """Narrow modes, each in its own frame, until several in a row have no mass to speak of."""
+        modes, heaviest, in_vain = list[Mode](), known[0].log_mass, 0
+        for peak in peaks:
+            if in_vain == _PEAKS_IN_VAIN or len(modes) > _MOST_MODES + _PEAKS_IN_VAIN:
+                break
+            if _distances(peak[None], [*known, *modes]).min() > 1:
+                modes.append(mode := find_mode(self.target, peak))
+                heaviest = max(heaviest, mode.log_mass) if mode.converged else heaviest
+                in_vain = 0 if mode.log_mass > heaviest + NEGLIGIBLE_LOG_MASS else in_vain + 1
+        return modes
 
     @cached_property
-    def _shelves(self) -> list[tuple[int, Mode]]:
-        """Those that have any mass to speak of."""
-        best = self._summits[0]
-        found = scans.shelves(self.target, best) if best.converged else []
-        return [x for x in found if x[1].log_mass > best.log_mass + _LEAST_OF_A_SHELF]
-
-    def _with_shelves(self, modes: list[Mode]) -> list[Mode]:
-        return [*modes, *(replace(own, converged=True) for _, own in self._shelves)]
+    def _plateaus(self) -> list[Mode]:
+        summits, rng = self.summits, stream(self._seed, Purpose.SEARCH, 2, 2)
+        return find_plateaus(self.target, summits, self._profiles, rng)
 
     @property
     def has_neck(self) -> bool:
@@ -148,26 +201,18 @@ class Survey:
                 break
         return modes
 
-    def _at_spikes(self) -> list[Mode]:
-        """A climb in the frame of a wide mode would step over a narrow one."""
-        found = []
-        for position, value in self.starts.spikes:
-            transform = self.target.transform
-            values = transform.constrain(self.first.point[None]).copy()
-            values[0, position] = value
-            start = transform.unconstrain(values)[0]
-            if np.isfinite(self.target.log_density(start)):
-                found.append(find_mode(self.target, start))
-        return found
+    def _suggested(self) -> list[Floats]:
+        """Points at which the priors suggest a mode."""
+        return [np.where(np.isnan(spike), self.first.point, spike) for spike in self.starts.spikes]
 
     def finds_mode_from(self, points: Floats) -> bool:
         """Search from points that a sampler found to be under-proposed, and add to `modes`."""
         if self.target.log_concave or self.has_too_many_modes:
             return False
-        before = self._summits
-        self._summits = self._completed(self._merged(before, *self._climbs(points)))
-        self.modes = self._with_shelves(self._summits)
-        return any(self._is_apart(mode.point, mode.height, before) for mode in self._summits)
+        before = self.summits
+        self.summits = self._completed(self._merged(before, *self._climbs(points)))
+        self.modes = self._with_plateaus(self.summits)
+        return any(self._is_apart(mode.point, mode.height, before) for mode in self.summits)
 
     def _merged(self, known: list[Mode], ends: Floats, heights: Floats) -> list[Mode]:
         """From the highest down, keep each summit that a dip parts from all those kept."""
@@ -188,7 +233,10 @@ class Survey:
         sound = [x for x in found if x.converged and (len(found) == 1 or self._is_measured(x))]
         found = sound or known[:1] * (len(found) > 1) or found
         found.sort(key=lambda mode: -mode.log_mass)
-        return [m for m in found if not m.log_mass - found[0].log_mass < NEGLIGIBLE_LOG_MASS]
+        found = [m for m in found if not m.log_mass - found[0].log_mass < NEGLIGIBLE_LOG_MASS]
+        # The ripples of a rugged likelihood are many, but hold next to nothing.
+        has_ripples = mass_shares(found)[_MOST_MODES // 2 :].sum() < _SHARE_OF_RIPPLES
+        return found[: _MOST_MODES // 2] if has_ripples else found
 
     def _is_measured(self, mode: Mode) -> bool:
         """Down the neck of a funnel a climb ends where the arithmetic does, at no true summit."""
@@ -236,8 +284,8 @@ class Survey:
             found := self._endless_ray(mode.point, scales, rays, mode.whitening)
         ) or target.log_concave:
             return found
-        endless = {axis for axis, shelf in self._shelves if not shelf.converged}
-        return sorted(endless & {*target.improper_priors})
+        endless = {plateau.plateau_axis for plateau in self._plateaus if not plateau.converged}
+        return [position for position in sorted(target.improper_priors) if position in endless]
 
     def _endless_ray(
         self, origin: Floats, scales: Floats, rays: Floats, whiten: Floats | None

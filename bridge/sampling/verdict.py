@@ -17,6 +17,7 @@ _DIVERGENCES_ALLOWED, _DIVERGENT_SHARE_ALLOWED = 3, 0.0002
 _LEAST_ENERGY_FRACTION = 0.25
 _MEAN_IN_DOUBT = 0.7
 _MASS_THAT_MATTERS, _FAR_ABOVE = 0.005, 20.0
+_PLATEAU_SHORTFALL, _TAIL = 3, 0.01
 
 
 def _names(names: list[str], chosen: np.typing.NDArray[np.bool_]) -> str:
@@ -71,6 +72,39 @@ def unvisited_modes(points: Floats, modes: list[Mode]) -> list[str]:
         return []
     return [
         f"the posterior has {len(modes)} separate modes, and the chains seldom move between them"
+    ]
+
+
+def unvisited_plateaus(points: Floats, modes: list[Mode], names: list[str]) -> list[str]:
+    """For any sampler: about half of a plateau's mass should lie beyond its centre."""
+    faults = []
+    for mode, share in zip(modes, mass_shares(modes), strict=True):
+        if (axis := mode.plateau_axis) is None or share < _MASS_THAT_MATTERS:
+            continue
+        side, due = mode.point[axis] - modes[0].point[axis], share / 2
+        seen = np.mean((points[..., axis] - mode.point[axis]) * side > 0)
+        if seen < due / _PLATEAU_SHORTFALL and due * points[..., axis].size > 10:
+            faults.append(
+                f"about {share:.0%} of the posterior lies where the likelihood levels off in "
+                f"{{{names[axis]}}}, and the chains seldom go there. A tighter prior would end that"
+            )
+    return faults
+
+
+def short_tails(draws: Floats, reference: Floats, names: list[str]) -> list[str]:
+    """Whether another run has twice its due share beyond an end of these draws' 98% interval."""
+    low, high = np.quantile(draws, [_TAIL, 1 - _TAIL], axis=(0, 1))
+    beyond = np.maximum((reference < low).mean(axis=(0, 1)), (reference > high).mean(axis=(0, 1)))
+    if not (is_short := beyond > 2 * _TAIL).any():
+        return []
+    return [f"the chains do not go far enough into the heavy tails of {_names(names, is_short)}"]
+
+
+def unresolved_peaks(names: list[str]) -> list[str]:
+    return [
+        f"the density has more peaks along {{{name}}} than could be searched. Give it a narrower "
+        "prior"
+        for name in names
     ]
 
 
