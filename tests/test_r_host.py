@@ -181,6 +181,10 @@ def test_every_host_gives_the_same_postestimation(library, frame, capsys):
         before = stata.e
         assert result.text.split("\n")[0] in stata.type(f"bridge {line}")
         found = stata.r["Rc" if name == "grubin" else name].values
+        if name in ("ic", "test"):
+            # Stata's matrices begin with the number of chains.
+            assert (found[:, 0] == 2).all()
+            found = found[:, 1:]
         np.testing.assert_array_equal(found, table.values[:, : found.shape[1]], line)
         assert stata.e is before and stata.r["names"] == result.macros["names"]
 
