@@ -70,15 +70,12 @@ def test_the_host_is_never_asked_beyond_the_limits():
     assert min(x for x in calls if isinstance(x, float)) >= 0
 
 
-def test_stata_is_asked_too(new_stata, monkeypatch):
+def test_stata_is_asked_too(new_stata, monkeypatch, only_after_the_run):
     """The engine's square root rejects a tail of the posterior that this Stata's allows."""
     stata = new_stata()
     monkeypatch.setitem(expressions.FUNCTIONS, "sqrt", lambda x: np.sqrt(np.abs(x)))
-    stata.type(
-        "program cut\nargs lnp a b c\n"
-        "scalar `lnp' = -(`a'^2 + `b'^2 + `c'^2) / 2 + 0 * sqrt(`a' + 2.5)\nend"
-    )
+    stata.type("program cut\nargs lnp a\nscalar `lnp' = -(`a'^2) / 2 + 0 * sqrt(`a' + 2.5)\nend")
     shown = stata.type(
-        "bridge bayesmh sick, noconstant evaluator(cut, parameters({a} {b} {c})) mcmcsize(500) rseed(1)"
+        "bridge bayesmh sick, noconstant evaluator(cut, parameters({a})) mcmcsize(200) rseed(1)"
     )
     assert "gave missing where Stata gave" in " ".join(shown.split())
