@@ -99,11 +99,14 @@ def test_a_function_may_pick_its_own_rows(function):
     assert_means(fit_arm(function), np.polyfit(X[KEPT], Y[KEPT], 1))
 
 
-def test_functions_in_a_file_of_r():
+@pytest.mark.parametrize("has_rpy2", [True, False])
+def test_functions_in_a_file_of_r(has_rpy2, monkeypatch):
+    monkeypatch.setattr("bridge.evaluators.r.session.find_spec", lambda name: has_rpy2)
     TRIAL.to_csv("d.csv", index=False)
     Path("model.R").write_text(
         """d <- read.csv("d.csv")
         recycled <- function(mu) sum(dnorm(d$y, mu, log = TRUE))
+        folded <- function(parm) list(LP = -parm^2 / 2, parm = abs(parm))
         spread <- function(log.sd, b) -sum((b - 1:2)^2) - (log.sd + 4)^2"""
     )
     session = bridge.Session("d.csv")
@@ -113,6 +116,8 @@ def test_functions_in_a_file_of_r():
         evaluator="spread", source="model.R", init={"b2": 0, "b1": 0, "log_sd": 0}, rseed=1
     )
     assert_means(fit, [2, 1, -4])
+    fit = bridge.bayesmh(evaluator="folded", source="model.R", init=[1], mcmcsize=1000, rseed=1)
+    assert_means(fit, np.sqrt(2 / np.pi))
 
 
 def test_defaults_are_starting_values():

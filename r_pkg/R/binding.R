@@ -78,7 +78,7 @@ keeps_parm <- function(value, point) {
 }
 
 # A function in LaplacesDemon's style keeps its parameters in range by handing back others as parm.
-# Its posterior is then LP on the points that come back unchanged, provided that those fill a region.
+# Its posterior is then LP on the points that come back unchanged, if those fill a region.
 has_kept_region <- function(job, parm, point) {
   if (!is.numeric(parm) || length(parm) != length(point)) {
     return(FALSE)
@@ -107,7 +107,8 @@ honour_parm <- function(job, value, point) {
   if (isFALSE(job$has_region)) {
     stop(
       "it returns a changed parm, which can only keep parameters within limits. To transform or ",
-      "update them, use another variable and return parm as it came; for limits, see lower and upper"
+      "update them, use another variable and return parm as it came; ",
+      "for limits, see lower and upper"
     )
   }
   if (is_kept) value else NA_real_

@@ -1,5 +1,5 @@
 # Answers the engine's questions about an evaluator. The engine also loads this file, with
-# binding.R and dropped_rows.R, into an R process of its own, so they use nothing else of the package.
+# binding.R and dropped_rows.R, into an R process of its own, so they use no other file.
 
 new_job <- function(fun = NULL, arguments = list(), data = NULL, names = NULL) {
   list2env(list(fun = fun, arguments = arguments, data = data, names = names, held = list()))

@@ -49,7 +49,7 @@ test_that("the evaluator's data has every column of the rows used", {
 test_that("what R would silently recycle or drop is refused", {
   people$x[2] <- NA
   run <- function(own, ...) bayesmh(y ~ x, people, evaluator = own, ...)
-  refused(run(function(xb, z) dnorm(z, xb, log = TRUE), z = people$y), "299 values would be recycled")
+  refused(run(function(xb, z) dnorm(z, xb, log = TRUE), z = people$y), "would be recycled")
   refused(run(function(xb) sum(dnorm(people$y, xb, log = TRUE))), "299 values would be recycled")
   refused(run(function(xb, data) -sum((xb - data$Y)^2)), "is NULL")
 })

@@ -1,5 +1,6 @@
-route_of <- function(fun, init, seed = 1, ...) {
-  suppressMessages(bayesmh(evaluator = fun, init = init, mcmcsize = 600, rseed = seed, ...))$macros$route
+route_of <- function(fun, init, seed = 1) {
+  fit <- suppressMessages(bayesmh(evaluator = fun, init = init, mcmcsize = 600, rseed = seed))
+  fit$macros$route
 }
 
 test_that("a rate of zero does not cut off the posterior", {
