@@ -10,8 +10,11 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.graph.nodes import Node, constant
-from bridge.graph.ops import LOG_ROOT_2PI, exp, expit, log, softplus, square
+from bridge.graph.ops import LOG_ROOT_2PI, exp, expit, expm1, log, softplus, square
 from bridge.model.covariances import Factor, lower_triangle
+
+_TAIL = 0.08
+"""The length of the tail below zero in `CovarianceNearZero`. A shorter one is a wall to NUTS."""
 
 
 class Mapped(NamedTuple):
@@ -88,6 +91,39 @@ class Covariance(Constraint):
             found[:, j, j] = np.log(whole[:, j, j])
             left = left - column[:, :, None] * column[:, None, :] / column[:, j, None, None]
         return self.members(found)
+
+
+@dataclass(frozen=True)
+class CovarianceNearZero(Covariance):
+    """For a prior under which a standard deviation may well be 0.
+
+    The log of its variance then has a long shelf, which proposals fit badly and NUTS crosses
+    slowly. So the free value is like log(1 + sd/resolution), with a short tail below zero.
+    """
+
+    resolutions: tuple[float, ...]
+    """For each standard deviation, roughly the least that the data could tell from 0."""
+
+    @property
+    def _diagonal(self) -> list[int]:
+        return [place for place, (i, j) in enumerate(self.pairs) if i == j]
+
+    def forward(self, free: Sequence[Node], natural: Sequence[Node]) -> Mapped:
+        logs, log_slopes = list(free), constant(0)
+        for place, resolution in zip(self._diagonal, self.resolutions, strict=True):
+            sharpened = free[place] * (0.5 / _TAIL)
+            growth = _TAIL * softplus(sharpened)
+            log_share = log(-expm1(-growth))
+            logs[place] = 2 * (math.log(resolution) + growth + log_share)
+            log_slopes -= softplus(-sharpened) + log_share
+        mapped = super().forward(logs, natural)
+        return mapped._replace(log_jacobian=mapped.log_jacobian + log_slopes)
+
+    def inverse(self, values: Floats) -> Floats:
+        free = super().inverse(values)
+        growth = np.logaddexp(0, free[:, self._diagonal] / 2 - np.log(self.resolutions))
+        free[:, self._diagonal] = 2 * (growth + _TAIL * np.log(-np.expm1(-growth / _TAIL)))
+        return free
 
 
 class Correlation(Covariance):

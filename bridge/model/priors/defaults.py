@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -41,6 +42,7 @@ class Defaults:
         self._is_first_edition = self._parameters.variables.edition == editions.FIRST
         self._are_ours = not (asked.are_statas or self._is_first_edition)
         self._is_multilevel = self._are_ours and bool(self._parameters.effects)
+        self._residual_variance = cache(self._find_residual_variance)
 
     def __call__(self, lacking: list[Parameter]) -> list[Prior]:
         asked, parameters, components = self._asked, self._parameters, self._of_components()
@@ -85,10 +87,7 @@ class Defaults:
             first = parameters.find(component.reference, "is a variance")[0]
             is_chosen = component.wishart_df if component.reference.matrix else asked.has_igamma
             if first in lacking and not is_chosen and component.reference.members != "rho":
-                scale = self._scale_of_effects(component)
-                priors.append(
-                    variance_components.half_t_prior(component, scale, self._shares, parameters)
-                )
+                priors.append(self._half_t_prior(component))
         return priors
 
     @property
@@ -96,13 +95,16 @@ class Defaults:
         frequencies = self._own.frequencies.value * np.ones(self._own.axis.size)
         return np.asarray(frequencies / frequencies.sum())
 
-    def _scale_of_effects(self, component: Component) -> float:
+    def _half_t_prior(self, component: Component) -> Prior:
         equation = variance_components.uses_of(component, self._parameters)[0]
-        response = self._own.response(equation)
-        if response is None:
-            return variance_components.SCALE_UNDER_A_LINK
-        variance = moments(response, self._shares)[0]
-        return math.sqrt(variance) if variance > 0 else 1.0
+        response, scale = self._own.response(equation), variance_components.SCALE_UNDER_A_LINK
+        if response is not None:
+            scale = math.sqrt(moments(response, self._shares)[0]) or 1.0
+        is_fitted = response is not None and equation in self._estimates.fits
+        noise = (self._residual_variance(equation) if is_fitted else 0) or scale**2
+        return variance_components.half_t_prior(
+            component, scale, noise / self._count, self._shares, self._parameters
+        )
 
     def _response(self, equation: str) -> tuple[float, float]:
         """The sd and mean of the outcome in the predictor's units. A link's unit is 1."""
@@ -178,7 +180,7 @@ class Defaults:
         weights = self._shares * self._count * split_variance(self._own.arguments[0])[1].value
         return response, weights, self._parameters.uses[equation]
 
-    def _residual_variance(self, equation: str) -> float:
+    def _find_residual_variance(self, equation: str) -> float:
         """Least squares alone leaves the variance between groups in it too."""
         pooled = self._estimates.variances[equation]
         if not (self._is_multilevel and self._own.likelihood.gaussian):

@@ -9,6 +9,7 @@ import numpy as np
 from bridge.arrays import Floats
 from bridge.graph.nodes import Node, constant
 from bridge.graph.ops import log, log1p, softplus, square
+from bridge.model.constraints import Covariance
 from bridge.model.covariances import Factor, dot
 from bridge.model.distributions import Distribution
 from bridge.model.domains import Argument
@@ -109,14 +110,19 @@ def prior_on_log_sd(
 
 
 def prior_on_covariance(
-    half_t: HalfT, matrix: MatrixParameter, basis: Floats, parameters: Parameters, origin: str
+    half_t: HalfT,
+    matrix: MatrixParameter,
+    constraint: Covariance,
+    basis: Floats,
+    parameters: Parameters,
+    origin: str,
 ) -> Prior:
     """Give B Sigma B', for the basis B, such standard deviations and uniform correlations.
 
     That is the separation strategy of Barnard, McCulloch and Meng (2000), with the distribution
     of Lewandowski, Kurowicka and Joe (2009) at eta = 1.
     """
-    size, constraint = matrix.size, parameters.constraint(matrix)
+    size = matrix.size
     factor = Factor.of(constraint.cells(list(map(parameters.scalar, matrix.members))))
     variances = [_variance_along(row, factor) for row in basis.tolist()]
     kernel = sum(map(half_t.log_kernel, variances), constant(0))

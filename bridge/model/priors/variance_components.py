@@ -1,12 +1,14 @@
 """The default prior of random effects' variances, which does not depend on the data's units."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from bridge.arrays import Floats
+from bridge.model.constraints import CovarianceNearZero
 from bridge.model.parameters import Parameters, Use
-from bridge.model.priors import Prior
+from bridge.model.priors import Joint, Prior
 from bridge.model.priors.standard_deviations import HalfT, prior_on_covariance, prior_on_variance
 from bridge.syntax.prefix import Component
 
@@ -14,7 +16,7 @@ HALF_T = "half-t"
 SCALE_UNDER_A_LINK = 2.5
 _DF = 3
 """The fewest at which every variance has a posterior mean, even from two groups."""
-_LEAST_EIGENVALUE = 1e-14
+_LEAST_EIGENVALUE, _ERRORS_TO_RESOLVE = 1e-14, 1.5
 
 
 def uses_of(component: Component, parameters: Parameters) -> tuple[str, list[Use]]:
@@ -25,21 +27,40 @@ def uses_of(component: Component, parameters: Parameters) -> tuple[str, list[Use
 
 
 def half_t_prior(
-    component: Component, scale: float, shares: Floats, parameters: Parameters
+    component: Component, scale: float, noise: float, shares: Floats, parameters: Parameters
 ) -> Prior:
     """Return the prior of a variance or a covariance matrix of effects.
 
     What the effects add to the predictor has a half-t standard deviation with that `scale`.
-    `shares` are the rows' shares of the observations.
+    `shares` are the rows' shares of the observations. `noise`, the rough variance of the mean of
+    all errors, tunes the sampling and leaves the prior as it is.
     """
     uses = uses_of(component, parameters)[1]
     regressors = np.array([np.broadcast_to(use.values.value, shares.shape) for use in uses])
+    mean_squares, groups = regressors**2 @ shares, len(uses[0].effects.members)
+    members = parameters.find(component.reference, "is a variance")
+    positions = [parameters.positions[member] for member in members]
     if matrix := parameters.matrix_named(component.reference):
+        resolutions = tuple(_resolution(noise, groups, x) for x in mean_squares)
+        constraint = CovarianceNearZero(positions, matrix.size, resolutions)
         basis = _standardising_basis(regressors, shares, has_intercept=not uses[0].slopes)
-        return prior_on_covariance(HalfT(scale, _DF), matrix, basis, parameters, HALF_T)
-    (variance,) = parameters.find(component.reference, "is a variance")
-    size = math.sqrt(float(np.mean(regressors**2 @ shares))) or 1.0
-    return prior_on_variance(HalfT(scale / size, _DF), variance, parameters, HALF_T)
+        half_t = HalfT(scale, _DF)
+        return prior_on_covariance(half_t, matrix, constraint, basis, parameters, HALF_T)
+    mean_square = float(mean_squares.mean()) or 1.0
+    constraint = CovarianceNearZero(positions, 1, (_resolution(noise, groups, mean_square),))
+    half_t = HalfT(scale / math.sqrt(mean_square), _DF)
+    prior = prior_on_variance(half_t, members[0], parameters, HALF_T)
+    return replace(prior, joint=Joint(None, constraint))
+
+
+def _resolution(noise: float, groups: int, mean_square: float) -> float:
+    """Return about the least standard deviation of effects that the data can tell from 0.
+
+    An estimate of a variance at 0 has the standard error v sqrt(2/groups), where v is the
+    sampling variance of one group's effect.
+    """
+    sampling_variance = noise * groups / (mean_square or 1.0)
+    return _ERRORS_TO_RESOLVE * math.sqrt(sampling_variance * math.sqrt(2 / groups))
 
 
 def _standardising_basis(regressors: Floats, shares: Floats, has_intercept: bool) -> Floats:
