@@ -46,9 +46,11 @@ lint: $(BIN)/.installed r
 	mkdir -p build/library && $(WITH_R) R CMD INSTALL -l build/library r_pkg
 	$(WITH_R) R_LIBS=build/library Rscript tools/lint.R
 
-calibration: $(BIN)/.installed
+calibration: $(BIN)/.installed r
 	$(BIN)/python tests/calibration.py
 	$(BIN)/python tests/hard_posteriors.py
+	$(BIN)/python tests/quantile_coverage.py
+	$(BIN)/python tests/multilevel_grid.py
 
 benchmark: $(BIN)/.installed r
 	$(BIN)/python benchmarks/run.py
