@@ -45,7 +45,8 @@ the expected value.{p_end}
 
 {pstd}
 {opt noreff:ects} leaves the random effects out, and {opt reff:ects(names)} keeps only some. For a
-new group the expected value is averaged over the prior of its effects. A prediction or margin that
+new group the mean is averaged over the prior of its effects, and intervals hold their spread.
+A prediction or margin that
 the data cannot estimate, as in an empty cell, is missing, and a note says why.{p_end}
 
 {p 8 16 2}{cmd:bridge bayesgraph} {it:kind} [{it:specs}] [{cmd:using} {it:file}] [{cmd:,} {opt name(name)} {opt sav:ing(picture[, replace])} {opt skip(#)} {opt chains(numlist)} {opt bychain} {opt sepchains}]{p_end}

@@ -276,6 +276,12 @@ def test_new_groups_are_integrated_out_or_left_out(grouped, model, likelihood, i
     assert means[1] == means[2]
     margin = fit.margins({"x": 2, "g": 90, "h": 90}, atmeans=True).tables["summary"]["mean"].item()
     assert margin == pytest.approx(exact[3], 1e-6)
+    rng = np.random.default_rng(1)
+    of_new = inverse_link(fixed + at["V[h]:1"] + spread**0.5 * rng.normal(size=(200, len(fixed))))
+    row = fit.margins({"x": 2, "g": 90, "h": 1}, rseed=1).tables["summary"].iloc[0]
+    ends = fit.predict(new[1:2], "cri", mu=True, rseed=1).iloc[0]
+    for lower, upper in ((row.lower, row.upper), ends):
+        assert np.mean((lower < of_new) & (of_new < upper)) == pytest.approx(0.95, abs=0.03)
     called = fit.predict(new.iloc[[0, 4]], expected=lambda xb, *_: inverse_link(xb))["mean"]
     np.testing.assert_allclose(called, exact[::4], 1e-6)
     none = fit.predict(new[["x"]], reffects=False)["mean"]

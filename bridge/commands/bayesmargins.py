@@ -12,6 +12,7 @@ import numpy as np
 
 from bridge import limits
 from bridge.arrays import Floats
+from bridge.chains.chains import Chains
 from bridge.chains.diagnostics import diagnose
 from bridge.commands.comparison import comparison_result
 from bridge.commands.estimates import Estimates
@@ -26,7 +27,7 @@ from bridge.post.selection import Quantities
 from bridge.post.summary import summarise
 from bridge.report.estimates import summary_table
 from bridge.report.posterior import legend, titled
-from bridge.report.result import Result
+from bridge.report.result import Result, Table
 from bridge.syntax import scan
 from bridge.syntax.model import split_qualifiers
 from bridge.syntax.options import Options, decimal_list
@@ -96,12 +97,14 @@ def _stubs(forecast: Forecast) -> dict[str, str]:
     return {f"{word}:": label for word, label in pairs}
 
 
-def _margins(forecast: Forecast, data: Dataset, number: int, options: Options) -> Floats:
+def _margin(
+    forecast: Forecast, data: Dataset, number: int, options: Options, for_spread: bool
+) -> Floats:
     """Return the draws of one setting's margin, as [level, draw]."""
     at_means = options.flag("atmeans")
     if not options.flag("predicted"):
         shares = np.ones(1) if at_means else forecast.weights / forecast.weights.sum()
-        return np.atleast_2d(forecast.expectation(data, at_means).average(shares))
+        return np.atleast_2d(forecast.expectation(data, at_means, for_spread).average(shares))
     simulator = forecast.simulator(data, at_means) if at_means else forecast.replicator(data)
     levels = list(forecast.levels) if forecast.is_by_level else []
 
@@ -110,6 +113,22 @@ def _margins(forecast: Forecast, data: Dataset, number: int, options: Options) -
         return np.column_stack([values.mean(axis=1) for values in outcomes])
 
     return replace(simulator, seed=forecast.seed + number).by_draws(average).T
+
+
+def _margins(
+    forecast: Forecast, settings: Mapping[str, Dataset], options: Options, for_spread: bool
+) -> dict[str, Floats]:
+    """Return the draws of each margin and difference."""
+    margins = {
+        f"at{number}" if description else "margin": _margin(
+            forecast, data, number, options, for_spread
+        )
+        for number, (description, data) in enumerate(settings.items(), 1)
+    }
+    first, *others = margins.values()
+    if options.flag("difference"):
+        margins |= {f"diff{number}": margin - first for number, margin in enumerate(others, 2)}
+    return margins
 
 
 def _inestimable(
@@ -177,27 +196,33 @@ def run(state: State, text: str, laid_out: Mapping[str, Dataset] | None = None) 
     if options.flag("difference") and len(settings) < 2:
         raise BridgeError("Option difference needs two settings or more, as in at(x=(0 1)).")
     at_means, predicted = options.flag("atmeans"), options.flag("predicted")
-    chains, margins, meanings = forecast.fit.chains, {}, dict[str, str]()
-    for number, (description, data) in enumerate(settings.items(), 1):
-        label = f"at{number}" if description else "margin"
-        margins[label] = _margins(forecast, data, number, options)
-        meanings |= {label: description} if description else {}
-    first, *others = margins.values()
-    for number, margin in enumerate(others, 2) if options.flag("difference") else ():
-        margins[f"diff{number}"], meanings[f"diff{number}"] = margin - first, f"at{number} - at1"
-    inestimable = _inestimable(forecast, settings, options)
-    margins |= dict.fromkeys(inestimable, np.full(first.shape, np.nan))
-    cautions, stubs = _cautions(forecast, margins, inestimable), _stubs(forecast)
+    margins = _margins(forecast, settings, options, for_spread=True)
+    meanings = {f"at{number}": text for number, text in enumerate(settings, 1) if text}
+    if options.flag("difference"):
+        meanings |= {f"diff{n}": f"at{n} - at1" for n in range(2, len(settings) + 1)}
+    first, *others = (margins[label] for label in list(margins)[: len(settings)])
+    inestimable, stubs = _inestimable(forecast, settings, options), _stubs(forecast)
+
+    def summarised(margins: dict[str, Floats]) -> tuple[Chains, Table]:
+        chains = forecast.fit.chains
+        margins = margins | dict.fromkeys(inestimable, np.full(first.shape, np.nan))
+        columns = {
+            stub + label: draws[place].reshape(chains.log_posterior.shape)
+            for place, stub in enumerate(stubs)
+            for label, draws in margins.items()
+        }
+        quantities = Quantities(chains).with_columns(columns)
+        return quantities, summarise(quantities, diagnose(quantities.draws), reporting)
+
+    quantities, table = summarised(margins)
+    if forecast.has_drawn_groups and not predicted:
+        margins = _margins(forecast, settings, options, for_spread=False)
+        of_mean = [table.columns.index(name) for name in ("mean", "mcse")]
+        table.values[:, of_mean] = summarised(margins)[1].values[:, of_mean]
+    cautions = _cautions(forecast, margins, inestimable)
     if others and not inestimable and all(np.array_equal(first, x) for x in others):
         cautions.append("The settings do not differ in anything that this prediction depends on.")
-    columns = {
-        stub + label: draws[place].reshape(chains.log_posterior.shape)
-        for place, stub in enumerate(stubs)
-        for label, draws in margins.items()
-    }
     spelt = {stub[:-1]: label for stub, label in stubs.items() if stub[:-1] != label}
-    own = Quantities(chains).with_columns(columns)
-    table = summarise(own, diagnose(own.draws), reporting)
     count = float(forecast.weights.sum())
     is_level = forecast.is_by_level or forecast.level is not None
     kind = ("shares" if predicted else "probabilities") if is_level else "values"
@@ -207,7 +232,11 @@ def run(state: State, text: str, laid_out: Mapping[str, Dataset] | None = None) 
         ("Number of obs", f"{count:,.0f}"),
     ]
     shown = summary_table(
-        table, own.layout, {k: x for k, x in stubs.items() if k}, reporting.level, reporting.hpd
+        table,
+        quantities.layout,
+        {k: x for k, x in stubs.items() if k},
+        reporting.level,
+        reporting.hpd,
     )
     how = (
         "Other variables are at their means."
@@ -221,5 +250,5 @@ def run(state: State, text: str, laid_out: Mapping[str, Dataset] | None = None) 
         [how, *cautions, *forecast.remarks, *forecast.other_rows],
         {"summary": table},
         {"N": count, "clevel": reporting.level},
-        {"names": " ".join(columns), **meanings},
+        {"names": " ".join(table.rows), **meanings},
     )

@@ -140,7 +140,7 @@ def _names_by_level(given: list[str], forecast: Forecast) -> list[str]:
     return [stub + word for word in level_names(forecast.levels, 32 - len(stub))]
 
 
-def _expected(forecast: Forecast, summary: Summary) -> Floats:
+def _expected(forecast: Forecast, summary: Summary, for_spread: bool) -> Floats:
     """Summarise the expected values as [row, figure], with the levels changing fastest."""
 
     def with_mean(x: Floats) -> Floats:
@@ -149,7 +149,7 @@ def _expected(forecast: Forecast, summary: Summary) -> Floats:
         return np.column_stack([figures, levels.sum(axis=(0, 1))])
 
     inestimable = forecast.find_inestimable(of_mean=True)
-    values = forecast.expectation().by_rows(with_mean)
+    values = forecast.expectation(for_spread=for_spread).by_rows(with_mean)
     for test, fault in FAULTS_OF_A_MEAN:
         if count := int(test(values[~inestimable, -1]).sum()):
             forecast.cautions.append(
@@ -200,7 +200,7 @@ def bayespredict(state: State, text: str) -> Result:
     if not len(forecast.rows):
         values = np.empty((0, len(names)))
     elif is_expected:
-        values = _expected(forecast, summary)
+        values = _expected(forecast, summary, for_spread=kind != "mean")
     else:
         values = forecast.simulator().by_rows(lambda block: summary(block.ysim))
         values[forecast.find_inestimable(of_mean=False)] = np.nan

@@ -194,9 +194,11 @@ class Forecast:
         sets = [x for x in self.recipe["effects"] if any(use[0] in forms for use in x["uses"])]
         return new_groups_in(sets, Variables(data, self._constants), self.rows, names)
 
-    def _draw_new_groups(self, data: Dataset) -> tuple[list[str], Floats]:
+    def _draw_new_groups(self, data: Dataset, of_rows: bool = True) -> tuple[list[str], Floats]:
+        """`of_rows` includes the effects of single observations, which are noise in the outcome."""
         names, points = self._drawn
-        if groups := self._new_groups(data, names):
+        groups = self._new_groups(data, names)
+        if groups := {k: x for k, x in groups.items() if of_rows or not k.endswith("[_n]")}:
             rng = stream(self.seed, Purpose.PREDICTION, 2, len(names) - len(self._names))
             more, draws = drawn(self._all_effects, groups, names, points, rng)
             self._drawn = [*names, *more], np.hstack([points, draws])
@@ -252,6 +254,10 @@ class Forecast:
         return self.outlook.observed(self.rows)[self._repeats]
 
     @property
+    def has_drawn_groups(self) -> bool:
+        return len(self._drawn[0]) > len(self._names)
+
+    @property
     def remarks(self) -> list[str]:
         has_trials = self.outlook.likelihood.trials is not None
         found = ["The outcome is the number of successes, not their share."] * has_trials
@@ -259,7 +265,7 @@ class Forecast:
         if count := len(self._drawn[0]) - len(self._names):
             found.append(f"{counted(count, 'random effect')} of new groups came from their prior.")
         if self._has_integrated:
-            found.append("For a new group, the expected value is averaged over its random effects.")
+            found.append("For a new group, the mean is averaged over its random effects.")
         return found
 
     @property
@@ -320,18 +326,22 @@ class Forecast:
         """Whether the expected values are the probabilities of all the levels."""
         return bool(self.levels) and self.level is None and not (any(self._own) or self._functions)
 
-    def expectation(self, data: Dataset | None = None, at_means: bool = False) -> ExpectedValues:
+    def expectation(
+        self, data: Dataset | None = None, at_means: bool = False, for_spread: bool = False
+    ) -> ExpectedValues:
         """Return the expected outcomes, in which the effects of new groups are integrated out.
 
-        Where the effects of several new groups meet in one row, as at the means or within a
-        conditional logit's group, they are drawn instead.
+        They are drawn instead `for_spread`, since an interval must hold what is unknown of them.
+        So they are where several meet in one row, as at the means or in a conditional logit.
         """
-        data = data or self.data
-        groups = self._new_groups(data, self._names)
+        data, names, points = data or self.data, self._names, self.points
+        if for_spread:
+            names, points = self._draw_new_groups(data, of_rows=False)
+        groups = self._new_groups(data, names)
         priors = self._priors(list(groups))
         if self._functions:
-            names = [*self._names, *map(CalledOutlook.shared_name, groups)]
-            simulator = self._simulator(self.outlook_on(data, names), self.points, at_means)
+            names = [*names, *map(CalledOutlook.shared_name, groups)]
+            simulator = self._simulator(self.outlook_on(data, names), points, at_means)
             assert isinstance(simulator, CalledSimulator)
             self._has_integrated |= bool(groups)
             return CalledExpectation(simulator, list(groups), priors)
@@ -351,7 +361,7 @@ class Forecast:
             whole = Expectation(outlook, axis, inputs, formula, points, outlook.shifts, priors)
             return whole.on_rows(np.zeros(1, np.int64)) if at_means else whole
 
-        expectation = build(self._names, self.points)
+        expectation = build(names, points)
         if not expectation.is_rowwise or (at_means and any(x[1:] for x in groups.values())):
             return build(*self._draw_new_groups(data))
         self._has_integrated |= bool(groups)

@@ -308,7 +308,7 @@ check_predict_options <- function(fit, options) {
     fail("se.fit is not supported. summary = \"std\" with mu = TRUE gives the posterior sd.")
   }
   if (isFALSE(options$allow.new.levels)) {
-    fail("allow.new.levels = FALSE is not supported. A new group's effects are integrated out.")
+    fail("allow.new.levels = FALSE is not supported. A new group's effects follow their prior.")
   }
   options[!names(options) %in% c("type", "se.fit", "allow.new.levels")]
 }
