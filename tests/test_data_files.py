@@ -293,6 +293,37 @@ HEAD, BODY = ["Site name", "y", "x"], [["a", 1, 4], ["b", 2, 5], ["c", 3, 6]]
 
 @KINDS
 @pytest.mark.parametrize(
+    ("first", "count"),
+    [
+        (["", "kg", "m2"], 3),
+        (["-", "1/s", "%"], 3),
+        (["(name)", "[mg/l]", ""], 3),
+        (["d", "lost", "lost"], 4),
+        (["", "lost", 7], 4),
+        (["", "lost", ""], 4),
+        (["", "<0.5", "<0.1"], 4),
+        (["", "NA", "."], 4),
+    ],
+)
+def test_a_row_of_units_is_skipped_and_an_odd_observation_is_not(first, count, kind):
+    columns = read_data(saved([HEAD, first, *BODY], kind)).columns
+    assert len(columns["y"].values) == count
+    assert count == 4 or columns["y"].values.tolist() == [1, 2, 3]
+
+
+def test_a_do_file_gets_the_row_of_units_that_it_means_to_drop():
+    saved([HEAD, ["", "kg", "m"], *BODY], "commas")
+    model = "bayesmh one, likelihood(normal(1)) prior({one:}, flat) mcmcsize(200)"
+    Path("a.do").write_text(f"import delimited d.csv\ndrop in 1\ngenerate one = 1\n{model}")
+    assert bridge.do("a.do")[0].scalars["N"] == 3
+
+
+def test_nuls_that_pad_a_word_make_no_new_level():
+    assert column_of(["a", "b\0", "b"], "commas").values.tolist() == [1, 2, 2]
+
+
+@KINDS
+@pytest.mark.parametrize(
     "rows",
     [
         [["Survey of 2020"], [], HEAD, *BODY],

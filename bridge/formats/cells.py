@@ -77,7 +77,8 @@ def decimal_mark(cells: Iterable[str]) -> str:
 
 def _tidied(word: str) -> str:
     """Spellings that look alike are one category."""
-    return unicodedata.normalize("NFC", word).replace("\N{NO-BREAK SPACE}", " ").strip()
+    unpadded = unicodedata.normalize("NFC", word).rstrip("\0")
+    return unpadded.replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def from_text(cells: pd.Series[Any], mark: str, dates: bool = True) -> Column:

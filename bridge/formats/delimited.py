@@ -33,7 +33,9 @@ _BYTE_ORDER_MARK = "\ufeff"
 class Delimited:
     """One pass finds the table and checks its shape. pandas then reads the columns asked for."""
 
-    def __init__(self, path: Path, separators: str, encoding: str = "") -> None:
+    def __init__(
+        self, path: Path, separators: str, encoding: str = "", skips_units: bool = False
+    ) -> None:
         self._path, self._shown = path.absolute(), path
         self._encoding = encoding or file_encoding(path)
         with self._complaints(), open_text(path, self._encoding) as file:
@@ -47,6 +49,8 @@ class Delimited:
             self.header = rows[place]
             if _lacks_first_name(rows, place):
                 place, self.header = place - 1, ["", *rows[place - 1]]
+            if skips_units and tables.is_units_row(rows[place + 1 :]):
+                place += 1
             reader = self._reader(sample)
             deque(itertools.islice(reader, place + 1), 0)
             self._lines_above = reader.line_num
@@ -204,11 +208,12 @@ class _Headed:
 
 
 def read_delimited(
-    path: Path, separator: str = "", dates: bool = True, encoding: str = ""
+    path: Path, separator: str = "", as_stata: bool = False, encoding: str = ""
 ) -> Dataset:
-    table = Delimited(path, separator or SEPARATORS, encoding)
+    """Stata leaves dates as text, and a row of units as an observation for a do-file to drop."""
+    table = Delimited(path, separator or SEPARATORS, encoding, skips_units=not as_stata)
     names = tables.variable_names(table.header, path)
-    return on_demand(path, names, table.row_count, partial(table.columns, dates=dates))
+    return on_demand(path, names, table.row_count, partial(table.columns, dates=not as_stata))
 
 
 def _separated(lines: list[str], choices: str) -> tuple[str, Rows]:

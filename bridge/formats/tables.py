@@ -15,6 +15,10 @@ _FENCE = "```"
 """What ends a table that was copied from Markdown."""
 _SUMMARY = r"(?i)((?P<total>(grand |sub-?)?totals?)|sum|mean|average):?( ?\(.*\))?"
 
+_BRACKETED = re.compile(r"\(.*\)|\[.*\]")
+_VALUE = re.compile(r"[#<>~≤≥]|\d(?!/)|(?i:true|false)$")
+"""How a cell starts that is no unit, although it is no number: an error, a limit, a date."""
+
 
 def is_number(cell: str) -> bool:
     return any(number(cell.strip(), mark) is not None for mark in ".,")
@@ -50,6 +54,26 @@ def header_row(rows: Rows, path: Path) -> int:
 
 def _is_title(row: list[str]) -> bool:
     return not is_number(_filled(row)[0]) and _filled(row)[0] not in MISSING
+
+
+def is_units_row(rows: Rows) -> bool:
+    """Whether the first of the rows below a header gives units, such as kg, and no observation.
+
+    It has words over several columns of numbers, or in brackets over one, and nothing else.
+    """
+    units = []
+    for place, cell in enumerate(map(str.strip, rows[0] if rows else [])):
+        if cell in MISSING:
+            continue
+        below = [row[place].strip() for row in rows[1:] if place < len(row)]
+        below = [word for word in below if word not in MISSING]
+        if is_number(cell) or _VALUE.match(cell):
+            return False
+        if below and all(map(is_number, below)):
+            units.append(cell)
+        elif cell in below or not (cell == "-" or _BRACKETED.fullmatch(cell)):
+            return False
+    return len(units) > 1 or any(map(_BRACKETED.fullmatch, units))
 
 
 def variable_names(header: list[str], path: Path) -> list[str]:

@@ -115,7 +115,10 @@ def read_xlsx(path: Path, part: str = "") -> Dataset:
     rows = [row for row in rows if any(str(cell).strip() for cell in row)]
     sample = _as_text(rows[: tables.SAMPLE_ROWS])
     place = tables.header_row(sample, path)
-    names, body = tables.variable_names(sample[place], path), rows[place + 1 :]
+    names = tables.variable_names(sample[place], path)
+    if tables.is_units_row(sample[place + 1 :]):
+        place += 1
+    body = rows[place + 1 :]
     notes = tables.notes_below(_as_text(body[-tables.MOST_NOTES :]), sample[place + 1 :], path)
     body = body[: len(body) - notes]
     typed = (x for row in body[: tables.SAMPLE_ROWS] for x in row if isinstance(x, str))

@@ -75,7 +75,7 @@ def import_(do: DoFile, text: str) -> None:
         raise BridgeError("case() takes preserve, lower or upper, and delimiters() one character.")
     path = _located(do, name, ".csv")
     with system_errors("read", path):
-        data = read_delimited(path, separator, dates=False, encoding=encoding)
+        data = read_delimited(path, separator, as_stata=True, encoding=encoding)
     data.read(data.columns)
     rename = _CASES[case]
     fractions = "double" if "asdouble" in options else "float" if "asfloat" in options else None
