@@ -36,15 +36,17 @@ def _mlogit(call: Call) -> str:
     values, counts = call.outcomes()
     levels, codes = np.unique(values, return_inverse=True)
     limits.refuse_past(limits.CATEGORIES, len(levels), f"levels of the outcome {call.outcome_name}")
-    labels = call.variables.column(call.outcome.name).labels
+    column = call.variables.column(call.outcome.name)
+    labels = column.shown_labels
     words = {x: labels.get(int(x), "") if x % 1 == 0 else "" for x in levels.tolist()}
     numbers = {x: level_text(x).replace("-", "m").replace(".", "_").replace("+", "") for x in words}
     names = {x: re.sub(r"\W", "_", word.strip())[:32] or numbers[x] for x, word in words.items()}
     if len({*names.values(), call.outcome_name}) <= len(names):
         names = numbers
+    text_codes = {x: column.labels[int(x)] for x in words if column.is_text and column.captions}
     base = float(levels[np.bincount(codes, counts).argmax()])
     if (asked := call.options.text("baseoutcome")) is not None:
-        known = levels_by_word(words)
+        known = levels_by_word(words) | {word: x for x, word in text_codes.items()}
         if scan.unquote(asked) not in known:
             shown = listed(word or level_text(x) for x, word in words.items())
             raise BridgeError(f"baseoutcome({asked}) is not among the outcomes: {shown}.")
@@ -53,7 +55,8 @@ def _mlogit(call: Call) -> str:
     call.equation = Equation("", [outcome], False)
     others = [x for x in names if x != base]
     call.definitions += [Definition(names[x], regressors, call.constant) for x in others]
-    call.aliases |= {numbers[x]: names[x] for x in others if numbers[x] not in names.values()}
+    aliases = numbers | {x: re.sub(r"\W", "_", code) for x, code in text_codes.items()}
+    call.aliases |= {aliases[x]: names[x] for x in others if aliases[x] not in names.values()}
     return f"mlogit({','.join(f'{{{names[x]}:}}' for x in others)}), baseoutcome({base!r})"
 
 
