@@ -3,6 +3,8 @@ BIN := .venv/bin
 UV := .uv/bin/uv
 WITH_R := PATH="$(CURDIR)/.r/bin:$$PATH" MCMCBRIDGE_ENGINE="$(CURDIR)/$(BIN)/mcmcbridge"
 FLOORS := build/floors
+# The oldest that pyproject.toml allows. The oldest libraries have no wheels for the newest Pythons.
+FLOOR_PYTHON ?= 3.11
 
 .PHONY: demo test test-python test-r test-floors test-floors-short lint calibration benchmark r
 
@@ -73,7 +75,7 @@ $(BIN)/.installed: pyproject.toml uv.lock | $(UV)
 	touch $@
 
 $(FLOORS)/.installed: pyproject.toml | $(UV)
-	$(UV) venv --quiet --clear --python $(PYTHON) $(FLOORS)
+	$(UV) venv --quiet --clear --python $(FLOOR_PYTHON) $(FLOORS)
 	$(UV) pip compile --quiet --python $(FLOORS) --resolution lowest-direct --extra netcdf \
 	  pyproject.toml > $(FLOORS)/lowest.txt
 	$(UV) pip install --quiet --python $(FLOORS) --no-compile-bytecode -r $(FLOORS)/lowest.txt \
