@@ -77,6 +77,14 @@ def test_long_codes_stay_apart(data, command):
     assert chosen.item() == pytest.approx(means.iloc[2])
 
 
+def test_text_that_looks_like_a_number_names_its_own_level():
+    session = bridge.Session(pd.DataFrame({"g": list("000112") * 50}))
+    fit = session.run(f"bayes, {SHORT}: mlogit g, baseoutcome(1)")
+    assert list(fit.tables["summary"].index) == ["0:_cons", "2:_cons"]
+    chance = session.run("bayesmargins, category(2)").tables["summary"]["mean"]
+    assert chance.item() == pytest.approx(1 / 6, abs=0.02)
+
+
 def test_long_codes_keep_their_labels(data):
     labels = dict(zip(CODES, ["low", "mid", "high"], strict=True))
     data.to_stata("coded.dta", write_index=False, value_labels={"code": labels})

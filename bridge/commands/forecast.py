@@ -228,7 +228,7 @@ class Forecast:
         return {x: labels.get(level_text(x)) or level_text(x) for x in levels}
 
     def _level(self, asked: str | None) -> float | None:
-        known = levels_by_word(self.levels)
+        known = levels_by_word(self.levels, self.name in self.recipe["words"])
         if asked is not None and (scan.unquote(asked) not in known or any(self._own)):
             there = listed(self.levels.values()) or "none"
             raise BridgeError(f"category({asked}) is not among those of {self.name}: {there}.")

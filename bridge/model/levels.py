@@ -16,6 +16,11 @@ def level_names(labels: Mapping[float, str], longest: int = 32) -> list[str]:
     return words if len({*words}) == len(words) else numbers
 
 
-def levels_by_word(labels: Mapping[float, str]) -> dict[str, float]:
-    """Each level by its label and by its number. A number wins over a label that looks like it."""
-    return {word: x for x, word in labels.items()} | {level_text(x): x for x in labels}
+def levels_by_word(labels: Mapping[float, str], is_text: bool) -> dict[str, float]:
+    """Each level by its label and by its number.
+
+    Where a label looks like a number, what the data hold wins: the word if they are text.
+    """
+    by_label = {word: x for x, word in labels.items()}
+    by_number = {level_text(x): x for x in labels}
+    return by_number | by_label if is_text else by_label | by_number

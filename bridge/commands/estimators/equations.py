@@ -46,7 +46,7 @@ def _mlogit(call: Call) -> str:
     text_codes = {x: column.labels[int(x)] for x in words if column.is_text and column.captions}
     base = float(levels[np.bincount(codes, counts).argmax()])
     if (asked := call.options.text("baseoutcome")) is not None:
-        known = levels_by_word(words) | {word: x for x, word in text_codes.items()}
+        known = levels_by_word(words, column.is_text) | {word: x for x, word in text_codes.items()}
         if scan.unquote(asked) not in known:
             shown = listed(word or level_text(x) for x, word in words.items())
             raise BridgeError(f"baseoutcome({asked}) is not among the outcomes: {shown}.")
