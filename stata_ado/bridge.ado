@@ -163,8 +163,11 @@ program Request
 end
 
 program NameDraws
-    if "`e(cmd)'" == "bridge" {
-        file write $BRIDGE_out "e_draws" _n (e(draws)) _n "e_run" _n (e(run)) _n
+    if "`e(cmd)'" != "bridge" exit
+    local names draws run cmdline origin
+    foreach name of local names {
+        mata: st_local("text", st_global("e(`name')"))
+        file write $BRIDGE_out "e_`name'" _n `"`macval(text)'"' _n
     }
 end
 
@@ -198,11 +201,21 @@ program Export
     Field qualifiers
     Field expression
     Field names
-    capture drop $BRIDGE_touse $BRIDGE_chosen $BRIDGE_weight
+    capture drop $BRIDGE_touse
+    capture drop $BRIDGE_chosen
+    capture drop $BRIDGE_weight
     quietly generate byte $BRIDGE_touse = 0
     _return restore $BRIDGE_held, hold
-    quietly version $BRIDGE_caller: replace $BRIDGE_touse = 1 `macval(qualifiers)'
-    quietly version $BRIDGE_caller: generate double $BRIDGE_weight = `macval(expression)'
+    capture noisily {
+        quietly version $BRIDGE_caller: replace $BRIDGE_touse = 1 `macval(qualifiers)'
+        quietly version $BRIDGE_caller: generate double $BRIDGE_weight = `macval(expression)'
+    }
+    local code = _rc
+    if `code' == 1 exit 1
+    if `code' {
+        file write $BRIDGE_out "failed" _n "`code'" _n
+        exit
+    }
     preserve
     quietly keep `names' $BRIDGE_touse $BRIDGE_weight
     quietly save "$BRIDGE_folder/data.dta"

@@ -138,8 +138,9 @@ follow any univariate prior. You may also write {cmd:normal(0, sd=10)} and
 returned results.{p_end}
 
 {phang}
-{opt saving()} keeps the draws for good. Without it they stay in a temporary file for up to seven
-days, which is enough for {helpb estimates store} and for replay.{p_end}
+{opt saving()} keeps the draws for good. Without it they stay in a temporary file for as long as this
+Stata runs, which is enough for {helpb estimates store} and for replay. If the draws of some results are
+gone later, they are made again from their command and seed, provided that the same data are in memory.{p_end}
 
 
 {marker setup}{...}

@@ -264,6 +264,12 @@ program Afterwards
     Check "a column's name may hold a space" colsof(r(summary)) >= 6
     quietly bridge bayesstats ic `stored'
     Check "stored results are found" rowsof(r(ic)) == 1
+    erase "`e(draws)'"
+    capture bridge bayesstats ic `stored'
+    local code = _rc
+    Check "lost draws are made again" `code' == 0 & e(N) == 60
+    capture count if _est_`stored'
+    Check "a variable marks the sample of stored results" r(N) == 60
     quietly estimates dir
     local names `r(names)'
     Check "estimates dir lists them" "`names'" != ""

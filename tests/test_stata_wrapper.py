@@ -2,9 +2,7 @@
 
 import os
 import re
-import stat
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -117,21 +115,6 @@ def test_replay_reads_e_and_never_the_last_run(new_stata):
     assert bridge.read_chains("kept").draws[0, :, 0].mean() == pytest.approx(
         later.e["b"].values[0, 0]
     )
-    stata.type(f'bridge bayesmh {LOGIT} saving("my fit (é)", replace)\nestimates restore second')
-    assert "draws of another fit" in failure(stata, "bridge")[1]
-    stata.type("estimates restore first")
-    Path(stata.e["draws"]).unlink()
-    assert "no longer in" in failure(stata, "bridge")[1]
-
-
-def test_temporary_draws_are_private_and_old_ones_go(new_stata):
-    stata = new_stata()
-    stata.type(f"bridge bayesmh {LOGIT}")
-    old = Path(stata.e["draws"])
-    assert stat.S_IMODE(old.stat().st_mode) == 0o600
-    os.utime(old, (0, 0))
-    stata.type(f"bridge bayesmh {LOGIT}")
-    assert not old.exists() and Path(stata.e["draws"]).exists()
 
 
 def test_names_in_options_come_from_stata_as_do_weights_and_lags(new_stata, survey):
@@ -244,7 +227,7 @@ def test_a_failed_extension_leaves_the_results_and_groups_are_posted_as_one(stat
             '    quietly save "$BRIDGE_folder/data.dta"',
         ),
         ('mkdir "`stem\'_$BRIDGE_run"', "mkdir `stem'_$BRIDGE_run"),
-        ("    _return restore $BRIDGE_held, hold\n    quietly version", "    quietly version"),
+        ("    _return restore $BRIDGE_held, hold\n    capture noisily {", "    capture noisily {"),
     ],
 )
 def test_a_mistake_planted_in_the_wrapper_is_caught(new_stata, survey, old, new):

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -19,7 +20,11 @@ from bridge.syntax.prefix import Prefixed, parse_prefix
 
 
 def command_of(fit: Estimates) -> Bayesmh | Prefixed:
-    name, text = scan.first_word(fit.macros["cmdline"])
+    return parse_estimation(fit.macros["cmdline"])
+
+
+def parse_estimation(line: str) -> Bayesmh | Prefixed:
+    name, text = scan.first_word(line)
     if name == "bayesmark":
         from bridge.analyses.mark.command import parse_bayesmark
 
@@ -29,11 +34,16 @@ def command_of(fit: Estimates) -> Bayesmh | Prefixed:
     return command
 
 
+def source_of(command: Bayesmh | Prefixed) -> Path | None:
+    """Return the file of code that the command would run, if it names one."""
+    statement = command.model if isinstance(command, Bayesmh) else None
+    return statement.source if isinstance(statement, EvaluatorStatement) else None
+
+
 def refuse_untrusted(fit: Estimates, command: Bayesmh | Prefixed, name: str, trusts: bool) -> None:
-    own = command.model if isinstance(command, Bayesmh) else None
-    if isinstance(own, EvaluatorStatement) and own.source and not (fit.data or trusts):
+    if (source := source_of(command)) and not (fit.data or trusts):
         raise BridgeError(
-            f"The saved command of {name} would run the code in {own.source}. "
+            f"The saved command of {name} would run the code in {source}. "
             "If you trust that file, add the option trust."
         )
 

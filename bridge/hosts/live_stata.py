@@ -11,6 +11,7 @@ import numpy as np
 
 from bridge.arrays import Floats
 from bridge.chains.chains import Chains
+from bridge.commands.remaking import Origin, remake_draws
 from bridge.commands.setup import could_mean
 from bridge.errors import BridgeError, Code, listed
 from bridge.evaluators.contract import Contract
@@ -19,19 +20,20 @@ from bridge.evaluators.programs import Evaluated, Program
 from bridge.evaluators.stata.reader import Line, read_listing
 from bridge.evaluators.stata.translate import StataProgram
 from bridge.formats.dataset import Column, Dataset
-from bridge.formats.draws.registry import read_chains
 from bridge.formats.dta import read_dta
 from bridge.formats.dta_bytes import write_columns
 from bridge.graph.ops import LARGEST
+from bridge.hosts.kept_draws import DrawStore
 from bridge.hosts.protocol import Channel, Fields
 from bridge.model.sample import Sample
 from bridge.model.variables import label_of
+from bridge.report.estimates import wrapped
 from bridge.report.result import Table
+from bridge.report.smcl import escaped
 from bridge.syntax.model import Formula, Qualifiers
 
 _LONGEST_NAME, _MOST_CELLS = 32, 2_000_000
 _MISSING = 2.0**1023
-DAYS_KEPT = 7
 
 
 def number_from(text: str) -> float:
@@ -62,18 +64,18 @@ def _taken(path: Path) -> Dataset:
     return data
 
 
-def _kept_chains(e: dict[str, str]) -> Chains:
-    """Stata's e() holds only the name of the file with the draws, and their fingerprint."""
-    path = Path(e["e_draws"])
-    if not path.is_file():
-        raise BridgeError(
-            f"The draws of these results are no longer in {path}. Without saving(), they are "
-            f"kept for up to {DAYS_KEPT} days, on the computer that made them.",
-            Code.NO_FILE,
-        )
-    if (chains := read_chains([path])).fingerprint != e["e_run"]:
-        raise BridgeError(f"{path} now holds the draws of another fit.", Code.NO_ESTIMATES)
-    return chains
+def show(channel: Channel, kind: str, text: str) -> None:
+    if lines := [line for part in text.splitlines() for line in wrapped(part) or [""]]:
+        channel.send("show", [(kind, escaped(line)) for line in lines])
+
+
+def keep_draws(channel: Channel, chains: Chains, command: str) -> str:
+    """Return the name of a private file with the draws. Results are posted even without one."""
+    try:
+        return str(DrawStore(channel.folder).keep(chains, command))
+    except BridgeError as error:
+        show(channel, "error", f"The draws could not be kept for later commands. {error}")
+        return ""
 
 
 class LiveStata(Host):
@@ -138,7 +140,9 @@ class LiveStata(Host):
             ("weight", weight.text if weight else "1"),
             ("keep", " ".join(name for name in names if name in wanted)),
         ]
-        self.channel.ask("export", fields)
+        if code := dict(self.channel.ask("export", fields)).get("failed"):
+            asked = filter(None, [*written, f"the weight {weight.text}" if weight else ""])
+            raise BridgeError(f"Stata could not work out {listed(asked)}.", int(code))
         data = _taken(self.channel.folder / "data.dta")
         chosen, weights = (
             np.asarray(data.columns[request[k]].values, float) for k in ("touse", "weight")
@@ -157,7 +161,9 @@ class LiveStata(Host):
         return int(number_from(dict(self.channel.ask("seed"))["uniform"]) * 2**31)
 
     def active_chains(self) -> Chains | None:
-        return _kept_chains(self.request) if "e_draws" in self.request else None
+        if "e_draws" not in self.request:
+            return None
+        return self._recall_draws(self.request, "the active results", "e(sample)")
 
     def stored_names(self) -> list[str]:
         return dict(self.channel.ask("stored", [("name", "_all")]))["names"].split()
@@ -168,7 +174,31 @@ class LiveStata(Host):
         found = dict(self.channel.ask("stored", [("name", name)]))
         if found and "e_draws" not in found:
             raise BridgeError(f"The results {name} were not fitted by bridge.", Code.NO_ESTIMATES)
-        return _kept_chains(found) if found else None
+        return self._recall_draws(found, name, f"_est_{name}") if found else None
+
+    def _recall_draws(self, e: dict[str, str], name: str, sample_marker: str) -> Chains:
+        """Stata's e() holds no draws, but their file's name, their fingerprint and their origin."""
+        line, fingerprint = e["e_cmdline"], e["e_run"]
+        if chains := DrawStore(self.channel.folder).find(Path(e["e_draws"]), fingerprint, line):
+            return chains
+        lost = f"The draws of {name} are no longer in {e['e_draws'] or 'any file'}"
+        if (origin := Origin.from_json(e["e_origin"])) is None:
+            raise BridgeError(f"{lost}. Run their command again: {line}", Code.NO_FILE)
+        show(self.channel, "line", f"note: {lost}: making them again.")
+        markers: list[str | None] = [None]
+        if sample_marker in ("e(sample)", *self.request["variables"].split()):
+            markers.append(sample_marker)
+        hosts = [_Rerun(self.channel, self.request, marker) for marker in markers]
+        try:
+            chains = remake_draws(hosts, line.removeprefix("bridge "), origin, fingerprint)
+        except BridgeError as error:
+            raise BridgeError(
+                f"{lost}, and cannot be made again. {error} "
+                f"Their seed was {origin.seed}, and their command: {line}",
+                Code.NO_FILE,
+            ) from None
+        keep_draws(self.channel, chains, line)
+        return chains
 
     def mark_sample(self, sample: Sample, is_fitting: bool) -> None:
         required, rows = list(map(label_of, sample.required)), sample.surplus + 1
@@ -184,6 +214,28 @@ class LiveStata(Host):
 
     def evaluator(self, contract: Contract) -> Program:
         return _LiveProgram(contract, self)
+
+
+class _Rerun(LiveStata):
+    """Stata, for a command that is run again only for its draws, and leaves e() alone.
+
+    A `marker` of the sample stands in for if and in, which may read results that have changed.
+    """
+
+    def __init__(self, channel: Channel, request: dict[str, str], marker: str | None) -> None:
+        super().__init__(channel, request)
+        self._sample_marker = marker
+
+    def data_for(self, qualifiers: Qualifiers, command: str | None) -> tuple[Qualifiers, Dataset]:
+        if self._sample_marker:
+            qualifiers = replace(qualifiers, condition=Formula(self._sample_marker), rows=None)
+        return super().data_for(qualifiers, command)
+
+    def active_chains(self) -> Chains | None:
+        return None
+
+    def mark_sample(self, sample: Sample, is_fitting: bool) -> None:
+        super().mark_sample(sample, is_fitting=False)
 
 
 class _LiveProgram(StataProgram):

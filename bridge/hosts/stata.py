@@ -2,10 +2,8 @@
 
 import os
 import re
-import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import redirect_stderr, suppress
+from contextlib import redirect_stderr
 from pathlib import Path
 
 import numpy as np
@@ -13,25 +11,23 @@ import numpy as np
 from bridge.chains.chains import Chains
 from bridge.commands import analyses, postestimation, session
 from bridge.commands.ereturn import Returned, r_matrices, returned
-from bridge.commands.estimates import holds_fit
+from bridge.commands.remaking import Origin
 from bridge.commands.saving import SaveError
-from bridge.commands.state import Analysis, State, holds_trees
+from bridge.commands.state import Analysis, State
 from bridge.errors import BridgeError, Code, listed
-from bridge.formats.draws.registry import Destination
 from bridge.formats.dta_bytes import write_columns
 from bridge.formats.reading import system_errors
-from bridge.hosts.live_stata import DAYS_KEPT, LiveStata, matrix_fields, number_for
+from bridge.hosts.live_stata import LiveStata, keep_draws, matrix_fields, number_for, show
 from bridge.hosts.progress import HostConsole
 from bridge.hosts.protocol import Channel
 from bridge.hosts.stata_graphs import graph_commands
 from bridge.hosts.stata_names import with_legal_names
-from bridge.report.estimates import wrapped
 from bridge.report.result import Interrupted, Result, Table
 from bridge.report.smcl import escaped, smcl_line
 from bridge.syntax import scan
 
-_DRAWS_PREFIX = "mcmcbridge-draws-"
-_BYTES_KEPT = 2 * 10**9
+__all__ = ["run_command", "show"]
+
 _ROOM_FOR_A_COMMAND = 100
 _MARKS_OF_OUR_RESULTS = {
     "predict": "bridge_predict",
@@ -40,11 +36,6 @@ _MARKS_OF_OUR_RESULTS = {
     "cmd": "bridge",
 }
 """They make Stata's predict and margins refuse. By Stata's convention e(cmd) is set last."""
-
-
-def show(channel: Channel, kind: str, text: str) -> None:
-    if lines := [line for part in text.splitlines() for line in wrapped(part) or [""]]:
-        channel.send("show", [(kind, escaped(line)) for line in lines])
 
 
 def run_command(channel: Channel, request: dict[str, str]) -> None:
@@ -60,7 +51,9 @@ def run_command(channel: Channel, request: dict[str, str]) -> None:
     if not is_ours and scan.spelt(main[0], [*session.COMMANDS, "ESTimates"]):
         raise BridgeError(f"{main[0]} is Stata's own command: type it without bridge.")
     if main in ([], ["bayesmh"], ["bayes"]) and not re.search(r"eval\w* ?\(|:", scan.outline(line)):
-        if state.has_trees():
+        with redirect_stderr(HostConsole(channel, escaped)):
+            has_trees = state.has_trees()
+        if has_trees:
             line = f"bayesbart, {scan.partition(line, ',')[1] or ''}"
         else:
             _recall(state, request)
@@ -146,13 +139,20 @@ def _scalar_fields(scalars: dict[str, float]) -> Iterator[tuple[str, str]]:
         yield from (("name", name), ("scalar", number_for(scalars[name])))
 
 
+def _identity(chains: Chains, scalars: dict[str, float]) -> dict[str, str]:
+    """Return the macros by which the draws are known, and can be made again."""
+    origin = Origin.of(chains, scalars)
+    return {"run": chains.fingerprint} | ({"origin": origin.to_json()} if origin else {})
+
+
 def _post_loaded(channel: Channel, request: dict[str, str], state: State, result: Result) -> None:
     if state.estimates:
         _post(channel, request, state, has_sample=False)
         return
     chains = state.draws()
-    macros = {"draws": _keep_draws(channel, chains), "run": chains.fingerprint}
-    macros |= {"cmdname": "chains", **_MARKS_OF_OUR_RESULTS}
+    line = f"bridge {result.macros.get('cmdline') or scan.tidy(request['line'])}"
+    macros = {"draws": keep_draws(channel, chains, line), **_identity(chains, result.scalars)}
+    macros |= {"cmdname": "chains", "cmdline": line, **_MARKS_OF_OUR_RESULTS}
     channel.send("post", [("load", ""), *_scalar_fields(result.scalars), *_macro_fields(macros)])
 
 
@@ -173,8 +173,10 @@ def _post_returned(
     channel: Channel, request: dict[str, str], e: Returned, chains: Chains, has_sample: bool
 ) -> None:
     places = _places(e.macros["filename"]) if has_sample and "filename" in e.macros else {}
+    line = f"bridge {e.macros['cmdline']}"
     if "draws" not in places:
-        places = _places(_keep_draws(channel, chains)) | places
+        kept = keep_draws(channel, chains, line)
+        places = {"filename": kept, "draws": kept} | places
     matrices = {
         name: with_legal_names(table)
         for name, table in _fitting_matrices(channel, request, "e", e.matrices).items()
@@ -185,8 +187,8 @@ def _post_returned(
     fields += [*_scalar_fields(e.scalars), *_matrices_fields(channel, matrices)]
     # With e(prefix), Stata's own commands would take these for results of its own bayes prefix.
     macros = {name: text for name, text in e.macros.items() if name not in ("cmd", "prefix")}
-    macros |= places | {"run": chains.fingerprint, "cmdname": e.macros["cmd"]}
-    macros |= {"cmdline": f"bridge {e.macros['cmdline']}", **_MARKS_OF_OUR_RESULTS}
+    macros |= places | _identity(chains, e.scalars)
+    macros |= {"cmdname": e.macros["cmd"], "cmdline": line, **_MARKS_OF_OUR_RESULTS}
     channel.send("post", [*fields, *_macro_fields(_fitting_macros(channel, request, "e", macros))])
     _return_table(channel, request, e)
 
@@ -242,31 +244,3 @@ def _show_unset(channel: Channel, kind: str, names: list[str], cause: str) -> No
     if names:
         results = listed(f"{kind}({name})" for name in names)
         show(channel, "error", f"{results} could not be set: {cause}.")
-
-
-def _keep_draws(channel: Channel, chains: Chains) -> str:
-    """In a private file that outlives the command, and even Stata, for `estimates use`.
-
-    Other programs' chains may have a warm-up or infinities, which R's format holds.
-    """
-    folder = channel.folder.parent
-    _discard_old_draws(folder)
-    with system_errors("write in", folder):
-        handle, name = tempfile.mkstemp(
-            ".dta" if holds_fit(chains) or holds_trees(chains) else ".rds", _DRAWS_PREFIX, folder
-        )
-        os.close(handle)
-    Destination.of(Path(name), None, replace=True).write(chains)
-    return name
-
-
-def _discard_old_draws(folder: Path) -> None:
-    found, size = [], 0
-    for path in folder.glob(f"{_DRAWS_PREFIX}*"):
-        with suppress(OSError):
-            found += [(path.stat().st_mtime, path.stat().st_size, path)] * os.access(path, os.W_OK)
-    for made, own_size, path in sorted(found, reverse=True):
-        if size > _BYTES_KEPT or time.time() - made > DAYS_KEPT * 86_400:
-            with suppress(OSError):
-                path.unlink()
-        size += own_size

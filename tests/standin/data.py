@@ -384,6 +384,8 @@ def estimates(stata, text):
         raise StataError(301, "last estimation results not found")
     if action == "store":
         stata.kept[name] = dict(stata.e), stata.sample
+        if stata.sample is not None:
+            stata.data[f"_est_{name}"], stata.types[f"_est_{name}"] = stata.sample, "byte"
     elif action == "replay":
         stata.execute(stata.e["cmd"])
     elif action == "dir":
@@ -392,5 +394,6 @@ def estimates(stata, text):
         raise StataError(111, f"estimation result {name} not found")
     elif action == "drop":
         del stata.kept[name]
+        stata.data.pop(f"_est_{name}", None)
     else:
         stata.e, stata.sample = dict(stata.kept[name][0]), stata.kept[name][1]

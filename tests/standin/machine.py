@@ -125,7 +125,9 @@ class Stata:
                 raise StataError(111, f"{name} not found")
             return self.scalars[name]
         if (kind, name) == ("e", "sample"):
-            return self.sample if row is None else self.sample[row]
+            is_known = self.sample is not None and len(self.sample) == self.rows
+            sample = self.sample if is_known else np.zeros(self.rows)
+            return sample if row is None else sample[row]
         if kind != "c":
             return getattr(self, kind).get(name, math.nan)
         now = {"noisily": float(self.noisy), "k": float(len(self.data)), "pwd": str(Path.cwd())}
