@@ -171,11 +171,14 @@ def _ladder(methods: Methods, blocks: list[ParameterBlock]) -> Iterator[Attempt]
             yield attempt
     if target.gradient_kernel is None:
         yield from methods.without_gradient(blocks)
-    else:
-        yield from _nuts(methods, partial(_mixtures, methods))
+        return
+    if methods.survey.is_rugged:
+        # A gradient says nothing of steps or of the next peak, so NUTS would take long to fail.
+        yield from (attempt for attempt in _mixtures(methods, None) if not attempt.problems)
+    yield from _nuts(methods, partial(_mixtures, methods))
 
 
-def _mixtures(methods: Methods, witness: Attempt) -> Iterator[Attempt]:
+def _mixtures(methods: Methods, witness: Attempt | None) -> Iterator[Attempt]:
     dimension = methods.survey.target.dimension
     if methods.suits_proposals and dimension <= _MOST_PARAMETERS_FOR_A_MIXTURE:
         yield (attempt := methods.mixture(witness))

@@ -39,6 +39,8 @@ class Survey:
         self.target, self.starts, self._seed = target, starts, seed
         self.unresolved: list[int] = []
         """Parameters along which the density has more peaks than could be looked at."""
+        self.is_rugged = False
+        """Whether the likelihood has many peaks or steps along some parameter."""
         self._profiles: list[Profile] = []
 
     @cached_property
@@ -149,6 +151,7 @@ class Survey:
         target = self.target
         lines = scans.scan_axes(target, modes[0], target.nonconcave, _OPERATIONS_TO_SPARE)
         self.unresolved = [line.axis for line in lines if not line.is_resolved]
+        self.is_rugged = any(line.is_rugged for line in lines)
         starts = [x for line in lines for x in line.peaks[: 2 if target.costly else 8]]
         if starts:
             modes = self._merged(modes, *self._climbs(np.array(starts), modes))
@@ -165,8 +168,9 @@ class Survey:
                 break
             if _distances(peak[None], [*known, *modes]).min() > 1:
                 modes.append(mode := find_mode(self.target, peak))
-                heaviest = max(heaviest, mode.log_mass) if mode.converged else heaviest
-                in_vain = 0 if mode.log_mass > heaviest + NEGLIGIBLE_LOG_MASS else in_vain + 1
+                log_mass = mode.log_mass if mode.converged else -np.inf
+                heaviest = max(heaviest, log_mass)
+                in_vain = 0 if log_mass > heaviest + NEGLIGIBLE_LOG_MASS else in_vain + 1
         return modes
 
     @cached_property
