@@ -216,7 +216,7 @@ ON_V = "normal(0,{v})) prior({v}, igamma(.01,.01))"
 SPELLINGS = [
     f"bayesmh b x, reffects(g) likelihood(logit) prior({{b:}}, normal(0,10000)) prior({{b:i.g}}, {ON_V}",
     f"bayesmh b x ibn.g, likelihood(logit) {FIXED} prior({{b:i.g}}, {ON_V} noshow({{b:i.g}})",
-    f"bayesmh b x ibn.g, likelihood(logit) {FIXED} block({{b:i.g}}, reffects) prior({{b:i.g}}, {ON_V}",
+    f"bayesmh b x ibn.g, likelihood(logit) {FIXED} block({{b:i.g}}, reffects) prior({{b:i.g}}, {ON_V} noshow({{b:i.g}})",
     f"bayesmh b x U[g], likelihood(logit) {FIXED} prior({{var_U}}, igamma(.01,.01))",
     f"bayesmh b x U[top>g], likelihood(logit) {FIXED} prior({{U[top>g]}}, {ON_V}",
     f"bayesmh b = ({{b: x, xb}} + 2*{{U[g]}} - {{U}}), likelihood(logit) {FIXED} prior({{U}}, {ON_V}",

@@ -100,11 +100,14 @@ def test_weak_prior_under_separation_has_the_exact_quartiles():
     )
     assert "cauchy(0,0.412861)" in repr(logit) and "cauchy(0,10) at the means" in repr(logit)
     assert "cauchy(0,0.660578)" in repr(probit) and "cauchy(0,16) at the means" in repr(probit)
-    assert logit.converged and "may not exist" in " ".join(logit.notes)
+    cautions = " ".join(logit.notes)
+    assert logit.converged and "may not exist" in cautions
+    assert "levels off in {y:x}" in cautions and "modes" not in cautions
     shares = (logit.draws[0, :, :1] < [2.8, 8.0, 25]).mean(axis=0)
     np.testing.assert_allclose(shares, [0.25, 0.5, 0.75], atol=0.03)
 
 
+@EXPECTS_A_CAUTION
 def test_weak_prior_keeps_more_predictors_than_rows():
     data = pd.DataFrame(np.random.default_rng(1).normal(size=(15, 20))).add_prefix("x")
     own = bridge.bayes(

@@ -374,7 +374,11 @@ class Estimation:
 def _cautions(model: Model, methods: Methods, attempt: Attempt) -> list[str]:
     cautions = influential_defaults(model, attempt.run.draws)
     if not attempt.problems and attempt.method != "conjugate" and not attempt.discrete:
-        cautions += verdict.several_modes(methods.survey.modes)
+        survey = methods.survey
+        cautions += verdict.several_modes(survey.modes)
+        if survey.has_plateau:
+            points = methods.points_of(attempt.run.draws[0])
+            cautions += verdict.occupied_plateaus(points, survey.modes, survey.target.names)
     return cautions
 
 

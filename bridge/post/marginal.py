@@ -7,11 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bridge.arrays import Floats
-from bridge.chains.diagnostics import effective_size
 from bridge.graph.evaluate import evaluate
 from bridge.graph.nodes import Graph, constant, substitute
 from bridge.graph.structure import broadcast
-from bridge.graph.triangular import triangular_factor
 from bridge.model.build import Model
 from bridge.model.priors import Prior, positions_read
 from bridge.model.priors.truncation import truncated
@@ -20,10 +18,10 @@ from bridge.model.target import Target
 from bridge.model.transforms import Transform, bounded
 from bridge.report.progress import Progress
 from bridge.sampling.attempt import INTERRUPTED, Attempt
+from bridge.sampling.bridge_sampling import bridged_log_mass
 from bridge.sampling.independence import Source, weigh
 from bridge.sampling.methods import Methods
 from bridge.sampling.pilot import largest_weight_allowed, run_pilot
-from bridge.sampling.proposal import Proposal, Site
 from bridge.sampling.streams import Purpose, stream
 from bridge.sampling.weights import Tally
 
@@ -109,47 +107,18 @@ def _topped_up(methods: Methods, source: Source, weights: Tally) -> Tally:
 
 
 def _by_bridge(methods: Methods, draws: Floats) -> tuple[float, float]:
-    """Meng and Wong (1996), with the error of Frühwirth-Schnatter (2004).
-
-    Half of each chain fits the proposal and the other half enters the estimate, since using the
-    same draws for both would bias it.
-    """
-    target, seed, d = methods.target, methods.seed, methods.survey.target.dimension
+    target, seed = methods.target, methods.seed
     if not (size := min(_batch(target), _MOST_CELLS // target.dimension)) >= _LEAST_BATCH:
         return math.nan, math.nan
     step = 1 + draws[:, :, 0].size // (8 * size)
     rng = stream(seed, Purpose.MARGINAL, 1)
     points = np.array([target.transform.unconstrain(chain[::step], rng) for chain in draws])
-    fitting, held = np.array_split(points, 2, axis=1)
-    fitting = fitting[np.isfinite(fitting).all(axis=2)][:, methods.core]
-    if len(fitting) < 2 * d + 2:
-        return math.nan, math.nan
-    root = triangular_factor(list((fitting - fitting.mean(axis=0)).T)).T / math.sqrt(len(fitting))
-    proposal = Proposal((Site(np.median(fitting, axis=0), root),), np.ones(1), max(7, d), 0.5, 0.02)
-    for _ in range(5):
-        proposal = proposal.refit(fitting, np.ones(len(fitting)), None, 0)
-    source = methods.source_of(proposal)
-    posterior = target.log_density(held) - [source.log_density(chain) for chain in held]
-    posterior = np.nan_to_num(posterior, nan=-np.inf, neginf=-np.inf)
-    fresh = source.draw(stream(seed, Purpose.MARGINAL), 4 * size)
-    proposed = weigh(target, fresh).weights.logs
-
-    estimate = float(np.median(posterior))
-    effective = np.nan_to_num(effective_size(np.arctan(posterior - estimate)), nan=1.0)
-    odds = math.log(effective / len(proposed))
-    for _ in range(200):
-        # The bridge function at each kind of draw, in a form that cannot overflow.
-        above = 1 / (1 + np.exp(estimate - proposed - odds))
-        below = 1 / (1 + np.exp(posterior - estimate + odds))
-        change = float(np.log(above.mean() / below.mean())) - odds
-        estimate += change
-        if not abs(change) > 1e-8:
-            break
-    variance = above.var() / above.mean() ** 2 / len(above)
-    variance += below.var() / below.mean() ** 2 / effective_size(below)
+    estimate, error = bridged_log_mass(
+        target, points, 4 * size, stream(seed, Purpose.MARGINAL), methods.core, methods.source_of
+    )
     # Where the two kinds of draw hardly overlap, the error is underestimated too.
-    is_sound = methods.watched is None or variance < _LARGEST_ERROR**2
-    return (estimate, math.sqrt(variance)) if is_sound else (math.nan, math.nan)
+    is_sound = methods.watched is None or error < _LARGEST_ERROR
+    return (estimate, error) if is_sound else (math.nan, math.nan)
 
 
 def _log_prior_mass(model: Model, prior: Prior, transform: Transform, typical: Floats) -> float:

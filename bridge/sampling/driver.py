@@ -99,10 +99,7 @@ def _conditioned(methods: Methods, blocks: list[ParameterBlock]) -> Attempt | No
             attempt = _best(_ladder(methods, blocks), methods.least_efficiency)
             # The new scale must not hide what the old one showed.
             points = np.array([plain.unconstrain(chain) for chain in attempt.run.draws])
-            if not (
-                attempt.problems
-                or verdict.unvisited_plateaus(points, survey.modes, survey.target.names)
-            ):
+            if not (attempt.problems or survey.unvisited_plateaus(points)):
                 return attempt
     except KeyboardInterrupt:
         if not (methods.attempts or (methods.under_way and methods.under_way.runner.kept)):
@@ -199,7 +196,8 @@ def _best(attempts: Iterator[Attempt], least_efficiency: float) -> Attempt:
         )
         efficient = not attempt.problems and attempt.effective_draws >= least_efficiency * total
         # NUTS enters very heavy tails too seldom for its own error estimates to be trusted.
-        efficient &= not (attempt.method == "nuts" and attempt.has_heavy_tails)
+        is_heavy = attempt.has_heavy_tails or attempt.course.compression is not None
+        efficient &= not (attempt.method == "nuts" and is_heavy)
         if efficient or (too_short and not attempt.faults):
             return attempt
         best = attempt if best is None else max(best, attempt, key=merit)

@@ -287,10 +287,9 @@ class Methods:
         if survey.has_too_many_modes:
             return verdict.too_many_modes(survey.modes)
         faults = verdict.unresolved_peaks([names[j] for j in survey.unresolved])
-        has_plateau = any(mode.plateau_axis is not None for mode in survey.modes)
-        if has_plateau or (is_local and len(survey.modes) > 1):
+        if survey.has_plateau or (is_local and len(survey.modes) > 1):
             points = np.array([self.points_of(chain) for chain in run.draws])
-            faults += verdict.unvisited_plateaus(points, survey.modes, names) or (
+            faults += survey.unvisited_plateaus(points) or (
                 verdict.unvisited_modes(points, survey.modes) if is_local else []
             )
         if self.watched is None:

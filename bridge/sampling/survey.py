@@ -6,8 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from bridge.arrays import Bools, Floats
+from bridge.graph.ops import LOG_ROOT_2PI
 from bridge.model.target import Target
-from bridge.sampling import scans
+from bridge.sampling import scans, verdict
+from bridge.sampling.bridge_sampling import bridged_log_mass
 from bridge.sampling.likenesses import likenesses
 from bridge.sampling.optimise import Mode, climb, find_mode, mass_shares, probe
 from bridge.sampling.plateaus import find_plateaus
@@ -18,7 +20,7 @@ from bridge.sampling.streams import Purpose, stream
 _DISTANCES = np.array([10.0, 30, 100, 100, 10, 30, 100, 300, 5, 15, 20, 50, 70, 200, 1000, 5000])
 _FEWEST_DIRECTIONS, _MOST_DIRECTIONS = 8, 192
 _OPERATIONS_TO_SPARE = 10**7
-_MOST_POLISHED = 24
+_MOST_POLISHED, _BRIDGED = 24, 2000
 NEGLIGIBLE_LOG_MASS = -14.0
 _SHARE_OF_RIPPLES = 0.002
 _ALONG_RAY = np.array([1 / 30, 1 / 5, 1.0])
@@ -177,6 +179,25 @@ class Survey:
     def _plateaus(self) -> list[Mode]:
         summits, rng = self.summits, stream(self._seed, Purpose.SEARCH, 2, 2)
         return find_plateaus(self.target, summits, self._profiles, rng)
+
+    @property
+    def has_plateau(self) -> bool:
+        return any(mode.plateau_axis is not None for mode in self.modes)
+
+    def unvisited_plateaus(self, points: Floats) -> list[str]:
+        """Laplace's approximation can miss most of a heavy-tailed mode's mass. So before it faults
+        a run, the plateaus are weighed against all that the run did cover.
+        """
+        modes, target, shares = self.modes, self.target, mass_shares(self.modes)
+        if not verdict.unvisited_plateaus(points, modes, shares, target.names):
+            return []
+        thinned = points[:, :: 1 + points[..., 0].size // (2 * _BRIDGED)]
+        rng = stream(self._seed, Purpose.SEARCH, 2, 3)
+        covered, error = bridged_log_mass(target, thinned, _BRIDGED, rng)
+        if error < 1:
+            log_masses = np.array([x.log_mass + target.dimension * LOG_ROOT_2PI for x in modes])
+            shares = np.minimum(shares, np.exp(log_masses - np.logaddexp(log_masses, covered)))
+        return verdict.unvisited_plateaus(points, modes, shares, target.names)
 
     @property
     def has_neck(self) -> bool:

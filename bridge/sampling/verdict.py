@@ -75,14 +75,22 @@ def unvisited_modes(points: Floats, modes: list[Mode]) -> list[str]:
     ]
 
 
-def unvisited_plateaus(points: Floats, modes: list[Mode], names: list[str]) -> list[str]:
-    """For any sampler: about half of a plateau's mass should lie beyond its centre."""
+def _share_beyond(points: Floats, plateau: Mode, summit: Mode) -> float:
+    """Of the points that lie past a plateau's centre, as about half of its mass does."""
+    axis = plateau.plateau_axis
+    side = plateau.point[axis] - summit.point[axis]
+    return float(np.mean((points[..., axis] - plateau.point[axis]) * side > 0))
+
+
+def unvisited_plateaus(
+    points: Floats, modes: list[Mode], shares: Floats, names: list[str]
+) -> list[str]:
+    """For any sampler: whether it went to each plateau as often as its share of the mass asks."""
     faults = []
-    for mode, share in zip(modes, mass_shares(modes), strict=True):
+    for mode, share in zip(modes, shares, strict=True):
         if (axis := mode.plateau_axis) is None or share < _MASS_THAT_MATTERS:
             continue
-        side, due = mode.point[axis] - modes[0].point[axis], share / 2
-        seen = np.mean((points[..., axis] - mode.point[axis]) * side > 0)
+        seen, due = _share_beyond(points, mode, modes[0]), share / 2
         if seen < due / _PLATEAU_SHORTFALL and due * points[..., axis].size > 10:
             faults.append(
                 f"about {share:.0%} of the posterior lies where the likelihood levels off in "
@@ -128,9 +136,23 @@ def too_many_modes(modes: list[Mode]) -> list[str]:
 
 
 def several_modes(modes: list[Mode]) -> list[str]:
-    count = (mass_shares(modes) > _MASS_THAT_MATTERS).sum()
+    summits = [mode for mode in modes if mode.plateau_axis is None]
+    count = (mass_shares(summits) > _MASS_THAT_MATTERS).sum()
     note = f"The posterior has {count} modes. A mean or median may lie between them: see the draws."
     return [note] if count > 1 else []
+
+
+def occupied_plateaus(points: Floats, modes: list[Mode], names: list[str]) -> list[str]:
+    """A caution, where a plateau holds enough of the draws to set an end of a 95% interval."""
+    is_occupied = np.zeros(len(names), bool)
+    for mode in modes:
+        if mode.plateau_axis is not None and 2 * _share_beyond(points, mode, modes[0]) > 0.025:
+            is_occupied[mode.plateau_axis] = True
+    caution = (
+        f"The likelihood levels off in {_names(names, is_occupied)}, so the prior sets how far the "
+        "posterior reaches. Report the median, and try another prior."
+    )
+    return [caution] * bool(is_occupied.any())
 
 
 def doubtful_means(diagnostics: Diagnostics, names: list[str]) -> list[str]:
