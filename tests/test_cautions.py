@@ -52,3 +52,14 @@ def test_a_sound_fit_has_a_plain_summary(separated):
     fit = bridge.bayes("logit y x", data=separated, rseed=1)
     assert type(fit.summary()) is pd.DataFrame
     assert not fit.result.cautions
+
+
+def test_a_plateau_is_a_caution_about_every_parameter_that_goes_along_it():
+    x = np.linspace(0.1, 1, 12)
+    y = 2 * x / (1.5 + x) + 0.06 * np.random.default_rng(2).normal(size=12)
+    result = bridge.Session(pd.DataFrame({"x": x, "y": y})).run(
+        "bayesmh y = (exp({v})*x/(exp({k})+x)), likelihood(normal(.0036)) "
+        "prior({v k}, normal(0,900)) rseed(1)"
+    )
+    assert result.scalars["converged"] and result.tables["summary"].upper.min() > 20
+    assert len(result.cautions) == 1 and "levels off in {v} and {k}" in result.cautions[0]

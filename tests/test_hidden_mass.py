@@ -80,3 +80,20 @@ def test_a_run_with_compressed_tails_is_extended_exactly():
     assert_same_draws(
         chains_after(session, f"{command} mcmcsize(2000)", "bayesmh, extend(1000)"), whole
     )
+
+
+def test_the_shoulder_of_a_kinked_likelihood_is_no_plateau():
+    rng = np.random.default_rng(1)
+    for seed in range(25):
+        x = rng.normal(size=200)
+        session = bridge.Session(pd.DataFrame({"x": x, "y": x + rng.normal(size=200)}))
+        result = session.run(f"bayes, rseed({seed}) mcmcsize(1000): qreg y x, quantile(.95)")
+        assert "levels off" not in result.text
+
+
+def test_rounding_error_is_not_taken_for_peaks():
+    rng, (g, t) = np.random.default_rng(20), np.divmod(np.arange(125), 5)
+    y = 0.3 * t + rng.normal(size=25)[g] + 0.4 * rng.normal(size=25)[g] * t + rng.normal(size=125)
+    session = bridge.Session(pd.DataFrame({"g": g, "t": t + 1e5, "y": y}))
+    result = session.run("bayes, rseed(1) mcmcsize(4000): mixed y t || g: t, cov(un)")
+    assert result.scalars["converged"]

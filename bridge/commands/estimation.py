@@ -39,7 +39,6 @@ from bridge.post.sandwich import Sandwich, adjust_draws, find_sandwich
 from bridge.post.selection import without, without_effects
 from bridge.post.summary import check_batch
 from bridge.report.result import Result, Table
-from bridge.sampling import verdict
 from bridge.sampling.attempt import INTERRUPTED, Attempt
 from bridge.sampling.blocks import ParameterBlock, resolve_blocks
 from bridge.sampling.checkpoint import Checkpoint
@@ -374,11 +373,7 @@ class Estimation:
 def _cautions(model: Model, methods: Methods, attempt: Attempt) -> list[str]:
     cautions = influential_defaults(model, attempt.run.draws)
     if not attempt.problems and attempt.method != "conjugate" and not attempt.discrete:
-        survey = methods.survey
-        cautions += verdict.several_modes(survey.modes)
-        if survey.has_plateau:
-            points = methods.points_of(attempt.run.draws[0])
-            cautions += verdict.occupied_plateaus(points, survey.modes, survey.target.names)
+        cautions += methods.cautions(attempt)
     return cautions
 
 

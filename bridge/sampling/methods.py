@@ -296,6 +296,18 @@ class Methods:
             faults += verdict.unreached_neck(self.target, survey.modes[0], run.log_posterior)
         return faults
 
+    def cautions(self, attempt: Attempt) -> list[str]:
+        """What the search found that a user should know of a run that converged."""
+        survey, cautions = self.survey, verdict.several_modes(self.survey.modes)
+        if not survey.has_plateau:
+            return cautions
+        return cautions + verdict.occupied_plateaus(
+            self.points_of(attempt.run.draws[0]),
+            survey.modes,
+            lambda points: self.values_at(points)[:, self.core],
+            survey.target.names,
+        )
+
     def _nuts_start(self, chain: int, from_mode: bool = True) -> tuple[Floats, Frame]:
         point, frame = self._local_start(chain, from_mode and self.settings.initials.from_mode)
         return point, Frame.of(frame, point, np.arange(len(point)))

@@ -29,6 +29,8 @@ class Mode:
     converged: bool
     plateau_axis: int | None = None
     """If it stands for a plateau, the parameter along which that extends."""
+    is_level: bool = True
+    """Whether the likelihood levels off on that plateau. If not, it is only a mode's shoulder."""
 
     @cached_property
     def whitening(self) -> Floats:

@@ -76,7 +76,9 @@ def find_plateaus(
                 for other in narrow
             )
             if shape.log_mass > mode.log_mass + _LEAST_LOG_MASS and not is_known:
-                plateaus.append(replace(shape, converged=profile.has_end))
+                onward = target.densities(profile.points[widest : widest + 3]).log_likelihood
+                is_level = bool(len(onward) > 1 and onward[0] - onward[-1] < 1)
+                plateaus.append(replace(shape, converged=profile.has_end, is_level=is_level))
     return plateaus
 
 
@@ -99,7 +101,7 @@ def _measure(
     beyond = _Restricted(target, axis, edge, centre, 4 * abs(centre - edge))
     frame = curvature(tied, point, np.diag(probe(tied, point, np.eye(d))))[0]
     site = Site(point, curvature(tied, point, frame)[0])
-    weights = _weigh(beyond, site, rng)
+    weights, median = _weigh(beyond, site, axis, rng)
     if weights.efficiency < _GOOD_EFFICIENCY:
         cloud = _scatter(beyond, site, max(_FEWEST_WALKERS, 4 * d), rng)
         for _ in range(_ROUNDS):
@@ -109,20 +111,28 @@ def _measure(
             if not np.diag(root).all():
                 break
             before, site = site, Site(visited.mean(axis=0), root)
-            weights = _weigh(beyond, site, rng)
+            weights, median = _weigh(beyond, site, axis, rng)
             if (
                 site.log_volume - before.log_volume < _SETTLED
                 and weights.efficiency > _FAIR_EFFICIENCY
             ):
                 break
     height = weights.log_mean - site.log_volume - d * LOG_ROOT_2PI
-    return Mode(site.centre, height, site.frame, True, axis)
+    # The verdict expects half of the mass beyond the centre, which a cloud may not have found.
+    trend = site.frame @ site.frame[axis]
+    middle = site.centre + trend / trend[axis] * (median - site.centre[axis])
+    return Mode(middle, height, site.frame, True, axis)
 
 
-def _weigh(target: Target, site: Site, rng: np.random.Generator) -> Tally:
+def _weigh(target: Target, site: Site, axis: int, rng: np.random.Generator) -> tuple[Tally, float]:
+    """Importance weights about a site, and the median that they give along an axis."""
     proposal = Proposal((site,), np.ones(1), max(7, target.dimension), defence=0.0)
     draws = proposal.draw(rng, _WEIGHED)
-    return Weights(target.log_density(draws.points) - draws.log_density, draws.control).tally
+    logs = target.log_density(draws.points) - draws.log_density
+    order = np.argsort(values := draws.points[:, axis])
+    log_masses = np.logaddexp.accumulate(logs[order])
+    median = values[order][np.argmax(log_masses >= log_masses[-1] - math.log(2))]
+    return Weights(logs, draws.control).tally, float(median)
 
 
 def _scatter(target: Target, site: Site, count: int, rng: np.random.Generator) -> Floats:

@@ -16,6 +16,8 @@ _SHIFTS = np.linspace(-40, 40, 21)
 _ALONG_AXIS = np.outer([-1, 1], 5 * 1.7 ** np.arange(12)).ravel()
 """In standard deviations, to 1,700."""
 _PEAKS_OF_A_RUGGED_LINE, _NEIGHBOURS, _PRIOR_DROP = 3, 3, 15.0
+_NUDGES = np.array([[-1e-7], [1e-7]])
+"""As shares of the gap between two places."""
 _OPERATIONS_TO_REFINE, _FEWEST_TO_REFINE, _MOST_TO_REFINE = 10**10, 50_000, 500_000
 
 
@@ -83,7 +85,13 @@ def _scan(target: Target, mode: Mode, axis: int, values: Floats) -> Scan:
     # A vague prior may fall faster between the places than the likelihood swings.
     peaks = _peaks(likelihood := np.where(np.isfinite(line[1]), line[2], np.nan))
     swings = likelihood[peaks] - np.minimum(likelihood[peaks - 1], likelihood[peaks + 1])
-    swings = swings[swings > 0.1 + 1e-4 * np.abs(likelihood[peaks])]
+    is_large = swings > 0.1 + 1e-4 * np.abs(likelihood[peaks])
+    peaks, swings = peaks[is_large], swings[is_large]
+    if len(peaks) >= _PEAKS_OF_A_RUGGED_LINE:
+        # Rounding error makes peaks too, but those change at the slightest nudge.
+        nudged = evaluate((values[peaks] + _NUDGES * np.diff(values)[peaks]).ravel())[2]
+        changes = np.abs(nudged.reshape(len(_NUDGES), -1) - likelihood[peaks]).max(axis=0)
+        swings = swings[changes < 0.01 * swings]
     is_rugged = len(swings) >= _PEAKS_OF_A_RUGGED_LINE
     is_open = np.full(len(values) - 1, is_rugged)
     most = min(max(_OPERATIONS_TO_REFINE // target.cost, _FEWEST_TO_REFINE), _MOST_TO_REFINE)

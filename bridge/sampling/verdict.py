@@ -1,6 +1,7 @@
 """The checks that every run must pass, whatever the sampler."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -142,17 +143,26 @@ def several_modes(modes: list[Mode]) -> list[str]:
     return [note] if count > 1 else []
 
 
-def occupied_plateaus(points: Floats, modes: list[Mode], names: list[str]) -> list[str]:
-    """A caution, where a plateau holds enough of the draws to set an end of a 95% interval."""
-    is_occupied = np.zeros(len(names), bool)
+def occupied_plateaus(
+    points: Floats, modes: list[Mode], values_at: Callable[[Floats], Floats], names: list[str]
+) -> list[str]:
+    """A caution, where a plateau holds enough of the draws to set an end of a 95% interval.
+
+    It names the parameters whose natural values there are far from those at the summit. So a
+    variance whose logarithm has a plateau towards zero needs none.
+    """
+    summit, is_far = modes[0], np.zeros(len(names), bool)
+    up, down = (values_at(summit.point + step * summit.frame.T) for step in (0.5, -0.5))
+    sds = np.linalg.norm(up - down, axis=0)
     for mode in modes:
-        if mode.plateau_axis is not None and 2 * _share_beyond(points, mode, modes[0]) > 0.025:
-            is_occupied[mode.plateau_axis] = True
+        is_plateau = mode.plateau_axis is not None and mode.is_level
+        if is_plateau and 2 * _share_beyond(points, mode, summit) > 0.025:
+            is_far |= np.ptp(values_at(np.array([summit.point, mode.point])), axis=0) > 4 * sds
     caution = (
-        f"The likelihood levels off in {_names(names, is_occupied)}, so the prior sets how far the "
+        f"The likelihood levels off in {_names(names, is_far)}, so the prior sets how far the "
         "posterior reaches. Report the median, and try another prior."
     )
-    return [caution] * bool(is_occupied.any())
+    return [caution] * bool(is_far.any())
 
 
 def doubtful_means(diagnostics: Diagnostics, names: list[str]) -> list[str]:
@@ -161,6 +171,6 @@ def doubtful_means(diagnostics: Diagnostics, names: list[str]) -> list[str]:
         return []
     return [
         f"The tails of {_names(names, heavy)} are so heavy (Pareto k up to "
-        f"{diagnostics.tail_shape[heavy].max():.2f}) that the mean and standard deviation may not "
-        "exist. Report the median and the interval."
+        f"{diagnostics.tail_shape[heavy].max():.2f}) that the mean and standard deviation rest on "
+        "a few draws, or may not exist. Report the median and the interval."
     ]
