@@ -135,7 +135,7 @@ def test_truncated_dta(refused, frame, version, share):
         (b"y,x\n1,2\n3,4%\n", '"4%" in observation 2'),
         (b"y\tx\n1\t1,234\n2\t5,678\n", '"1,234" could mean 1.234 or 1234'),
         (b"y,x\n1,inf\n2,3\n", "x is infinite in observation 1"),
-        (b"y,x,city\n1,2,Z\xfcrich\n", "not UTF-8"),
+        (b"y,x\0\xfc\x01\n1,2\n3,4\n", "not plain text"),
     ],
 )
 def test_bad_csv(refused, content, message):
