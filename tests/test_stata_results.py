@@ -89,11 +89,13 @@ def test_only_an_old_stata_is_told_to_raise_matsize(new_stata):
 def test_posting_takes_as_many_statements_for_a_large_matrix_as_for_a_small_one(new_stata):
     stata, counts = new_stata(), []
     use_groups(stata, 40)
+    # A command also sends the active results, so both fits must find some.
+    stata.type(f"quietly bridge bayes, {QUICK}: regress y")
     for regressors in ("x", "x i.g"):
         statements = []
         stata.before_statement = statements.append
         stata.type(f"quietly bridge bayes, {QUICK}: regress y {regressors}")
-        counts.append(sum(text.startswith(("matrix", "mata")) for text in statements))
+        counts.append(sum("matrix" in text or "mata" in text for text in statements))
     assert counts[0] == counts[1] and stata.e["V"].values.shape == (43, 43)
     assert np.isnan(stata.r["table"].values[2]).all()
 
