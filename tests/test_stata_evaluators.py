@@ -72,7 +72,7 @@ def test_an_evaluator_that_calls_an_estimation_command_is_called_back_frugally(n
         "prior({hours:} {hours0:} {lnsig}, flat) dots rseed(14)"
     )
     assert "line 2 (churdle linear" in " ".join(shown.split())
-    assert stata.e["evaluations"] == len(calls) and stata.e["round_trips"] < 200
+    assert stata.e["evaluations"] == len(calls) and stata.e["round_trips"] < 220
     assert min(stata.e[size].values.min() for size in ("ess", "ess_bulk")) > 0.27 * len(calls)
     sizes = [float(size.replace(",", "")) for size in re.findall(r"ESS so far ([\d,]+)", shown)]
     assert len(sizes) >= 10 and sizes[-1] == pytest.approx(stata.e["ess"].values.min(), abs=1)

@@ -317,7 +317,7 @@ class Estimation:
         }
         scalars = _scalars(model, methods, attempt, marginal) | describe.prefix_scalars(command)
         scalars |= {"dic": float(own["dic"].mean()), "lml_lm": float(own["lmetropolis"].mean())}
-        scalars |= {"evaluations": evaluations} | (routes.work if routes else {})
+        scalars |= {"evaluations": evaluations}
         macros = describe.macros(model, command, chains.layout) | {"method": attempt.method}
         macros |= {"vce": "sandwich"} if adjustment else {}
         starts = model.extended(attempt.course.starts)
@@ -351,6 +351,11 @@ class Estimation:
         hides_prior = (
             isinstance(command.model, EvaluatorStatement) and command.model.gives_posterior
         )
+        improper = [x for x, prior in marginal.unnormalised.items() if not prior.endswith(SCALED)]
+        if improper and not (hides_prior or attempt.improper):
+            chains.metadata["roles"] = measure_roles(model, methods.target, whole, improper)
+        # Counted last, since the cautions and the roles call the evaluator too.
+        scalars |= routes.work if routes else {}
         chains.metadata.update(
             estimates.description(),
             edition=self.edition,
@@ -359,9 +364,6 @@ class Estimation:
             recipe=recipe_of(model, self._as_typed(), self.constants.kept),
             unnormalised=None if hides_prior else marginal.unnormalised,
         )
-        improper = [x for x, prior in marginal.unnormalised.items() if not prior.endswith(SCALED)]
-        if improper and not (hides_prior or attempt.improper):
-            chains.metadata["roles"] = measure_roles(model, methods.target, whole, improper)
         if adjustment:
             chains.metadata[ADJUSTMENT] = adjustment.description()
         if not self._excluded:
