@@ -325,3 +325,18 @@ def test_text_files_of_windows_give_the_same_chains(encoding):
         chains = bridge.read_chains(name)
         assert chains.names == clean.names
         np.testing.assert_array_equal(chains.draws, clean.draws)
+
+
+@pytest.mark.parametrize("path", ["c.csv", "c.parquet"])
+def test_remarks_beside_numbered_draws_are_left_out_with_a_note(path):
+    table = pd.DataFrame({"iteration": [1, 2], "a": [0.5, 1.5], "Remarks": "seen", "b": [2.0, 3.0]})
+    (table.to_csv if path == "c.csv" else table.to_parquet)(path, index=False)
+    chains = bridge.read_chains(path)
+    assert chains.names == ["a", "b"] and chains.draws.tolist() == [[[0.5, 2], [1.5, 3]]]
+    assert f"Left out of {path}, as text: Remarks." in chains.notes
+
+
+def test_draws_may_be_spelt_as_spreadsheets_spell_numbers():
+    rows = ["iteration,a,b,c", ",(kg),(cm),", "1,\N{MINUS SIGN}0.5,2,TRUE", "2,1.5,(3),FALSE"]
+    Path("c.csv").write_text("\n".join(rows), "utf-8")
+    assert bridge.read_chains("c.csv").draws.tolist() == [[[-0.5, 2, 1], [1.5, -3, 0]]]

@@ -119,6 +119,11 @@ class Delimited:
             file.seek(start)
             yield file, self._separator.encode()
 
+    def first_cells(self, place: int) -> Iterator[str]:
+        """Those of a column in the rows that were sampled, unless they are missing."""
+        words = (row[place].strip() for row in self._first if place < len(row))
+        return (word for word in words if word not in cells.MISSING)
+
     def _split(self, row: str | list[str]) -> list[str]:
         return row.rstrip("\r\n").split(self._separator) if isinstance(row, str) else row
 

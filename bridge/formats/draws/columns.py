@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -12,7 +12,7 @@ import numpy as np
 from bridge import limits
 from bridge.arrays import Floats, Ints
 from bridge.chains.chains import Chains
-from bridge.errors import BridgeError
+from bridge.errors import BridgeError, listed
 from bridge.formats.draws.description import LAST_ITERATION, Description
 from bridge.formats.draws.format import Reading, Run, Sheet, Tile
 from bridge.formats.reading import CELLS_AT_ONCE, check_unpacked
@@ -229,6 +229,10 @@ def _is_expanded(index: Ints, frequency: Ints) -> bool:
     return bool(agrees) and np.array_equal(counts[:-1], np.diff(distinct))
 
 
+def not_numeric_error(origin: object, label: str) -> BridgeError:
+    return BridgeError(f"{origin} does not hold chains: {label} is not numeric.")
+
+
 @dataclass(frozen=True)
 class Table:
     """What a format with headed columns says of one of its files."""
@@ -249,13 +253,19 @@ class Table:
         """Its iterations are as the table has them."""
         check_size(self.path, self.rows, len(self.labels))
         own = roles or roles_of(self.labels, self.origin)
-        for place in own.places:
-            if not self.is_numeric(place):
-                raise BridgeError(
-                    f"{self.origin} does not hold chains: {self.labels[place]} is not numeric."
-                )
+        texts = [place for place in own.places if not self.is_numeric(place)]
+        if needed := [place for place in texts if place not in own.parameters.values()]:
+            raise not_numeric_error(self.origin, self.labels[needed[0]])
         keys = sorted(own.keys, key=own.keys.__getitem__)
         values = self.read([own.keys[key] for key in keys]) if keys and self.rows else []
+        if texts:
+            # Text may tell the parameters of a long table apart, or show that these are data.
+            if "iteration" not in keys or np.unique(values, axis=1).shape[1] < self.rows:
+                raise not_numeric_error(self.origin, self.labels[texts[0]])
+            numeric = {name: place for name, place in own.parameters.items() if place not in texts}
+            own = replace(own, parameters=numeric)
+            labels = listed(self.labels[place] for place in texts)
+            reading.notes.append(f"Left out of {self.origin}, as text: {labels}.")
         runs = _runs(self, dict(zip(keys, values, strict=False)), reading)
         return Sheet(
             self.origin,

@@ -1,5 +1,6 @@
 """A row for each draw, as comma-separated text with one header and nothing else."""
 
+import re
 from array import array
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +17,8 @@ from bridge.formats.draws.description import Description
 from bridge.formats.draws.format import ChainFormat, Reading, Sheet, Tile, each_file
 from bridge.formats.reading import CELLS_AT_ONCE
 
+_PRINTED_VALUE = re.compile(r"[-+]?(\d+\.?\d*(e[-+]?\d+)?|nan)|true|false", re.IGNORECASE)
+
 
 def _write(chains: Chains, paths: list[Path]) -> list[str]:
     separator = "\t" if paths[0].suffix.lower() == ".tsv" else ","
@@ -27,12 +30,22 @@ def _write(chains: Chains, paths: list[Path]) -> list[str]:
     return []
 
 
+def _is_value(word: str) -> bool:
+    return bool(_PRINTED_VALUE.fullmatch(word)) or tables.is_number(word)
+
+
 class _Cells:
     """A bare table of numbers is read in two thirds of the time that pandas takes for any table."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self.file = path, Delimited(path, f"{SEPARATORS} ")
+        self._path, self.file = path, Delimited(path, f"{SEPARATORS} ", skips_units=True)
         self.labels = [cell.strip() for cell in self.file.header]
+
+    def is_numeric(self, place: int) -> bool:
+        """One number is enough, so that a spoilt column of draws is refused and not left out."""
+        words = self.file.first_cells(place)
+        first = next(words, None)
+        return first is None or _is_value(first) or any(map(_is_value, words))
 
     def read(self, places: list[int]) -> list[Floats]:
         try:
@@ -69,15 +82,18 @@ class _Cells:
 
     def _blocks(self, places: list[int]) -> Iterator[Floats]:
         rows = max(2 * CELLS_AT_ONCE // len(self.labels), self.file.row_count // 200, 1)
+        done = 0
         try:
-            yield from (frame.to_numpy() for frame in self.file.frames(places, rows, float))
+            for frame in self.file.frames(places, rows, float):
+                yield frame.to_numpy()
+                done += len(frame)
         except BridgeError:
-            for place, column in zip(places, self.file.columns(places, dates=False), strict=True):
+            # Numbers as people spell them take far longer to read, so they are tried last.
+            spelt = self.file.columns(places, dates=False)
+            for place, column in zip(places, spelt, strict=True):
                 if column.is_text or column.problem:
-                    raise BridgeError(
-                        f"{self._path} does not hold chains: {self.labels[place]} is not numeric."
-                    ) from None
-            raise
+                    raise columns.not_numeric_error(self._path, self.labels[place]) from None
+            yield np.array([column.values[done:] for column in spelt], float).T
 
 
 def _read(path: Path, reading: Reading) -> Sheet:
@@ -85,7 +101,7 @@ def _read(path: Path, reading: Reading) -> Sheet:
     if all(map(tables.is_number, labels := cells.labels)):
         raise BridgeError(f"{path} has no row with a name for each of its {len(labels)} columns.")
     table = columns.Table(
-        str(path), path, labels, cells.file.row_count, lambda place: True, cells.read, cells.tiles
+        str(path), path, labels, cells.file.row_count, cells.is_numeric, cells.read, cells.tiles
     )
     return columns.with_iterations(table.sheet(reading, Description()), are_places=False)
 
