@@ -276,6 +276,17 @@ def test_o_before_a_level_omits_that_level_alone(frame):
     assert model.names == ["y:3.a", "y:_cons"]
 
 
+@pytest.mark.parametrize("slip", ["york", "York.", "\uff39ork"])
+@pytest.mark.parametrize("command", ["regress y i.town", "mixed y || town:"])
+def test_levels_that_look_alike_stay_apart_with_a_note(frame, slip, command):
+    towns = np.resize(["York", "A+", "A-"], len(frame)).astype(object)
+    line = f"bayes, dryrun: {command}"
+    assert bridge.Session(frame.assign(town=towns)).run(line).notes == []
+    towns[3] = slip
+    (note,) = bridge.Session(frame.assign(town=towns)).run(line).notes
+    assert note == f'town has both "York" and "{slip}", which count as different levels.'
+
+
 def test_a_prior_that_is_not_used_and_text_among_levels_get_notes(frame):
     data = frame.assign(a=frame.a.astype(str).where(frame.x < 1, "?"))
     model = model_of(

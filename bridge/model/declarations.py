@@ -14,6 +14,7 @@ from bridge.model import editions, effects, naming
 from bridge.model.collinearity import find_proper_priors
 from bridge.model.design import Design, build_design, spread_over
 from bridge.model.expressions import Scope, atoms_in, atoms_needed
+from bridge.model.levels import lookalike_notes
 from bridge.model.parameters import Parameter, Parameters, words_of
 from bridge.model.parts import (
     Forms,
@@ -246,6 +247,9 @@ def declare(
     used += [atom for part in parts for atom in part.law.atoms(variables)[1]]
     used += [atom for tree in draft.densities for atom in atoms_in(tree, variables)]
     notes += naming.lone_variable_notes(in_likelihood, variables, used)
+    for name in dict.fromkeys(atom.name for atom in used):
+        if (column := variables.column(name)).is_text:
+            notes += lookalike_notes(name, column.labels.values())
     parts = [
         replace(part, sample=replace(part.sample, scope=scope))
         if len(part.sample.scope.rows) == len(scope.rows)

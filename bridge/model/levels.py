@@ -1,7 +1,8 @@
 """The levels of a categorical variable, as users write and read them."""
 
 import re
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Iterable, Mapping
 
 
 def level_text(value: float) -> str:
@@ -24,3 +25,13 @@ def levels_by_word(labels: Mapping[float, str], is_text: bool) -> dict[str, floa
     by_label = {word: x for x, word in labels.items()}
     by_number = {level_text(x): x for x in labels}
     return by_number | by_label if is_text else by_label | by_number
+
+
+def lookalike_notes(name: str, words: Iterable[str]) -> list[str]:
+    """Point out two levels that differ only in case, in width or by a final period."""
+    first_spelling: dict[str, str] = {}
+    for word in words:
+        plain = unicodedata.normalize("NFKC", word).casefold().rstrip(". ")
+        if (other := first_spelling.setdefault(plain, word)) != word:
+            return [f'{name} has both "{other}" and "{word}", which count as different levels.']
+    return []
