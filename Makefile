@@ -33,7 +33,7 @@ test-r: $(BIN)/.installed r
 # calls pyparsing by names that are deprecated now.
 test-floors: $(FLOORS)/.installed r
 	$(FLOORS)/bin/pytest -q -n auto -W ignore::pyparsing.PyparsingDeprecationWarning \
-	  $(patsubst %,tests/test_%.py,data_files encodings times hostile_files chain_files \
+	  $(patsubst %,tests/test_%.py,data_files encodings times hostile_files chain_files imported_chains \
 	  python_evaluators prediction bayesgraph bayesfactor surroundings)
 
 test-floors-short: $(FLOORS)/.installed r

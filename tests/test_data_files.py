@@ -177,6 +177,13 @@ def test_real_datasets_read_as_readstat_reads_them(stata_data):
                 assert column.labels == about.variable_value_labels.get(name, {})
 
 
+@pytest.mark.parametrize(("separator", "decimal"), [(",", "."), (";", ",")])
+def test_every_kind_of_decimal_mark_gives_the_nearest_double(separator, decimal):
+    table = pd.DataFrame(np.random.default_rng(1).normal(size=(50, 2)), columns=["y", "x"])
+    table.to_csv("d.csv", index=False, sep=separator, decimal=decimal)
+    assert read_data(Path("d.csv")).columns["x"].values.tolist() == table.x.tolist()
+
+
 def test_parquet_types():
     table = {
         "day": pa.array([datetime.date(1960, 1, 3), None]),

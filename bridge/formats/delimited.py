@@ -159,6 +159,7 @@ class Delimited:
                 na_values=cells.MISSING,
                 keep_default_na=False,
                 iterator=True,
+                **_exact_parsing(pd.__version__),
             )
             with reader:
                 while done < len(self._kept):
@@ -196,6 +197,12 @@ class Delimited:
             else from_series(frame[place])
             for place in places
         ]
+
+
+def _exact_parsing(pandas_version: str) -> dict[str, str]:
+    """Before 3.1, pandas misses the nearest double unless asked. From then on, asking warns."""
+    release = tuple(map(int, pandas_version.split(".")[:2]))
+    return {"float_precision": "round_trip"} if release < (3, 1) else {}
 
 
 class _Headed:
