@@ -103,3 +103,22 @@ def test_a_fit_with_no_unit_takes_counts_and_refuses_calendar_dates():
     assert counts.values.tolist() == [2, 3]
     with pytest.raises(bridge.BridgeError, match=r"Variable when .* does not record their unit"):
         coded_as_fitted(bridge.Session(frame).state.data, recipe)
+
+
+@pytest.mark.parametrize(
+    ("fitted", "new", "message"),
+    [
+        ("tm", "td", "days, and in the fit it counted months"),
+        ("tm", "tq", "quarters, and in the fit it counted months"),
+        ("td", "tw", "weeks, and in the fit it counted days"),
+    ],
+)
+def test_a_period_is_never_taken_for_another_unit(fitted, new, message):
+    frame = pd.DataFrame({"when": pd.date_range("2020-01-01", periods=12, freq="MS")})
+    for form in (fitted, new):
+        frame.assign(y=np.arange(12.0)).to_stata(f"{form}.dta", convert_dates={"when": form})
+    model = {"likelihood": "normal(1e-6)", "prior": {"{y:}": "flat"}, "rseed": 1}
+    fit = bridge.bayesmh("y when", data=f"{fitted}.dta", **model)
+    assert np.ravel(fit.predict(f"{fitted}.dta")) == pytest.approx(np.arange(12), abs=0.1)
+    with pytest.raises(bridge.BridgeError, match=f"Variable when counts {message}"):
+        fit.predict(f"{new}.dta")

@@ -41,7 +41,7 @@ class Column:
     captions: dict[str, str] = field(default_factory=dict)
     """The value labels of a text column, as SPSS has them. Commands still compare the words."""
     time_unit: str = ""
-    """What a column of dates or times counts since 1960: DAYS or MILLISECONDS."""
+    """What a column of dates or times counts: DAYS, MILLISECONDS, or a period of Stata's."""
     is_from_calendar: bool = False
     """Whether that count is ours. Stata, R and SPSS store counts, and other sources dates."""
     r_name: str = ""

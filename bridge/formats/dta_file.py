@@ -35,6 +35,16 @@ _FIRST_MISSING = {
     "double": (2.0**1023, 2.0**1011),
 }
 _LETTERS = 26
+_TIME_UNITS = {
+    "c": MILLISECONDS,
+    "d": DAYS,
+    "w": "weeks",
+    "m": "months",
+    "q": "quarters",
+    "h": "half-years",
+    "y": "years",
+}
+"""By the letter after %t in a display format."""
 
 
 def is_dta(head: bytes) -> bool:
@@ -49,10 +59,9 @@ def _width(storage: str) -> int:
 
 
 def _time_unit(display_format: str) -> str:
-    """%td, which was once %d, shows days, and %tc and %tC show milliseconds."""
-    if re.match("%-?t?d", display_format):
-        return DAYS
-    return MILLISECONDS if re.match("%-?t[cC]", display_format) else ""
+    """%td was once %d."""
+    match = re.match(r"%-?(?:t|(?=d))(\w)", display_format)
+    return _TIME_UNITS.get(match[1].lower(), "") if match else ""
 
 
 class _Cursor:

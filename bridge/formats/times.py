@@ -40,6 +40,11 @@ def convert_times(data: Dataset, fitted: Mapping[str, str], names: list[str]) ->
                 "milliseconds since 1960, whichever the fit had."
             )
         if unit and column.time_unit and column.time_unit != unit:
+            if not _MILLISECONDS_IN.keys() >= {unit, column.time_unit}:
+                raise BridgeError(
+                    f"Variable {name} counts {column.time_unit}, and in the fit it counted {unit}. "
+                    f"Give it in {unit}."
+                )
             columns[name] = in_unit(column, unit)
             if time and time.time == name:
                 old, new = _MILLISECONDS_IN[column.time_unit], _MILLISECONDS_IN[unit]
