@@ -27,9 +27,26 @@ plain_chains <- function(x) {
     saved_warmup = rep_len(sim$warmup2, length(chains)),
     warmup = sim$warmup[1],
     thin = sim$thin[1],
-    code = as.character(attr(attr(fit, "stanmodel"), "model_code"))
+    code = as.character(c(attr(attr(fit, "stanmodel"), "model_code"), stan_choices(x, kind))),
+    data = stan_data(x, kind)
   )
   structure(parts, class = "mcmcbridge_stan")
+}
+
+# Many of rstanarm's models share one Stan program, which takes the link and the priors as data.
+stan_choices <- function(x, kind) {
+  if (kind == "stanreg") {
+    unlist(c(Filter(is.character, as.list(.subset2(x, "family"))), .subset2(x, "prior.info")))
+  }
+}
+
+# The numbers by which fits to different data are told apart. A bare stanfit keeps none.
+stan_data <- function(x, kind) {
+  columns <- switch(kind,
+    stanreg = list(.subset2(x, "y")),
+    brmsfit = as.list(.subset2(x, "data"))
+  )
+  as.numeric(unlist(Filter(is.numeric, lapply(columns, unclass)), use.names = FALSE))
 }
 
 chains_in_file <- function(file, name) {

@@ -250,7 +250,12 @@ def _stan(value: RVector, source: _Source) -> Sheet:
             chains.append(chain._replace(iterations=iterations, number=int(number)))
         return source.sheet(labels, chains)
 
-    provenance = Provenance(model_text="\n".join(members["code"].values))
+    # The R package of 0.1.0 sends no data.
+    data = members["data"].values[:].tobytes() if "data" in members else b""
+    provenance = Provenance(
+        model_text="\n".join(filter(None, members["code"].values)),
+        data_hash=hashlib.sha256(data).hexdigest() if data else "",
+    )
     return replace(sheet(False), warmup=sheet(True), provenance=lambda: provenance)
 
 

@@ -118,3 +118,27 @@ test_that("a fit whose save fails is returned, with a warning", {
   expect_warning(fit <- small_fit(saving = file), "Cannot write", class = "mcmcbridge_unsaved")
   expect_setequal(read_chains(write_chains(fit, tempfile()))$draws, fit$draws)
 })
+
+test_that("fits of rstanarm or brms are pooled only if their models and data agree", {
+  stanfit <- function() {
+    sim <- list(samples = list(list(rnorm(600))), warmup = 0, warmup2 = 0, thin = 1)
+    structure(list(), sim = c(sim, fnames_oi = "x"))
+  }
+  arm <- function(y = gl(2, 2), link = "logit", scale = 2.5) {
+    prior <- list(prior = list(dist = "normal", scale = scale, df = NA))
+    parts <- list(stanfit = stanfit(), y = y, family = binomial(link), prior.info = prior)
+    structure(parts, class = "stanreg")
+  }
+  brm <- function(data = iris) structure(list(fit = stanfit(), data = data), class = "brmsfit")
+  pool <- function(...) {
+    files <- tempfile(c("first", "second"), fileext = ".rds")
+    Map(saveRDS, list(...), files)
+    suppressMessages(read_chains(files, trust = TRUE))
+  }
+  expect_equal(dim(pool(arm(), arm())$draws), c(600, 2, 1))
+  expect_equal(dim(pool(brm(), brm())$draws), c(600, 2, 1))
+  expect_error(pool(arm(), arm(y = gl(2, 1, 4))), "different data")
+  expect_error(pool(brm(), brm(iris[-1, ])), "different data")
+  expect_error(pool(arm(), arm(link = "probit")), "likelihoods or priors differ")
+  expect_error(pool(arm(), arm(scale = 1)), "likelihoods or priors differ")
+})
