@@ -65,6 +65,21 @@ def test_live_captures_that_could_be_pairs_by_chance_or_design_are_fitted(conten
     assert model_of("cjs using a.inp").declared.sample.size == animals
 
 
+@pytest.mark.parametrize(
+    ("content", "option", "count"),
+    [
+        ("100000 7; 110000 3; 101100 1; 001000 6; 001100 2; 001010 2;", "", 1),
+        ("100000 7; 110000 3; 101100 1; 001000 6; 001100 2; 001010 2;", ", force", 0),
+        ("100000 7; 111000 3; 101100 1; 001000 6; 001100 2; 001010 2;", "", 0),
+        ("10 50; 11 30;", "", 0),
+    ],
+)
+def test_pairs_that_are_too_few_to_tell_get_a_note(content, option, count):
+    Path("a.inp").write_text(content)
+    notes = model_of(f"cjs using a.inp{option}").notes
+    assert sum("could be live-dead pairs" in note for note in notes) == count
+
+
 @pytest.mark.parametrize("history", ["110.", "1.00", ".110"])
 def test_histories_that_lost_their_dots_as_numbers_are_refused(history):
     Path("a.csv").write_text(f"ch,n\n1101,1\n{history},2\n")

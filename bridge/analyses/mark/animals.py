@@ -48,6 +48,7 @@ class Animals:
             lambda own: self._where(records[codes == own][0]),
             study.is_forced,
         )
+        self.notes += self.histories.notes
         self.codes: Ints = codes
         """The place of each row's history."""
         self.is_lost = (signed < 0) & (study.kind == CJS)

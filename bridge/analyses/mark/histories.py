@@ -16,6 +16,10 @@ from bridge.errors import BridgeError
 CJS, KNOWN_FATE = "cjs", "knownfate"
 MOST_OCCASIONS = 400
 _ENOUGH_TO_TELL = 7
+_MAY_BE_PAIRS = (
+    "These histories could be live-dead pairs (LDLD...), though they are too few to tell. "
+    "They are fitted as live captures, which is wrong for pairs."
+)
 _OTHER_SYMBOLS = {
     "[A-Za-z]": "has letters for states. Multistate data are not supported.",
     "[2-9]": "has digits above 1, as do multistate occupancy data and the counts of young with "
@@ -37,6 +41,7 @@ class Histories:
     """The interval that starts with its last capture."""
     keys: Floats
     """The same for equal histories of one kind, whatever data they come from."""
+    notes: tuple[str, ...] = ()
 
     @property
     def intervals(self) -> int:
@@ -73,7 +78,8 @@ def parse_histories(
         refuse(dots.any(axis=1), "has a dot. Known fates are 10, 11, and 00 if not followed.")
         return _known_fates(ones, keys, refuse)
     refuse(~ones.any(axis=1), "has no capture, which cannot be in a study of marked animals.")
-    if not is_forced and _are_live_dead_pairs(ones, dots, animals):
+    signs = 0 if is_forced else _count_signs_of_pairs(ones, dots, animals)
+    if signs >= _ENOUGH_TO_TELL:
         raise BridgeError(
             f"{where(0)}: these are live-dead pairs (LDLD...), since no animal is marked on an "
             "even occasion or seen again after one. cjs does not support them; for known fates "
@@ -82,7 +88,8 @@ def parse_histories(
     first, last = ones.argmax(axis=1), size - 1 - ones[:, ::-1].argmax(axis=1)
     is_marked = np.arange(size - 1) >= first[:, None]
     survived = is_marked & (np.arange(size - 1) < last[:, None])
-    return Histories(survived, ones[:, 1:] & is_marked, dots[:, 1:] & is_marked, last, keys)
+    seen, skipped = ones[:, 1:] & is_marked, dots[:, 1:] & is_marked
+    return Histories(survived, seen, skipped, last, keys, (_MAY_BE_PAIRS,) if signs else ())
 
 
 def _after_death(ones: Bools) -> Bools:
@@ -91,8 +98,8 @@ def _after_death(ones: Bools) -> Bools:
     return np.asarray(((dead.cumsum(axis=1) - dead > 0) & (ones[:, ::2] | dead)).any(axis=1))
 
 
-def _are_live_dead_pairs(ones: Bools, dots: Bools, animals: Floats) -> bool:
-    """Whether the histories keep to the pattern of pairs more than live captures would by chance.
+def _count_signs_of_pairs(ones: Bools, dots: Bools, animals: Floats) -> float:
+    """Return how many coincidences live captures would need to look like pairs; 0 if they do not.
 
     Among live captures, a recapture that is not the last falls on an odd occasion about half the
     time, and so does a marking after the first occasion. Each is one coincidence. Two releases may
@@ -100,13 +107,13 @@ def _are_live_dead_pairs(ones: Bools, dots: Bools, animals: Floats) -> bool:
     """
     first = ones.argmax(axis=1)
     if ones.shape[1] % 2 or (first % 2).any() or _after_death(ones).any():
-        return False
+        return 0
     if not ones[:, 1::2].any() or (dots[:, 1::2] & ~dots[:, ::2]).any():
-        return False
+        return 0
     recaptures = animals @ np.maximum(ones.sum(axis=1) - 2, 0)
     releases = len(np.unique(first))
     markings = animals[first > first.min()].sum() if releases > 2 else releases - 1
-    return bool(recaptures + markings >= _ENOUGH_TO_TELL)
+    return float(recaptures + markings)
 
 
 def _known_fates(ones: Bools, keys: Floats, refuse: Callable[[Bools, str], None]) -> Histories:
