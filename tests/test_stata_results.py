@@ -59,7 +59,7 @@ def test_if_and_weights_run_under_the_callers_version(new_stata, survey):
 @pytest.mark.parametrize("system", ["Unix", "Windows"])
 def test_draws_are_saved_in_a_tempfile_and_outlive_it(new_stata, system):
     stata = new_stata(os=system)
-    stata.type('tempfile draws replicates\nquietly save "`draws\'"\nuse données')
+    stata.type('tempfile draws replicates\nquietly save "`draws\'"')
     path = Path(stata.frame.locals["draws"])
     stata.type(f'bridge bayes, {QUICK} saving("`draws\'", replace): logit sick x')
     stata.type('bridge bayespredict {_ysim} in 1/2, saving("`replicates\'")')

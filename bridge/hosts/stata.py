@@ -29,6 +29,7 @@ from bridge.syntax import scan
 __all__ = ["run_command", "show"]
 
 _ROOM_FOR_A_COMMAND = 100
+_TEMPFILE = re.compile(r"[/\\](S[t_]\d+\.\d+|ST_\w+\.tmp)$")
 _MARKS_OF_OUR_RESULTS = {
     "predict": "bridge_predict",
     "margins_prolog": "bridge_predict",
@@ -44,7 +45,9 @@ def run_command(channel: Channel, request: dict[str, str]) -> None:
     own = session.Session()
     state, line = own.state, scan.tidy(request["line"])
     state.host = LiveStata(channel, request)
-    state.data_file = Path(request["filename"]) if request["filename"] else None
+    # The data's file is kept from being overwritten, but a tempfile is there to be used again.
+    if request["filename"] and not _TEMPFILE.search(request["filename"]):
+        state.data_file = Path(request["filename"])
     main = scan.partition(line, ",")[0].removeprefix("bridge").replace(":", " : ", 1).split()
     is_afterwards = bool(main) and main[0] in (*postestimation.COMMANDS, *analyses.COMMANDS)
     is_ours = not main or is_afterwards or main[0] in ("bayesmh", "bayes", "chains")
