@@ -21,6 +21,7 @@ from bridge.model.contributions import Contribution, contribution
 from bridge.model.declarations import Declarations, declare
 from bridge.model.distributions import STUDENT
 from bridge.model.domains import split_variance
+from bridge.model.exact_fits import refuse_exact_fit
 from bridge.model.gaussian import GaussianLinear, gaussian_linear
 from bridge.model.matrix_normal import MatrixNormal, matrix_normal
 from bridge.model.parameters import Parameters
@@ -182,6 +183,8 @@ def build_model(
     first, parameters, rough = parts[0], declared.parameters, rough_estimates(parts, declared)
     defaults = Defaults(asked, first, rough, declared) if asked else None
     priors, prior_notes = build_priors(statement.priors, declared, defaults)
+    if asked:
+        refuse_exact_fit(first, rough, priors, parameters)
     rows, row_value, power = by_rows(parts, declared)
     is_concave = all(
         own.likelihood.concave

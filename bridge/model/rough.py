@@ -79,6 +79,17 @@ def _solved(node: Node, value: float, parameters: Parameters) -> dict[int, float
     return {}
 
 
+def spreads_for(
+    own: Contribution, variance: float, mean: float, parameters: Parameters
+) -> dict[int, float]:
+    """Return, by position, the values that give the likelihood about that variance."""
+    values: dict[int, float] = {}
+    for expected, node in zip(own.likelihood.arguments, own.arguments, strict=False):
+        if expected.typical:
+            values |= _solved(node, expected.typical(variance, mean), parameters)
+    return values
+
+
 def rough_estimates(contributions: list[Contribution], declared: Declarations) -> Estimates:
     found, parameters = Estimates(), declared.parameters
     for own in contributions:
@@ -97,12 +108,8 @@ def rough_estimates(contributions: list[Contribution], declared: Declarations) -
                     parameters.predictors[equation], float(start.value), parameters
                 )
             found.variances[equation] = variance
-        for expected, node in zip(likelihood.arguments, own.arguments, strict=False):
-            is_known = variance > 0 and (
-                part.is_linear(equation) or not likelihood.takes_precisions
-            )
-            if expected.typical and is_known:
-                found.values |= _solved(node, expected.typical(variance, mean), parameters)
+        if variance > 0 and (part.is_linear(equation) or not likelihood.takes_precisions):
+            found.values |= spreads_for(own, variance, mean, parameters)
         if likelihood.arguments and likelihood.arguments[0].order:
             found.values |= _covariances(own, found, parameters)
     return found
