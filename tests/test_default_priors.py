@@ -299,6 +299,19 @@ def test_the_caution_names_the_figures_that_another_prior_would_change():
     )
 
 
+@pytest.mark.parametrize(("limit", "seed", "is_material"), [(-1, 1, False), (0.5, 4, True)])
+def test_the_caution_names_slopes_whose_intervals_a_ridge_would_widen(limit, seed, is_material):
+    rng = np.random.default_rng(seed)
+    x, z = rng.normal(size=(6000, 2)).T
+    data = pd.DataFrame({"x": x, "z": z, "y": (x + z) / 8**0.5 + rng.normal(size=6000)})
+    data, command = data[data.y > limit][:300], f"truncreg y x z, ll({limit})"
+    flat = "prior({sigma2}, density(({sigma2}<9)/sqrt({sigma2}))) initial({sigma2} 1)"
+    ours, theirs = (bridge.Session(data).run(f"bayes, rseed(1) {x}: {command}") for x in ("", flat))
+    narrow, wide = (x.tables["summary"].eval("upper - lower") for x in (ours, theirs))
+    assert ((wide / narrow > 1.15) == is_material).all()
+    assert named_by_caution(ours) == set(narrow.index if is_material else [])
+
+
 def test_statas_inverse_wishart_gets_no_caution_where_it_does_no_harm():
     data = grid.simulate(Design("growth", 100, 4, "unstructured", 3, 3), 1)
     assert not run(data, "mixed y x || g: x, cov(un)", "statapriors")[0].cautions

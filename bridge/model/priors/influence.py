@@ -6,6 +6,7 @@ what a flat prior would have given, to the first order, with no second fit.
 """
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 
@@ -26,6 +27,8 @@ _MATERIAL_SHIFT = 0.25
 """Of a posterior's centre, in its standard deviations."""
 _MATERIAL_STRETCH = 0.1
 """Of its width, as a share of that."""
+_END, _STEP = 1.96, 0.4
+"""The normal score of a 95% interval's upper end, and a step about it."""
 _MOST_DRAWS, _BATCHES, _STANDARD_ERRORS, _MOST_NAMED = 20_000, 20, 2.0, 50
 
 
@@ -45,13 +48,12 @@ def influential_defaults(model: Model, draws: Floats) -> list[str]:
     if not log_prior.std() > min(_MATERIAL_SHIFT, _MATERIAL_STRETCH * math.sqrt(2)):
         return []
     hidden = {member for effects in parameters.hidden for member in effects.members}
-    moved = [
-        f"{{{parameter}}}"
-        for parameter, position in parameters.positions.items()
-        if parameter not in hidden and _is_moved(draws[:, :, position], log_prior)
-    ]
-    if not moved:
+    shown = {f"{{{x}}}": draws[:, :, j] for x, j in parameters.positions.items() if x not in hidden}
+    is_moved = {name: _is_moved(values, log_prior) for name, values in shown.items()}
+    if not any(is_moved.values()):
         return []
+    # Any prior moves the far end of a skewed posterior a little, so that alone raises no caution.
+    moved = [x for x in shown if is_moved[x] or _is_interval_stretched(shown[x], log_prior)]
     return [
         f"The default prior shapes the posterior of {listed(moved, _MOST_NAMED)}. "
         "The data alone do not settle it: choose a prior, as with prior()."
@@ -82,10 +84,29 @@ def _informative_part(prior: Prior, parameters: Parameters) -> Node:
 def _is_moved(values: Floats, log_prior: Floats) -> bool:
     """Normal scores stand in for the values, which may have no mean."""
     scores = normal_scores(values).ravel()
-    for statistic, material in ((scores, _MATERIAL_SHIFT), (scores**2 / 2, _MATERIAL_STRETCH)):
-        products = (statistic - statistic.mean()) * log_prior
-        batches = np.array([batch.mean() for batch in np.array_split(products, _BATCHES)])
-        error = batches.std(ddof=1) / math.sqrt(_BATCHES)
-        if abs(batches.mean()) - _STANDARD_ERRORS * error > material:
-            return True
-    return False
+    return _exceeds(scores, log_prior, _MATERIAL_SHIFT) or _exceeds(
+        scores**2 / 2, log_prior, _MATERIAL_STRETCH
+    )
+
+
+def _is_interval_stretched(values: Floats, log_prior: Floats) -> bool:
+    """Judge the 95% interval on the parameter's own scale.
+
+    An end moves with the centre and the spread of the normal scores, times the slope of the
+    quantiles there. So a shift towards a long tail widens the interval too.
+    """
+    scores = normal_scores(values).ravel()
+    places = np.add.outer([-_END, _END], [-_STEP, 0, _STEP])
+    shares = [NormalDist().cdf(score) for score in places.flat]
+    below, ends, above = np.quantile(values, shares).reshape(places.shape).T
+    lower, upper = (above - below) / (2 * _STEP) / (ends[1] - ends[0] or np.inf)
+    log_width = (upper - lower) * scores + _END * (upper + lower) * scores**2 / 2
+    return _exceeds(log_width, log_prior, _MATERIAL_STRETCH)
+
+
+def _exceeds(statistic: Floats, log_prior: Floats, material: float) -> bool:
+    """Whether the prior moves a statistic's mean by more than that, beyond Monte Carlo error."""
+    products = (statistic - statistic.mean()) * log_prior
+    batches = np.array([batch.mean() for batch in np.array_split(products, _BATCHES)])
+    error = batches.std(ddof=1) / math.sqrt(_BATCHES)
+    return bool(abs(batches.mean()) - _STANDARD_ERRORS * error > material)
