@@ -39,6 +39,18 @@ def test_an_empty_cell_is_missing_even_at_the_base(frame, cell, cause):
     np.testing.assert_allclose(slope, [np.nan, np.nan, fit.summary()["mean"]["y:x"]])
 
 
+@pytest.mark.parametrize("cell", [0, 5])
+def test_a_fixed_prior_does_not_fill_an_empty_cell(frame, cell):
+    a, b, _ = CELLS.iloc[cell]
+    rest = frame[(frame.a != a) | (frame.b != b)]
+    prior = {"{y:}": "normal(0,10000)"}
+    fit = bridge.bayesmh("y i.a##i.b", data=rest, likelihood="normal(1)", prior=prior, **QUICK)
+    assert missing_rows(fit, CELLS, "3.a#1.b") == [cell]
+    means = rest.groupby(["a", "b"]).y.transform("mean")
+    error = (rest.groupby(["a", "b"]).size().min() * QUICK["mcmcsize"]) ** -0.5
+    np.testing.assert_allclose(fit.predict().iloc[:, 0], means, atol=4 * error)
+
+
 @pytest.fixture
 def tied(frame):
     return frame.assign(total=1e6 + 2 * frame.x - frame.z, level=frame.a // 3, set=frame.index // 3)

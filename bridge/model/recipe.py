@@ -17,7 +17,9 @@ from bridge.model.expressions import Scope
 from bridge.model.levels import level_text
 from bridge.model.new_groups import described
 from bridge.model.parts import Part, is_two_words, observed_arrays
-from bridge.model.variables import ROW, label_of
+from bridge.model.priors import positions_read
+from bridge.model.products import TermColumn
+from bridge.model.variables import ROW, Variables, label_of
 from bridge.syntax.model import Formula, Qualifiers
 from bridge.syntax.references import Reference
 
@@ -87,10 +89,35 @@ def _is_aliased(coefficient: Coefficient) -> bool:
     return coefficient.status == "omitted" and not (is_chosen or coefficient.is_random)
 
 
+def _is_interaction(coefficient: Coefficient, variables: Variables) -> bool:
+    columns = (variables.column(part.atom.name) for part in coefficient.parts)
+    return sum(len(x.inputs) if isinstance(x, TermColumn) else 1 for x in columns) > 1
+
+
+def _unobserved_cells(model: Model, form: str) -> list[Coefficient]:
+    """Return the interactions that are kept although empty cells leave them to a fixed prior.
+
+    A hierarchical prior learns such a cell from the others.
+    """
+    parameters, positions = model.parameters, model.parameters.form_positions(form)
+    learnt = {
+        position
+        for prior in model.priors
+        if positions_read([prior.log_density]) - {*prior.positions}
+        for position in prior.positions
+    }
+    members = list(parameters.positions)
+    redundant = (positions[place] for place in parameters.forms[form].redundant)
+    kept = (members[position].coefficient for position in redundant if position not in learnt)
+    return [x for x in kept if x and _is_interaction(x, parameters.variables)]
+
+
 def _aliases(model: Model, recipe: Recipe) -> list[Alias]:
     whole, aliases = model.declared.sample.scope, []
     for form, design in model.parameters.forms.items():
-        omitted = {f"{form}:{x.name}": _factors(x) for x in design.coefficients if _is_aliased(x)}
+        aliased = [*filter(_is_aliased, design.coefficients)]
+        aliased += _unobserved_cells(model, form) if design.redundant else []
+        omitted = {f"{form}:{x.name}": _factors(x) for x in aliased}
         if not omitted:
             continue
         readers = [part.sample.scope.rows for part in model.declared.parts if part.is_linear(form)]

@@ -74,6 +74,17 @@ test_that("an empty cell and a row off the span are missing, with the reason", {
   expect_equal(is.na(bayesmargins(fit, list(g = c("low", "high")))$table$mean), c(FALSE, TRUE))
 })
 
+test_that("only a hierarchical prior fills an empty cell", {
+  rest <- people[people$g != "high" | people$sick == "no", ]
+  new <- data.frame(g = "high", sick = c("yes", "no"))
+  under <- function(...) {
+    suppressMessages(bayesmh(y ~ g * sick, rest, likelihood = "normal(1)", prior = c(...), rseed = 1))
+  }
+  expect_message(found <- predict(under("{y:}" = "normal(0, 100)"), new), "had ghigh:sickyes")
+  expect_equal(unname(is.na(found)), c(TRUE, FALSE))
+  expect_false(anyNA(predict(under("{y:}" = "normal(0, {v})", v = "igamma(3, 3)"), new)))
+})
+
 test_that("a formula may be text, and a time keeps the unit of the fit", {
   timed <- transform(people, when = as.Date("2024-01-01") + seq_len(300))
   fit <- quick("y ~ when", timed)
