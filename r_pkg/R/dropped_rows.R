@@ -1,16 +1,27 @@
 # Runs the engine's trials of whether an evaluator reads rows out of step. They work on copies, and
 # never change the user's own objects. The engine also loads this file beside evaluator.R.
 
-take_rows <- function(x, rows) if (length(dim(x)) == 2) x[rows, , drop = FALSE] else x[rows]
+# The dimension along which an object has so many rows, or NA. A transposed matrix has them across.
+axis_of_rows <- function(x, count) match(count, if (is.null(dim(x))) length(x) else dim(x))
+
+take_rows <- function(x, rows, axis) {
+  if (length(dim(x)) < 2) {
+    return(x[rows])
+  }
+  subscripts <- replace(rep(list(TRUE), length(dim(x))), axis, list(rows))
+  do.call(`[`, c(list(x), subscripts, drop = FALSE))
+}
 
 # Each altered row gets a value that it did not have, from among the rows used if there is one.
-alter_rows <- function(x, trial) {
+alter_rows <- function(x, trial, axis = 1) {
   if (!length(trial$altered)) {
     return(x)
   }
-  if (length(dim(x)) == 2) {
-    for (column in seq_len(ncol(x))) {
-      x[, column] <- alter_rows(x[, column], trial)
+  if (length(dim(x)) > 1) {
+    order <- c(axis, seq_along(dim(x))[-axis])
+    lines <- matrix(aperm(array(seq_along(x), dim(x)), order), trial$row_count)
+    for (line in asplit(lines, 2)) {
+      x[c(line)] <- alter_rows(unclass(x)[c(line)], trial)
     }
     return(x)
   }
@@ -62,17 +73,18 @@ rearrange_function <- function(fun, copier) {
 
 rearrange <- function(value, name, copier) {
   trial <- copier$trial
-  has_rows <- (is.atomic(value) || (is.list(value) && is.null(attributes(value)))) &&
-    length(dim(value)) <= 2
+  has_rows <- is.atomic(value) || (is.list(value) && is.null(attributes(value)))
+  full_axis <- if (has_rows) axis_of_rows(value, trial$row_count) else NA
+  used_axis <- if (has_rows) axis_of_rows(value, length(trial$rows)) else NA
   if (is.function(value)) {
     if (isNamespace(environment(value))) value else rearrange_function(value, copier)
   } else if (typeof(value) == "environment") {
     copy_variables(value, if (!nzchar(environmentName(value))) names(value), copier)
-  } else if (has_rows && NROW(value) == trial$row_count) {
+  } else if (!is.na(full_axis)) {
     copier$names <- union(copier$names, name)
-    take_rows(alter_rows(value, trial), trial$taken)
-  } else if (has_rows && NROW(value) == length(trial$rows) && trial$reorders_copies) {
-    take_rows(value, trial$order)
+    take_rows(alter_rows(value, trial, full_axis), trial$taken, full_axis)
+  } else if (!is.na(used_axis) && trial$reorders_copies) {
+    take_rows(value, trial$order, used_axis)
   } else if (typeof(value) == "list") {
     kept <- attributes(value)
     if (is.data.frame(value) && nrow(value) == trial$row_count) {

@@ -47,8 +47,15 @@ class Rearranger:
             self._copies[id(value)] = value, self._copy(value, name)
         return self._copies[id(value)][1]
 
+    def _axis_of_rows(self, shape: tuple[int, ...]) -> int:
+        """An array may have its rows along a later axis, as a transposed matrix does."""
+        counts = (self._trial.row_count, len(self._trial.rows))
+        return next((axis for axis, size in enumerate(shape) if size in counts), 0)
+
     def _copy(self, value: Any, name: str) -> Any:
         is_array = isinstance(value, np.ndarray) or hasattr(type(value), "iloc")
+        if isinstance(value, np.ndarray) and (axis := self._axis_of_rows(value.shape)):
+            return np.moveaxis(self._copy(np.moveaxis(value, axis, 0), name), 0, axis)
         if (is_array and value.ndim) or type(value) in (list, tuple):
             if len(value) == self._trial.row_count:
                 self.names[name] = None

@@ -6,10 +6,14 @@ test_that("a full-length vector is refused wherever it comes from, on either rou
   box <- list(inner = list(y = d$y))
   place <- list2env(list(y = d$y))
   misfit <- function(mu) sum((d$y - mu)^2)
+  wide <- rbind(d$x, d$y)
+  cube <- array(rep(d$y, each = 2), c(2, 60, 3))
   wrong <- list(
     function(mu) sum(dnorm(d$y, mu, log = TRUE)),
     function(mu) -length(mu) * log(sum((box$inner$y - mu)^2)),
     function(mu) -misfit(mu),
+    function(mu) -sum((wide[2, seq_along(mu)] - mu)^2),
+    function(mu) -sum((cube[1, seq_along(mu), 2] - mu)^2),
     function(mu) -sum((place$y - mu)^2),
     function(mu, data) -sum(get("d")$w * (data$y - mu)^2),
     function(mu) sum(vapply(seq_along(mu), function(i) -(d$y[i] - mu[i])^2, 1)),
@@ -36,9 +40,9 @@ test_that("recycling is refused where the user dropped the rows, or the vector i
   plain <- function(mu) sum(dnorm(d$y, mu, log = TRUE))
   expect_error(quick(y ~ x, d[d$arm == 1, ], evaluator = plain), "recycles a predictor")
   expect_error(quick(y ~ x, d[-3, ], evaluator = plain, callback = TRUE), "than the 59 rows")
-  wide <- rbind(d$y)
-  by_column <- function(mu) -sum((wide[1, ] - mu)^2)
-  expect_error(quick(y ~ x, d, subset = d$arm == 1, evaluator = by_column), "recycles a predictor")
+  text <- toString(d$y)
+  unpacked <- function(mu) -sum((as.numeric(strsplit(text, ",")[[1]]) - mu)^2)
+  expect_error(quick(y ~ x, d, subset = d$arm == 1, evaluator = unpacked), "recycles a predictor")
 })
 
 test_that("a predictor may be recycled over a matrix, or used in a series", {
