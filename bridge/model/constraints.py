@@ -12,9 +12,11 @@ from bridge.arrays import Floats
 from bridge.graph.nodes import Node, constant
 from bridge.graph.ops import LOG_ROOT_2PI, exp, expit, expm1, log, softplus, square
 from bridge.model.covariances import Factor, lower_triangle
+from bridge.model.domains import require
 
 _TAIL = 0.08
 """The length of the tail below zero in `CovarianceNearZero`. A shorter one is a wall to NUTS."""
+_ALL_BUT_SINGULAR, _FAR_BELOW = 1e-12, 1e-7
 
 
 class Mapped(NamedTuple):
@@ -64,6 +66,10 @@ class Covariance(Constraint):
         return matrices[..., i, j]
 
     def forward(self, free: Sequence[Node], natural: Sequence[Node]) -> Mapped:
+        return self._mapped(*self._factor(free), natural)
+
+    def _factor(self, free: Sequence[Node]) -> tuple[Factor, list[Node], Node]:
+        """Return the matrix's factor, the logs of its pivots, and the log Jacobian."""
         given, span = dict(zip(self.pairs, free, strict=True)), range(self.size)
         unit: list[list[Node]] = [[] for _ in span]
         logs = [given.get((i, i), constant(0)) for i in span]
@@ -74,7 +80,11 @@ class Covariance(Constraint):
             left = math.log(4) - softplus(z) - softplus(-z)
             logs[i] += left
             jacobian += left * ((self.size - j) / 2)
-        own = Factor([[*row, exp(x)] for row, x in zip(unit, logs, strict=True)])
+        return Factor([[*row, exp(x)] for row, x in zip(unit, logs, strict=True)]), logs, jacobian
+
+    def _mapped(
+        self, own: Factor, logs: list[Node], jacobian: Node, natural: Sequence[Node]
+    ) -> Mapped:
         found = Factor.of(self.cells(natural))
         exact = dict(zip(found.entries, own.entries, strict=True))
         for pivot, x in zip(found.pivots, logs, strict=True):
@@ -124,6 +134,48 @@ class CovarianceNearZero(Covariance):
         growth = np.logaddexp(0, free[:, self._diagonal] / 2 - np.log(self.resolutions))
         free[:, self._diagonal] = 2 * (growth + _TAIL * np.log(-np.expm1(-growth / _TAIL)))
         return free
+
+
+@dataclass(frozen=True)
+class CovarianceInBasis(CovarianceNearZero):
+    """The free values are those of B Sigma B', for a prior that is stated on that matrix.
+
+    Where one of its variances nears 0, Sigma's own free values would lie along a thin ridge.
+    """
+
+    basis: tuple[tuple[float, ...], ...]
+
+    @property
+    def _least_shares(self) -> Floats:
+        """Of each variance, what the earlier effects must leave unexplained.
+
+        Below that a density is rounding noise, which a search would take for peaks. The limit stays
+        far below what the basis itself leaves, so that it cuts off no mass to speak of.
+        """
+        root = np.linalg.inv(self.basis) * self.resolutions
+        typical = np.diag(np.linalg.qr(root.T, "r")) ** 2 / (root**2).sum(axis=1)
+        return np.asarray(np.minimum(_ALL_BUT_SINGULAR, _FAR_BELOW * typical))
+
+    def _mapped(
+        self, own: Factor, logs: list[Node], jacobian: Node, natural: Sequence[Node]
+    ) -> Mapped:
+        log_scale = -float(np.linalg.slogdet(self.basis)[1])
+        *rows, last = own.transformed(np.linalg.inv(self.basis).tolist()).rows
+        log_pivots = [log(row[-1]) for row in rows]
+        # The last pivot loses the most to cancellation, and the determinant gives it exactly.
+        log_pivots.append(sum(logs, constant(2 * log_scale)) - sum(log_pivots, constant(0)))
+        factor = Factor([*rows, [*last[:-1], exp(log_pivots[-1])]])
+        jacobian += (self.size + 1) * log_scale
+        for i, least in enumerate(self._least_shares[1:].tolist(), 1):
+            jacobian += require(factor.pivots[i] > least * factor.cell(i, i))
+        mapped = super()._mapped(factor, log_pivots, jacobian, natural)
+        found = Factor.of(self.cells(natural))
+        variances = {found.variance_along(row): own.cell(i, i) for i, row in enumerate(self.basis)}
+        return mapped._replace(exact=mapped.exact | variances)
+
+    def inverse(self, values: Floats) -> Floats:
+        basis = np.array(self.basis)
+        return super().inverse(self.members(basis @ self.matrices(values) @ basis.T))
 
 
 class Correlation(Covariance):

@@ -96,6 +96,29 @@ class Factor:
         unit = self.unit
         return dot(unit[i], [u * pivot for u, pivot in zip(unit[j], self.pivots, strict=False)])
 
+    def _rows_times(self, weights: Sequence[float]) -> list[Node]:
+        """Return w'U."""
+        known, unit = list(map(constant, weights)), self.unit
+        return [dot(known[j:], [row[j] for row in unit[j:]]) for j in range(len(known))]
+
+    def variance_along(self, weights: Sequence[float]) -> Node:
+        """As a sum of squares it keeps its digits where the variables are all but collinear."""
+        return dot(list(map(square, self._rows_times(weights))), self.pivots)
+
+    def transformed(self, matrix: Sequence[Sequence[float]]) -> "Factor":
+        """Return the factor of A U D U' A', by Gram-Schmidt, which loses half as many digits."""
+        rows: list[list[Node]] = []
+        residuals: list[list[Node]] = []
+        for residual in map(self._rows_times, matrix):
+            row = []
+            for earlier, earlier_row in zip(residuals, rows, strict=True):
+                products = [a * b for a, b in zip(residual, earlier, strict=True)]
+                row.append(dot(products, self.pivots) / earlier_row[-1])
+                residual = [a - row[-1] * b for a, b in zip(residual, earlier, strict=True)]
+            residuals.append(residual)
+            rows.append([*row, dot(list(map(square, residual)), self.pivots)])
+        return Factor(rows)
+
     @property
     def log_determinant(self) -> Node:
         """Missing unless the matrix is positive definite."""

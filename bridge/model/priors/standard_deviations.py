@@ -1,7 +1,6 @@
 """Priors that are stated on a standard deviation, for parameters that hold it in another form."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +9,7 @@ from bridge.arrays import Floats
 from bridge.graph.nodes import Node, constant
 from bridge.graph.ops import log, log1p, softplus, square
 from bridge.model.constraints import Covariance
-from bridge.model.covariances import Factor, dot
+from bridge.model.covariances import Factor
 from bridge.model.distributions import Distribution
 from bridge.model.domains import Argument
 from bridge.model.parameters import MatrixParameter, Parameter, Parameters
@@ -124,7 +123,7 @@ def prior_on_covariance(
     """
     size = matrix.size
     factor = Factor.of(constraint.cells(list(map(parameters.scalar, matrix.members))))
-    variances = [_variance_along(row, factor) for row in basis.tolist()]
+    variances = list(map(factor.variance_along, basis.tolist()))
     kernel = sum(map(half_t.log_kernel, variances), constant(0))
     log_density = kernel - size / 2 * sum(map(log, variances), constant(0))
     log_density += size * (half_t.log_density_at_zero - math.log(2))
@@ -148,10 +147,3 @@ def prior_on_covariance(
         origin=origin,
         informative_part=kernel,
     )
-
-
-def _variance_along(weights: Sequence[float], factor: Factor) -> Node:
-    """As a sum of squares it keeps its digits where the effects are all but collinear."""
-    known, unit = list(map(constant, weights)), factor.unit
-    loadings = [dot(known[j:], [row[j] for row in unit[j:]]) for j in range(len(known))]
-    return dot(list(map(square, loadings)), factor.pivots)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.arrays import Floats
-from bridge.model.constraints import CovarianceNearZero
+from bridge.model.constraints import CovarianceInBasis, CovarianceNearZero
 from bridge.model.parameters import Parameters, Use
 from bridge.model.priors import Joint, Prior
 from bridge.model.priors.standard_deviations import HalfT, prior_on_covariance, prior_on_variance
@@ -41,9 +41,13 @@ def half_t_prior(
     members = parameters.find(component.reference, "is a variance")
     positions = [parameters.positions[member] for member in members]
     if matrix := parameters.matrix_named(component.reference):
-        resolutions = tuple(_resolution(noise, groups, x) for x in mean_squares)
-        constraint = CovarianceNearZero(positions, matrix.size, resolutions)
         basis = _standardising_basis(regressors, shares, has_intercept=not uses[0].slopes)
+        # A basis that only rescales makes no difference to a sampler, and costs time.
+        if mixes := np.count_nonzero(basis) > matrix.size:
+            mean_squares = np.linalg.solve(basis.T, regressors) ** 2 @ shares
+        given = positions, matrix.size, tuple(_resolution(noise, groups, x) for x in mean_squares)
+        rows = tuple(map(tuple, basis.tolist()))
+        constraint = CovarianceInBasis(*given, rows) if mixes else CovarianceNearZero(*given)
         half_t = HalfT(scale, _DF)
         return prior_on_covariance(half_t, matrix, constraint, basis, parameters, HALF_T)
     mean_square = float(mean_squares.mean()) or 1.0
