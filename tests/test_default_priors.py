@@ -178,6 +178,22 @@ def test_multilevel_models_have_bayes_factors():
     assert factors["pooled"] < -20 and factors["slopes"] < 0
 
 
+def test_a_variance_that_only_the_groups_make_small_keeps_its_bayes_factor():
+    data = grid.simulate(Design("growth", 25, 8, "intercepts", 3, 0), 1)
+    factors = []
+    for unit in (1, 0.1):
+        session = bridge.Session(data.assign(y=data.y * unit))
+        session.run("bayes, rseed(1): regress y x")
+        session.run("estimates store pooled")
+        result = session.run("bayes, rseed(1): mixed y x || g:")
+        assert ("rescaled" in result.text) == (unit < 1)
+        factors.append(session.run("bayesstats ic pooled .").tables["ic"].lbf.iloc[1])
+    # The scale b of igamma(.01, b) adds .01 log(b) - b/variance to a log marginal likelihood.
+    pooled = np.var(data.y - np.polyval(np.polyfit(data.x, data.y, 1), data.x))
+    change = 0.01 * np.log(1e-10) + 0.01 * (99 / pooled + 1)
+    assert factors[1] - factors[0] == pytest.approx(change, abs=0.03)
+
+
 @pytest.mark.parametrize(
     ("command", "written"),
     [

@@ -43,6 +43,7 @@ class Defaults:
         self._are_ours = not (asked.are_statas or self._is_first_edition)
         self._is_multilevel = self._are_ours and bool(self._parameters.effects)
         self._residual_variance = cache(self._find_residual_variance)
+        self._rescaled_for_groups: set[str] = set()
 
     def __call__(self, lacking: list[Parameter]) -> list[Prior]:
         asked, parameters, components = self._asked, self._parameters, self._of_components()
@@ -73,10 +74,9 @@ class Defaults:
             )
         for (text, origin), subjects in groups.items():
             statement = PriorStatement((), parse_density(text, "prior"))
+            is_scaled = origin in (RESCALED, WEAK) and text not in self._rescaled_for_groups
             for prior in priors_of(statement, subjects, self._declared):
-                found.append(
-                    replace(prior, origin=origin, is_data_scaled=origin in (RESCALED, WEAK))
-                )
+                found.append(replace(prior, origin=origin, is_data_scaled=is_scaled))
         return found + replacements
 
     def _replacements(self, lacking: list[Parameter]) -> list[Prior]:
@@ -202,15 +202,24 @@ class Defaults:
     def _of_positive(self, expected: Argument) -> tuple[str, str]:
         asked, own, scale = self._asked, self._own, self._asked.scale or USUAL_SCALE
         equation = next(iter(own.part.outcomes))
-        if asked.scale is None and expected.typical:
+        if asked.scale is None and (typical := expected.typical):
             response = None if own.likelihood.start else own.response(equation)
             variance, mean = moments(own.outcomes[0].value if response is None else response)
             is_saturated = self._count < len(self._parameters.form_positions(equation)) + 2
             if is_saturated and asked.is_weak and asked.shape is None:
                 # No residual is left to bound it from below.
-                return f"igamma(3,{expected.typical(variance / 2, mean):.3g})", WEAK
-            both = variance if is_saturated else self._residual_variance(equation), variance
-            scale = self._spread_scale(scale, 2, *(expected.typical(x, mean) for x in both))
+                return f"igamma(3,{typical(variance / 2, mean):.3g})", WEAK
+
+            def scale_for(residual: float) -> float:
+                return self._spread_scale(
+                    USUAL_SCALE, 2, typical(residual, mean), typical(variance, mean)
+                )
+
+            scale = scale_for(variance if is_saturated else self._residual_variance(equation))
+            if asked.shape is None and scale < scale_for(self._estimates.variances[equation]):
+                # Its scale enters a marginal likelihood only to the power .01, so the model keeps
+                # its Bayes factor against one without groups, whose prior is not rescaled.
+                self._rescaled_for_groups.add(self._inverse_gamma(scale))
         origin = "" if asked.scale else DEFAULT if scale == USUAL_SCALE else RESCALED
         return self._inverse_gamma(scale), origin
 
