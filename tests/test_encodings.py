@@ -154,3 +154,9 @@ def test_a_binary_file_is_not_taken_for_text():
     Path("d.csv").write_bytes(b"PK\x03\x04\x14\x00\x06\x00\xe9")
     with pytest.raises(bridge.BridgeError, match="not plain text"):
         read_data(Path("d.csv"))
+
+
+def test_a_letter_of_another_code_page_is_not_trimmed_as_a_space():
+    names = ["Иванов", "Иванова", "ЕЛЬ", "ЛЬ"]
+    Path("a.csv").write_bytes("\n".join(["town,y", *(f"{x},1" for x in names)]).encode("cp866"))
+    assert len(set(words_of("a.csv"))) == len(names)

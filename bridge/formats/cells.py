@@ -52,6 +52,8 @@ _DAYS = [
 ]
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
 _SHORT_YEAR = r"\d\d?([/.-])(\d\d?|[A-Za-z]{3})\1\d\d( .*)?"
+_OTHER_CODE_PAGE = re.compile("[ -/\x80-\u02ff\u2013-\u2122]+")
+"""Another script, read as Windows-1252. What seems a no-break space is then one of its letters."""
 
 
 def number(word: str, mark: str) -> float | None:
@@ -78,6 +80,8 @@ def decimal_mark(cells: Iterable[str]) -> str:
 def _tidied(word: str) -> str:
     """Spellings that look alike are one category."""
     unpadded = unicodedata.normalize("NFC", word).rstrip("\0")
+    if _OTHER_CODE_PAGE.fullmatch(unpadded) and any(map(str.isalpha, unpadded)):
+        return unpadded.strip(" ")
     return unpadded.replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
