@@ -8,6 +8,7 @@ converged, or a posterior that must converge did not.
 import argparse
 import itertools
 import re
+import signal
 import sys
 import warnings
 from collections import Counter
@@ -344,12 +345,28 @@ def posterior_for(name, route, seed):
     return inside_multilevel(HARD[name]) if route == "multilevel" else HARD[name]
 
 
+JUDGEMENTS = "right", "warned", "silent", "unfinished"
+MOST_SECONDS = 120
+"""Of processor time for a fit. On 90,000 rows, NUTS can take an hour to fail on a thin ridge."""
+
+
+def _give_up(*_):
+    raise TimeoutError
+
+
 def trial(name, route, seed):
     """The sampler, the judgement, and whether that judgement counts against the engine."""
     if (hard := posterior_for(name, route, seed)) is None:
         return None
     by_callback = route == "callback"
-    method, judgement = outcome(name, seed, True) if by_callback else run(hard, seed)
+    signal.signal(signal.SIGPROF, _give_up)
+    signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
+    try:
+        method, judgement = outcome(name, seed, True) if by_callback else run(hard, seed)
+    except TimeoutError:
+        return "none", "unfinished", hard.must_converge
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
     if judgement == "silent":
         return method, judgement, not (by_callback and hard.is_hidden)
     must_converge = hard.must_converge and (hard.by_callback or not by_callback)
@@ -373,8 +390,8 @@ def main():
                 continue
             methods, verdicts = (Counter(x[j] for x in trials) for j in (0, 1))
             faults = Counter(judgement for _, judgement, counts in trials if counts)
-            fails = faults["silent"] > 0 or faults["warned"] > count // 10
-            counts = " ".join(f"{verdicts[x]:3} {x}" for x in ("right", "warned", "silent"))
+            fails = faults["silent"] > 0 or faults["warned"] + faults["unfinished"] > count // 10
+            counts = " ".join(f"{verdicts[x]:3} {x}" for x in JUDGEMENTS)
             mark = "FAILS" if fails else ""
             print(f"{name:32} {route:10} {counts} {mark:5} {dict(methods)}", flush=True)
             failed |= fails
