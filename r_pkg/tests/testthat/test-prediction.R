@@ -78,7 +78,7 @@ test_that("only a hierarchical prior fills an empty cell", {
   rest <- people[people$g != "high" | people$sick == "no", ]
   new <- data.frame(g = "high", sick = c("yes", "no"))
   under <- function(...) {
-    suppressMessages(bayesmh(y ~ g * sick, rest, likelihood = "normal(1)", prior = c(...), rseed = 1))
+    suppressMessages(bayesmh(y ~ g * sick, rest, likelihood = "normal(1)", prior = c(...)))
   }
   expect_message(found <- predict(under("{y:}" = "normal(0, 100)"), new), "had ghigh:sickyes")
   expect_equal(unname(is.na(found)), c(TRUE, FALSE))
