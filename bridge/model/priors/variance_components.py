@@ -16,7 +16,7 @@ HALF_T = "half-t"
 SCALE_UNDER_A_LINK = 2.5
 _DF = 3
 """The fewest at which every variance has a posterior mean, even from two groups."""
-_LEAST_EIGENVALUE, _ERRORS_TO_RESOLVE = 1e-14, 1.5
+_LEAST_EIGENVALUE, _ERRORS_TO_RESOLVE, _ROUNDING = 1e-14, 1.5, 1e-6
 
 
 def uses_of(component: Component, parameters: Parameters) -> tuple[str, list[Use]]:
@@ -67,6 +67,24 @@ def _resolution(noise: float, groups: int, mean_square: float) -> float:
     return _ERRORS_TO_RESOLVE * math.sqrt(sampling_variance * math.sqrt(2 / groups))
 
 
+def _with_intercept(regressors: Floats) -> Floats | None:
+    """Return what turns the effects into an intercept and slopes, if regressors span a constant.
+
+    The effects of all levels of a factor share their group's mean, and uniform correlations among
+    them would inflate the variance of their contrasts.
+    """
+    sizes = np.linalg.norm(regressors, axis=1)
+    weights = np.linalg.lstsq(regressors.T, np.ones(regressors.shape[1]))[0]
+    if not np.allclose(weights @ regressors, 1, 0, _ROUNDING):
+        return None
+    parts = np.abs(weights) * sizes
+    base = int(np.argmax(parts > _ROUNDING * parts.max()))
+    change = np.eye(len(weights))
+    change[:, base] = -weights / weights[base]
+    change[base, base] = 1 / weights[base]
+    return change[[base, *np.delete(np.arange(len(weights)), base)]]
+
+
 def _standardising_basis(regressors: Floats, shares: Floats, has_intercept: bool) -> Floats:
     """Return what turns the effects into those of scaled and uncorrelated regressors.
 
@@ -74,6 +92,8 @@ def _standardising_basis(regressors: Floats, shares: Floats, has_intercept: bool
     them: at zero itself the intercept would be an extrapolation, of any size and all but collinear
     with the slope. The symmetric root of the correlations does not depend on the terms' order.
     """
+    if not has_intercept and (change := _with_intercept(regressors)) is not None:
+        return _standardising_basis(np.linalg.solve(change.T, regressors), shares, True) @ change
     first = int(has_intercept)
     slopes, basis = regressors[first:], np.eye(len(regressors))
     if has_intercept:
