@@ -3,6 +3,7 @@
 Each function makes new data from a seed. Every prior is written out.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -50,7 +51,9 @@ def _log_mass(log_density, start, rng):
     kept = np.concatenate(kept[300:])
     source = stats.multivariate_t(kept.mean(axis=0), 1.1 * np.cov(kept.T), 6, seed=rng)
     draws = source.rvs(100_000)
-    return draws, log_density(draws) - source.logpdf(draws) - np.log(len(draws))
+    logs = log_density(draws) - source.logpdf(draws) - np.log(len(draws))
+    # Ionides (2008): no one weight may hold more than 1/sqrt(n) of the sum.
+    return draws, np.minimum(logs, special.logsumexp(logs) - np.log(len(draws)) / 2)
 
 
 def selection_data(seed, n=100, rho=0.7):
@@ -165,7 +168,9 @@ def threshold(seed):
 
 def spectral_line(seed):
     text = "exp(-((x - {c})/.3)^2)"
-    return feature_at_unknown_place(seed, text, lambda x: np.exp(-((x / 0.3) ** 2)), 4, 500)
+    hard = feature_at_unknown_place(seed, text, lambda x: np.exp(-((x / 0.3) ** 2)), 4, 500)
+    # Where few rows fall on the line, the noise makes more modes than are followed.
+    return replace(hard, must_converge=np.ptp(hard.quantiles["c"]) < 1)
 
 
 def narrow_component(seed):
@@ -266,11 +271,14 @@ def saturation(seed):
 
 def few_groups(counts, model, likelihood):
     """A random intercept under Stata's priors. `likelihood` is of a count, given its predictor."""
-    log_variance, constant = np.linspace(-8, 17, 126), stretched(-4, 1, -450, 250, 261)
+    log_variance = np.linspace(-8, 17, 126)
     predictor = np.linspace(-25, 15, 801)
     edges = np.concatenate([[-np.inf], (predictor[1:] + predictor[:-1]) / 2, [np.inf]])
     values, repeats = np.unique(counts, return_counts=True)
     table = likelihood(values, predictor[:, None])
+    constant = stretched(
+        predictor[(np.log(table + 1e-300) @ repeats).argmax()], 0.3, -450, 250, 321
+    )
     cells = (special.ndtr((edges - constant[:, None]) / sd) for sd in np.exp(log_variance / 2))
     logs = np.array([np.log(np.diff(cdf) @ table + 1e-300) @ repeats for cdf in cells])
     prior = stats.invgamma.logpdf(np.exp(log_variance), 0.01, scale=0.01) + log_variance
@@ -318,10 +326,10 @@ HIDDEN_MASS = {
     "overdispersion": overdispersion,
     "rare events": lambda seed: binomial_groups(_counts(seed, 0.5)),
     "few groups": lambda seed: binomial_groups(_counts(seed, 4)),
+    "spectral line": spectral_line,
     # No threshold was set on the rest.
     "lognormal period": lognormal_period,
     "threshold": threshold,
-    "spectral line": spectral_line,
     "narrow component": narrow_component,
     "degrees of freedom": degrees_of_freedom,
     "saturation": saturation,

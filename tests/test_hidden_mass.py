@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from exact_posteriors import judge
-from hard_posteriors import HARD, inside_multilevel, reordered, run
+from hard_posteriors import HARD, inside_multilevel, outcome, reordered, run
 from helpers import ONE_ZERO, fit
 from hidden_mass import HIDDEN_MASS, SELECTION, binomial_groups, selection, unknown_period
 from samplers import assert_same_draws, chains_after
@@ -61,6 +61,18 @@ def test_the_far_tail_of_a_variance_is_reached_under_rare_events():
 @pytest.mark.parametrize("name", ["saturation", "overdispersion", "spectral line"])
 def test_so_is_hidden_mass_of_other_kinds(name):
     assert run(HIDDEN_MASS[name](1), 1)[1] == "right"
+
+
+def test_a_narrow_peak_is_found_far_out_in_an_unbounded_prior():
+    assert run(HIDDEN_MASS["unbounded frequency"](102), 102)[1] == "right"
+
+
+def test_a_narrow_peak_is_found_from_a_mode_whose_amplitude_has_the_other_sign():
+    assert run(HIDDEN_MASS["spectral line"](104), 104)[1] == "right"
+
+
+def test_a_callback_that_covers_only_the_middle_of_a_thin_ridge_says_so():
+    assert outcome("thin ridge", 106, by_callback=True)[1] != "silent"
 
 
 @pytest.mark.parametrize("name", ["a tenth as wide, 20 sds off", "funnel written out"])

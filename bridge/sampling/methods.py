@@ -35,7 +35,7 @@ from bridge.sampling.tails import Compressed, Compression
 from bridge.syntax.simulation import Simulation
 
 _LARGEST_DIRECT_WEIGHT, _LARGEST_MIXTURE_WEIGHT = 10, 100
-_MASS_OUT_OF_REACH = 0.002
+_MASS_OUT_OF_REACH, _DRAWS_NOT_MISSED_BY_CHANCE = 0.002, 10
 _NEAR_MISS = 0.15
 """The weight efficiency that earns a second mixture. After a worse fit, one passes only by luck."""
 _MOST_CELLS, _DRAWS_TO_SEE_TAILS, _EARLY_DRAWS = 2_000_000, 4000, 500
@@ -247,15 +247,24 @@ class Methods:
             points = self.target.transform.unconstrain(
                 draws[:: 1 + max(len(draws) // 20_000, draws.size // _MOST_CELLS)]
             )
+            # Scouts cannot follow a thin, curved ridge, but the profiles have.
+            beyond = 0.0 if witness else self._share_beyond(attempt, points)
             points = points if witness else mixture.scout(self.target, points, self.seed)
             logs = self.target.log_density(points) - attempt.source.log_density(points)
-            known = float(
-                np.mean(logs > attempt.weights.log_mean + np.log(_LARGEST_MIXTURE_WEIGHT))
-            )
+            is_heavy = logs > attempt.weights.log_mean + np.log(_LARGEST_MIXTURE_WEIGHT)
+            known = max(float(is_heavy.mean()), beyond)
         attempt.out_of_reach = known
         if known and known > _MASS_OUT_OF_REACH:
             attempt.faults.append(f"the proposal cannot reach about {known:.1%} of the posterior")
         return attempt
+
+    def _share_beyond(self, attempt: Attempt, points: Floats) -> float:
+        """Of the posterior past a run's points, unless a run so short may miss that by chance."""
+        if self.watched is not None or not attempt.weights:
+            return 0.0
+        log_mass = self.survey.log_mass_beyond(points)
+        share = math.exp(log_mass - np.logaddexp(log_mass, attempt.weights.log_mean))
+        return share if share * attempt.effective_draws > _DRAWS_NOT_MISSED_BY_CHANCE else 0.0
 
     def _local_start(self, chain: int, from_mode: bool) -> tuple[Floats, Floats]:
         """A start and a frame. Chains after the first are dispersed, and shared among the modes."""

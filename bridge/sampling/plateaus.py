@@ -82,6 +82,28 @@ def find_plateaus(
     return plateaus
 
 
+def log_mass_beyond(target: Target, mode: Mode, profile: Profile, points: Floats) -> float:
+    """The mass between the furthest of some points along a profile, and the profile's next step.
+
+    The other parameters are integrated out by Laplace's method (Tierney and Kadane 1986).
+    """
+    axis, d = profile.axis, target.dimension
+    places = np.append(mode.point[axis], profile.points[:, axis])
+    side = np.sign(places[1] - places[0])
+    edge = float(np.max(points[..., axis] * side))
+    logs = np.append(mode.height, profile.log_densities)
+    at_edge = np.interp(edge, places * side, logs)
+    step = int(np.searchsorted(places * side, edge, "right"))
+    if not 0 < step < len(places) or at_edge < mode.height + _LEAST_LOG_MASS:
+        return -math.inf
+    point, gap = profile.points[step - 1], places[step] * side - edge
+    tied = _Restricted(target, axis, edge * side, point[axis], gap * 1e-4)
+    frame = curvature(tied, point, np.diag(probe(tied, point, np.eye(d))))[0]
+    others = np.linalg.slogdet(frame)[1] - np.log(np.linalg.norm(frame[axis]))
+    along = np.logaddexp.reduce(np.linspace(at_edge, logs[step], 200)) + math.log(gap / 200)
+    return float(along + others + (d - 1) * LOG_ROOT_2PI)
+
+
 def _is_separate(other: Mode, mode: Mode, axis: int) -> bool:
     """A mode that is as wide as it is distant may be only the highest point of a plateau."""
     return bool(abs(other.point[axis] - mode.point[axis]) > 4 * np.linalg.norm(other.frame[axis]))

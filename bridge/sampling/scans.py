@@ -15,7 +15,9 @@ _FEWEST_PLACES, _MOST_PLACES = 16, 1000
 _SHIFTS = np.linspace(-40, 40, 21)
 _ALONG_AXIS = np.outer([-1, 1], 5 * 1.7 ** np.arange(12)).ravel()
 """In standard deviations, to 1,700."""
-_PEAKS_OF_A_RUGGED_LINE, _NEIGHBOURS, _PRIOR_DROP = 3, 3, 15.0
+_FURTHER = 1.7 ** np.arange(1, 38)
+"""A rugged line goes on by these multiples, since its peaks may be anywhere that the prior is."""
+_PEAKS_OF_A_RUGGED_LINE, _NEIGHBOURS, _PRIOR_DROP, _TROUGHS = 3, 3, 50.0, 2
 _NUDGES = np.array([[-1e-7], [1e-7]])
 """As shares of the gap between two places."""
 _OPERATIONS_TO_REFINE, _FEWEST_TO_REFINE, _MOST_TO_REFINE = 10**10, 50_000, 500_000
@@ -42,7 +44,7 @@ class Scan(NamedTuple):
 
     axis: int
     peaks: Floats
-    """The points of its other local maxima, highest first."""
+    """The points of its other local maxima, highest first, and of a rugged line's troughs."""
     is_rugged: bool
     is_resolved: bool
     """Whether its grid became fine enough to show every peak."""
@@ -93,7 +95,11 @@ def _scan(target: Target, mode: Mode, axis: int, values: Floats) -> Scan:
         changes = np.abs(nudged.reshape(len(_NUDGES), -1) - likelihood[peaks]).max(axis=0)
         swings = swings[changes < 0.01 * swings]
     is_rugged = len(swings) >= _PEAKS_OF_A_RUGGED_LINE
-    is_open = np.full(len(values) - 1, is_rugged)
+    if is_rugged and axis not in target.bounded:
+        centre = mode.point[axis]
+        low, high = (evaluate(centre + (end - centre) * _FURTHER) for end in values[[0, -1]])
+        line = np.hstack([low[:, ::-1], line, high])
+    is_open = np.full(line.shape[1] - 1, is_rugged)
     most = min(max(_OPERATIONS_TO_REFINE // target.cost, _FEWEST_TO_REFINE), _MOST_TO_REFINE)
     while is_open.any() and line.shape[1] + is_open.sum() <= most:
         gaps = np.flatnonzero(is_open)
@@ -108,4 +114,9 @@ def _scan(target: Target, mode: Mode, axis: int, values: Floats) -> Scan:
     peaks = _peaks(line[1])
     peaks = peaks[line[0, peaks] != mode.point[axis]]
     highest = peaks[np.argsort(-line[1, peaks], kind="stable")[:100]]
+    if is_rugged:
+        # With an amplitude held at the wrong sign, the best place shows as the worst.
+        troughs = _peaks(-np.where(line[1] - line[2] > -np.inf, line[2], np.nan))
+        troughs = troughs[np.argsort(2 * line[2, troughs] - line[1, troughs], kind="stable")]
+        highest = np.concatenate([highest[:1], troughs[:_TROUGHS], highest[1:]])
     return Scan(axis, _along(mode.point, axis, line[0, highest]), is_rugged, not is_open.any())

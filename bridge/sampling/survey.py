@@ -12,7 +12,7 @@ from bridge.sampling import scans, verdict
 from bridge.sampling.bridge_sampling import bridged_log_mass
 from bridge.sampling.likenesses import likenesses
 from bridge.sampling.optimise import Mode, climb, find_mode, mass_shares, probe
-from bridge.sampling.plateaus import find_plateaus
+from bridge.sampling.plateaus import find_plateaus, log_mass_beyond
 from bridge.sampling.profiles import BEYOND_ARITHMETIC, Profile, trace_profiles
 from bridge.sampling.starts import Starts
 from bridge.sampling.streams import Purpose, stream
@@ -198,6 +198,11 @@ class Survey:
             log_masses = np.array([x.log_mass + target.dimension * LOG_ROOT_2PI for x in modes])
             shares = np.minimum(shares, np.exp(log_masses - np.logaddexp(log_masses, covered)))
         return verdict.unvisited_plateaus(points, modes, shares, target.names)
+
+    def log_mass_beyond(self, points: Floats) -> float:
+        """The most that any profile shows to lie past all of these points."""
+        each = (log_mass_beyond(self.target, self.modes[0], x, points) for x in self._profiles)
+        return max(each, default=-np.inf)
 
     @property
     def has_neck(self) -> bool:
