@@ -28,7 +28,12 @@ REML = """
 suppressMessages(library(lme4))
 for (file in list.files(commandArgs(TRUE), "csv$", full.names = TRUE)) {
   d <- read.csv(file)
-  fit <- suppressWarnings(suppressMessages(lmer(as.formula(d$formula[1]), d)))
+  # Either optimiser can stop at a boundary, far from the optimum.
+  fits <- lapply(c("nloptwrap", "bobyqa"), function(optimiser) {
+    control <- lmerControl(optimizer = optimiser)
+    suppressWarnings(suppressMessages(lmer(as.formula(d$formula[1]), d, control = control)))
+  })
+  fit <- fits[[which.min(sapply(fits, REMLcrit))]]
   cat(sqrt(diag(as.matrix(vcov(fit))))[c("x", "w", "(Intercept)")], "")
 }
 """
