@@ -58,7 +58,7 @@ def test_the_far_tail_of_a_variance_is_reached_under_rare_events():
     assert 20 < (variances > 10_650).sum() < 100
 
 
-@pytest.mark.parametrize("name", ["saturation", "overdispersion", "spectral line"])
+@pytest.mark.parametrize("name", ["saturation", "overdispersion", "lognormal period"])
 def test_so_is_hidden_mass_of_other_kinds(name):
     assert run(HIDDEN_MASS[name](1), 1)[1] == "right"
 
