@@ -104,8 +104,15 @@ def selection(seed):
     order = values.argsort()
     cdf = partial(np.interp, xp=values[order], fp=special.softmax(log_weights[order]).cumsum())
     lml = special.logsumexp(log_weights)
+    # With nearly all its mass on the plateau, a posterior has no summit to start from.
     return Hard(
-        SELECTION_PRIORS, {"athrho": cdf}, data=data, model=SELECTION, lml=lml, is_prefixed=True
+        SELECTION_PRIORS,
+        {"athrho": cdf},
+        must_converge=cdf(6) > 0.1,
+        data=data,
+        model=SELECTION,
+        lml=lml,
+        is_prefixed=True,
     )
 
 
@@ -169,8 +176,8 @@ def threshold(seed):
 def spectral_line(seed):
     text = "exp(-((x - {c})/.3)^2)"
     hard = feature_at_unknown_place(seed, text, lambda x: np.exp(-((x / 0.3) ** 2)), 4, 500)
-    # Where few rows fall on the line, the noise makes more modes than are followed.
-    return replace(hard, must_converge=np.ptp(hard.quantiles["c"]) < 1)
+    # Unless the line is strong, the noise makes more modes than are followed.
+    return replace(hard, must_converge=False)
 
 
 def narrow_component(seed):

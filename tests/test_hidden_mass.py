@@ -71,6 +71,14 @@ def test_a_narrow_peak_is_found_from_a_mode_whose_amplitude_has_the_other_sign()
     assert run(HIDDEN_MASS["spectral line"](104), 104)[1] == "right"
 
 
+def test_a_plateau_that_begins_only_on_another_is_found():
+    assert run(HIDDEN_MASS["zero inflation"](306), 306)[1] == "right"
+
+
+def test_a_tail_that_the_first_run_understates_is_still_compressed():
+    assert run(binomial_groups([1, 0, 0, 1, 3, 1, 0, 0]), 303)[1] == "right"
+
+
 def test_a_callback_that_covers_only_the_middle_of_a_thin_ridge_says_so():
     assert outcome("thin ridge", 106, by_callback=True)[1] != "silent"
 

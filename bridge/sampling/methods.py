@@ -351,11 +351,12 @@ class Methods:
         judged = free if self.watched is None else np.intersect1d(free, self.watched)
         draws = attempt.run.draws.reshape(-1, target.dimension)
         draws = draws[:: 1 + max(len(draws) // _DRAWS_TO_SEE_TAILS, draws.size // _MOST_CELLS)]
-        if not tails.has_heavy_tail(draws[:, judged]):
+        if not tails.longest_tail(draws[:, judged]) > tails.HEAVY:
             return None
         both = map(target.transform.unconstrain, (draws, attempt.run.draws[0, :_EARLY_DRAWS]))
         points, early = (x[np.isfinite(x).all(axis=1)] for x in both)
-        if not (len(early) and tails.has_heavy_tail(points[:, judged])):
+        # A run that seldom enters a tail understates it, so less is asked of the sampler's scale.
+        if not (len(early) and tails.longest_tail(points[:, judged]) > tails.EXPONENTIAL):
             return None
         effects = np.setdiff1d(everything, everything[self.core])
         compression = tails.compression_for(points, early, free, effects)

@@ -6,6 +6,7 @@ its shape is taken from a cloud of points wherever the curvature misleads.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,7 @@ from bridge.graph.triangular import triangular_factor
 from bridge.model.target import Densities, Target
 from bridge.sampling.ensemble import step_ensemble
 from bridge.sampling.optimise import Mode, curvature, probe
-from bridge.sampling.profiles import Profile
+from bridge.sampling.profiles import Profile, trace_profiles
 from bridge.sampling.proposal import Proposal, Site
 from bridge.sampling.weights import Tally, Weights
 
@@ -49,7 +50,11 @@ class _Restricted(Target):
 
 
 def find_plateaus(
-    target: Target, modes: list[Mode], profiles: list[Profile], rng: np.random.Generator
+    target: Target,
+    modes: list[Mode],
+    profiles: list[Profile],
+    rng: np.random.Generator,
+    earlier: Sequence[Mode] = (),
 ) -> list[Mode]:
     """Those with any mass to speak of, on profiles from the first of the modes.
 
@@ -64,7 +69,7 @@ def find_plateaus(
         point, axis = profile.points[widest], profile.axis
         known = (other for other in plateaus if profile.has_end or not other.converged)
         narrow = [other for other in modes[1:] if _is_separate(other, mode, axis)]
-        if any(_is_within(point, other) for other in [*narrow, *known]):
+        if any(_is_within(point, other) for other in [*narrow, *known, *earlier]):
             continue
         axes = np.diag(probe(target, mode.point, np.eye(target.dimension)))
         widening = np.log(np.maximum(probe(target, point, axes), 1))
@@ -80,6 +85,20 @@ def find_plateaus(
                 is_level = bool(len(onward) > 1 and onward[0] - onward[-1] < 1)
                 plateaus.append(replace(shape, converged=profile.has_end, is_level=is_level))
     return plateaus
+
+
+def find_plateaus_beside(
+    target: Target, plateau: Mode, earlier: list[Mode], rng: np.random.Generator
+) -> list[Mode]:
+    """Those where the likelihood levels off in a second parameter too, as in both of two groups.
+
+    They are lower and wider, so profiles come to them only while the first parameter is held.
+    """
+    along = plateau.frame[plateau.plateau_axis]
+    across = np.eye(target.dimension) - (1 - 1e-6) * np.outer(along, along) / (along @ along)
+    axes = [axis for axis in target.nonconcave if axis != plateau.plateau_axis]
+    profiles = trace_profiles(target, replace(plateau, frame=plateau.frame @ across), axes)
+    return find_plateaus(target, [plateau], profiles, rng, earlier)
 
 
 def log_mass_beyond(target: Target, mode: Mode, profile: Profile, points: Floats) -> float:

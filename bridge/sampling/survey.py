@@ -12,7 +12,7 @@ from bridge.sampling import scans, verdict
 from bridge.sampling.bridge_sampling import bridged_log_mass
 from bridge.sampling.likenesses import likenesses
 from bridge.sampling.optimise import Mode, climb, find_mode, mass_shares, probe
-from bridge.sampling.plateaus import find_plateaus, log_mass_beyond
+from bridge.sampling.plateaus import find_plateaus, find_plateaus_beside, log_mass_beyond
 from bridge.sampling.profiles import BEYOND_ARITHMETIC, Profile, trace_profiles
 from bridge.sampling.starts import Starts
 from bridge.sampling.streams import Purpose, stream
@@ -22,7 +22,7 @@ _FEWEST_DIRECTIONS, _MOST_DIRECTIONS = 8, 192
 _OPERATIONS_TO_SPARE = 10**7
 _MOST_POLISHED, _BRIDGED = 24, 2000
 NEGLIGIBLE_LOG_MASS = -14.0
-_SHARE_OF_RIPPLES = 0.002
+_SHARE_OF_RIPPLES, _SHARE_TO_GO_ON_FROM = 0.002, 0.002
 _ALONG_RAY = np.array([1 / 30, 1 / 5, 1.0])
 _FURTHER = 2.0 ** np.arange(1, 28)
 _MOST_MODES, _MOST_MOVES, _PEAKS_IN_VAIN = 30, 6, 6
@@ -178,7 +178,12 @@ class Survey:
     @cached_property
     def _plateaus(self) -> list[Mode]:
         summits, rng = self.summits, stream(self._seed, Purpose.SEARCH, 2, 2)
-        return find_plateaus(self.target, summits, self._profiles, rng)
+        plateaus = find_plateaus(self.target, summits, self._profiles, rng)
+        shares = mass_shares([*summits, *plateaus])[len(summits) :]
+        for plateau, share in zip(list(plateaus), shares, strict=True):
+            if share > _SHARE_TO_GO_ON_FROM and plateau.is_level and not self.target.costly:
+                plateaus += find_plateaus_beside(self.target, plateau, plateaus, rng)
+        return plateaus
 
     @property
     def has_plateau(self) -> bool:

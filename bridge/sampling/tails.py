@@ -18,7 +18,7 @@ from bridge.model.transforms import Layered, Transform
 from bridge.sampling.saved import storable
 
 _QUARTILE_OF_A_NORMAL = 0.6745
-_FAR, _HEAVY, _NOT_LIGHT = 0.005, 5.0, 3.5
+_FAR, HEAVY, EXPONENTIAL, _NOT_LIGHT = 0.005, 5.0, 4.0, 3.5
 """A normal's quantile at `_FAR` is 2.6 standard deviations out, and an exponential's about 4."""
 _KNEE = 1.5
 
@@ -39,8 +39,8 @@ def tail_lengths(points: Floats) -> tuple[Floats, Floats, Floats]:
     return median, sds, np.maximum(high - median, median - low) / np.where(sds > 0, sds, np.inf)
 
 
-def has_heavy_tail(points: Floats) -> bool:
-    return bool(points.size and tail_lengths(points)[2].max() > _HEAVY)
+def longest_tail(points: Floats) -> float:
+    return float(tail_lengths(points)[2].max()) if points.size else 0.0
 
 
 def compression_for(points: Floats, early: Floats, positions: Ints, effects: Ints) -> Compression:
