@@ -79,8 +79,9 @@ def test_a_tail_that_the_first_run_understates_is_still_compressed():
     assert run(binomial_groups([1, 0, 0, 1, 3, 1, 0, 0]), 303)[1] == "right"
 
 
-def test_a_callback_that_covers_only_the_middle_of_a_thin_ridge_says_so():
-    assert outcome("thin ridge", 106, by_callback=True)[1] != "silent"
+@pytest.mark.parametrize(("seed", "by_callback"), [(106, True), (406, False)])
+def test_a_mixture_that_covers_only_the_middle_of_a_thin_ridge_does_not_pass(seed, by_callback):
+    assert outcome("thin ridge", seed, by_callback)[1] != "silent"
 
 
 @pytest.mark.parametrize("name", ["a tenth as wide, 20 sds off", "funnel written out"])

@@ -243,13 +243,13 @@ class Methods:
         """The draws of a sampler that moves locally, however badly, test a mixture's reach."""
         if attempt.method == "mixture" and known is None and not attempt.faults:
             assert attempt.weights and isinstance(attempt.source, Reach)
-            draws = (witness or attempt).run.draws.reshape(-1, self.target.dimension)
-            points = self.target.transform.unconstrain(
-                draws[:: 1 + max(len(draws) // 20_000, draws.size // _MOST_CELLS)]
-            )
-            # Scouts cannot follow a thin, curved ridge, but the profiles have.
-            beyond = 0.0 if witness else self._share_beyond(attempt, points)
-            points = points if witness else mixture.scout(self.target, points, self.seed)
+            points = self._some_points(attempt)
+            # Those draws may not reach the end of a thin, curved ridge, but the profiles do.
+            beyond = self._share_beyond(attempt, points)
+            if witness:
+                points = self._some_points(witness)
+            else:
+                points = mixture.scout(self.target, points, self.seed)
             logs = self.target.log_density(points) - attempt.source.log_density(points)
             is_heavy = logs > attempt.weights.log_mean + np.log(_LARGEST_MIXTURE_WEIGHT)
             known = max(float(is_heavy.mean()), beyond)
@@ -257,6 +257,11 @@ class Methods:
         if known and known > _MASS_OUT_OF_REACH:
             attempt.faults.append(f"the proposal cannot reach about {known:.1%} of the posterior")
         return attempt
+
+    def _some_points(self, attempt: Attempt) -> Floats:
+        draws = attempt.run.draws.reshape(-1, self.target.dimension)
+        step = 1 + max(len(draws) // 20_000, draws.size // _MOST_CELLS)
+        return self.target.transform.unconstrain(draws[::step])
 
     def _share_beyond(self, attempt: Attempt, points: Floats) -> float:
         """Of the posterior past a run's points, unless a run so short may miss that by chance."""
