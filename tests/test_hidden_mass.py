@@ -118,3 +118,7 @@ def test_rounding_error_is_not_taken_for_peaks():
     session = bridge.Session(pd.DataFrame({"g": g, "t": t + 1e5, "y": y}))
     result = session.run("bayes, rseed(1) mcmcsize(4000): mixed y t || g: t, cov(un)")
     assert result.scalars["converged"]
+
+
+def test_the_spare_coordinate_of_shares_is_not_taken_for_missed_mass():
+    assert run(HARD["labels with spreads and shares"], 504)[1] == "right"

@@ -261,7 +261,11 @@ class Methods:
     def _some_points(self, attempt: Attempt) -> Floats:
         draws = attempt.run.draws.reshape(-1, self.target.dimension)
         step = 1 + max(len(draws) // 20_000, draws.size // _MOST_CELLS)
-        return self.target.transform.unconstrain(draws[::step])
+        return self._as_drawn(draws[::step])
+
+    def _as_drawn(self, draws: Floats) -> Floats:
+        """Points, with a random value for each coordinate that draws do not fix, as of shares."""
+        return self.target.transform.unconstrain(draws, stream(self.seed, Purpose.GROWTH, 2))
 
     def _share_beyond(self, attempt: Attempt, points: Floats) -> float:
         """Of the posterior past a run's points, unless a run so short may miss that by chance."""
@@ -302,7 +306,7 @@ class Methods:
             return verdict.too_many_modes(survey.modes)
         faults = verdict.unresolved_peaks([names[j] for j in survey.unresolved])
         if survey.has_plateau or (is_local and len(survey.modes) > 1):
-            points = np.array([self.points_of(chain) for chain in run.draws])
+            points = np.array([self._as_drawn(chain)[:, self.core] for chain in run.draws])
             faults += survey.unvisited_plateaus(points) or (
                 verdict.unvisited_modes(points, survey.modes) if is_local else []
             )
