@@ -98,7 +98,7 @@ def _conditioned(methods: Methods, blocks: list[ParameterBlock]) -> Attempt | No
         if is_sound and not methods.survey.unbounded_parameters:
             attempt = _best(_ladder(methods, blocks), methods.least_efficiency)
             # The new scale must not hide what the old one showed.
-            points = np.array([plain.unconstrain(chain) for chain in attempt.run.draws])
+            points = np.array([methods.as_drawn(chain, plain) for chain in attempt.run.draws])
             if not (attempt.problems or survey.unvisited_plateaus(points)):
                 return attempt
     except KeyboardInterrupt:

@@ -13,6 +13,7 @@ import numpy as np
 from bridge.arrays import Floats, Ints
 from bridge.model.matrix_normal import MatrixNormal
 from bridge.model.target import Target
+from bridge.model.transforms import Transform
 from bridge.report.progress import Progress
 from bridge.sampling import mixture, tails, verdict
 from bridge.sampling.attempt import Attempt, Course
@@ -39,6 +40,7 @@ _MASS_OUT_OF_REACH, _DRAWS_NOT_MISSED_BY_CHANCE = 0.002, 10
 _NEAR_MISS = 0.15
 """The weight efficiency that earns a second mixture. After a worse fit, one passes only by luck."""
 _MOST_CELLS, _DRAWS_TO_SEE_TAILS, _EARLY_DRAWS = 2_000_000, 4000, 500
+_DRAWS_TO_TEST_REACH = 20_000
 
 
 class _PerChain(Progress):
@@ -243,11 +245,11 @@ class Methods:
         """The draws of a sampler that moves locally, however badly, test a mixture's reach."""
         if attempt.method == "mixture" and known is None and not attempt.faults:
             assert attempt.weights and isinstance(attempt.source, Reach)
-            points = self._some_points(attempt)
+            points = self.as_drawn(self._thinned(attempt, _DRAWS_TO_TEST_REACH))
             # Those draws may not reach the end of a thin, curved ridge, but the profiles do.
             beyond = self._share_beyond(attempt, points)
             if witness:
-                points = self._some_points(witness)
+                points = self.as_drawn(self._thinned(witness, _DRAWS_TO_TEST_REACH))
             else:
                 points = mixture.scout(self.target, points, self.seed)
             logs = self.target.log_density(points) - attempt.source.log_density(points)
@@ -258,14 +260,14 @@ class Methods:
             attempt.faults.append(f"the proposal cannot reach about {known:.1%} of the posterior")
         return attempt
 
-    def _some_points(self, attempt: Attempt) -> Floats:
+    def _thinned(self, attempt: Attempt, count: int) -> Floats:
         draws = attempt.run.draws.reshape(-1, self.target.dimension)
-        step = 1 + max(len(draws) // 20_000, draws.size // _MOST_CELLS)
-        return self._as_drawn(draws[::step])
+        return draws[:: 1 + max(len(draws) // count, draws.size // _MOST_CELLS)]
 
-    def _as_drawn(self, draws: Floats) -> Floats:
+    def as_drawn(self, draws: Floats, transform: Transform | None = None) -> Floats:
         """Points, with a random value for each coordinate that draws do not fix, as of shares."""
-        return self.target.transform.unconstrain(draws, stream(self.seed, Purpose.GROWTH, 2))
+        rng = stream(self.seed, Purpose.GROWTH, 2)
+        return (transform or self.target.transform).unconstrain(draws, rng)
 
     def _share_beyond(self, attempt: Attempt, points: Floats) -> float:
         """Of the posterior past a run's points, unless a run so short may miss that by chance."""
@@ -306,7 +308,7 @@ class Methods:
             return verdict.too_many_modes(survey.modes)
         faults = verdict.unresolved_peaks([names[j] for j in survey.unresolved])
         if survey.has_plateau or (is_local and len(survey.modes) > 1):
-            points = np.array([self._as_drawn(chain)[:, self.core] for chain in run.draws])
+            points = np.array([self.as_drawn(chain)[:, self.core] for chain in run.draws])
             faults += survey.unvisited_plateaus(points) or (
                 verdict.unvisited_modes(points, survey.modes) if is_local else []
             )
@@ -358,8 +360,7 @@ class Methods:
         target, everything = self.target, np.arange(self.target.dimension)
         free = np.setdiff1d(everything, [*target.bounded, *target.transform.discrete])
         judged = free if self.watched is None else np.intersect1d(free, self.watched)
-        draws = attempt.run.draws.reshape(-1, target.dimension)
-        draws = draws[:: 1 + max(len(draws) // _DRAWS_TO_SEE_TAILS, draws.size // _MOST_CELLS)]
+        draws = self._thinned(attempt, _DRAWS_TO_SEE_TAILS)
         if not tails.longest_tail(draws[:, judged]) > tails.HEAVY:
             return None
         both = map(target.transform.unconstrain, (draws, attempt.run.draws[0, :_EARLY_DRAWS]))
