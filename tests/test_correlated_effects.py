@@ -35,7 +35,9 @@ def test_two_slopes_that_do_not_vary_converge_in_either_order(seed):
     rng, g = np.random.default_rng(seed), np.arange(120) % 20
     x, z, errors, _ = rng.normal(size=(4, 120))
     data = pd.DataFrame({"x": x, "z": z, "g": g, "y": 1 + x + errors + rng.normal(size=20)[g]})
-    first, second = (fitted(data, f"mixed y x z || g: {own},").scalars for own in ("x z", "z x"))
+    first, second = (
+        fitted(data, f"mixed y x z || g: {slopes},").scalars for slopes in ("x z", "z x")
+    )
     error = np.hypot(first["lml_se"], second["lml_se"])
     assert first["lml"] == pytest.approx(second["lml"], abs=4 * error)
 

@@ -83,14 +83,14 @@ class Covariance(Constraint):
         return Factor([[*row, exp(x)] for row, x in zip(unit, logs, strict=True)]), logs, jacobian
 
     def _mapped(
-        self, own: Factor, logs: list[Node], jacobian: Node, natural: Sequence[Node]
+        self, factor: Factor, logs: list[Node], jacobian: Node, natural: Sequence[Node]
     ) -> Mapped:
-        found = Factor.of(self.cells(natural))
-        exact = dict(zip(found.entries, own.entries, strict=True))
-        for pivot, x in zip(found.pivots, logs, strict=True):
+        of_natural = Factor.of(self.cells(natural))
+        exact = dict(zip(of_natural.entries, factor.entries, strict=True))
+        for pivot, x in zip(of_natural.pivots, logs, strict=True):
             exact |= {log(pivot): x, pivot > 0: constant(1)}
         exact = {key: value for key, value in exact.items() if not key.is_known}
-        return Mapped([own.cell(i, j) for i, j in self.pairs], jacobian, exact)
+        return Mapped([factor.cell(i, j) for i, j in self.pairs], jacobian, exact)
 
     def inverse(self, values: Floats) -> Floats:
         whole = left = self.matrices(values)
@@ -157,20 +157,22 @@ class CovarianceInBasis(CovarianceNearZero):
         return np.asarray(np.minimum(_ALL_BUT_SINGULAR, _FAR_BELOW * typical))
 
     def _mapped(
-        self, own: Factor, logs: list[Node], jacobian: Node, natural: Sequence[Node]
+        self, factor: Factor, logs: list[Node], jacobian: Node, natural: Sequence[Node]
     ) -> Mapped:
         log_scale = -float(np.linalg.slogdet(self.basis)[1])
-        *rows, last = own.transformed(np.linalg.inv(self.basis).tolist()).rows
+        *rows, last = factor.transformed(np.linalg.inv(self.basis).tolist()).rows
         log_pivots = [log(row[-1]) for row in rows]
         # The last pivot loses the most to cancellation, and the determinant gives it exactly.
         log_pivots.append(sum(logs, constant(2 * log_scale)) - sum(log_pivots, constant(0)))
-        factor = Factor([*rows, [*last[:-1], exp(log_pivots[-1])]])
+        transformed = Factor([*rows, [*last[:-1], exp(log_pivots[-1])]])
         jacobian += (self.size + 1) * log_scale
         for i, least in enumerate(self._least_shares[1:].tolist(), 1):
-            jacobian += require(factor.pivots[i] > least * factor.cell(i, i))
-        mapped = super()._mapped(factor, log_pivots, jacobian, natural)
-        found = Factor.of(self.cells(natural))
-        variances = {found.variance_along(row): own.cell(i, i) for i, row in enumerate(self.basis)}
+            jacobian += require(transformed.pivots[i] > least * transformed.cell(i, i))
+        mapped = super()._mapped(transformed, log_pivots, jacobian, natural)
+        of_natural = Factor.of(self.cells(natural))
+        variances = {
+            of_natural.variance_along(row): factor.cell(i, i) for i, row in enumerate(self.basis)
+        }
         return mapped._replace(exact=mapped.exact | variances)
 
     def inverse(self, values: Floats) -> Floats:

@@ -80,11 +80,13 @@ def _solved(node: Node, value: float, parameters: Parameters) -> dict[int, float
 
 
 def spreads_for(
-    own: Contribution, variance: float, mean: float, parameters: Parameters
+    contribution: Contribution, variance: float, mean: float, parameters: Parameters
 ) -> dict[int, float]:
     """Return, by position, the values that give the likelihood about that variance."""
     values: dict[int, float] = {}
-    for expected, node in zip(own.likelihood.arguments, own.arguments, strict=False):
+    for expected, node in zip(
+        contribution.likelihood.arguments, contribution.arguments, strict=False
+    ):
         if expected.typical:
             values |= _solved(node, expected.typical(variance, mean), parameters)
     return values

@@ -252,27 +252,29 @@ class Table:
     ) -> Sheet:
         """Its iterations are as the table has them."""
         check_size(self.path, self.rows, len(self.labels))
-        own = roles or roles_of(self.labels, self.origin)
-        texts = [place for place in own.places if not self.is_numeric(place)]
-        if needed := [place for place in texts if place not in own.parameters.values()]:
+        roles = roles or roles_of(self.labels, self.origin)
+        texts = [place for place in roles.places if not self.is_numeric(place)]
+        if needed := [place for place in texts if place not in roles.parameters.values()]:
             raise not_numeric_error(self.origin, self.labels[needed[0]])
-        keys = sorted(own.keys, key=own.keys.__getitem__)
-        values = self.read([own.keys[key] for key in keys]) if keys and self.rows else []
+        keys = sorted(roles.keys, key=roles.keys.__getitem__)
+        values = self.read([roles.keys[key] for key in keys]) if keys and self.rows else []
         if texts:
             # Text may tell the parameters of a long table apart, or show that these are data.
             if "iteration" not in keys or np.unique(values, axis=1).shape[1] < self.rows:
                 raise not_numeric_error(self.origin, self.labels[texts[0]])
-            numeric = {name: place for name, place in own.parameters.items() if place not in texts}
-            own = replace(own, parameters=numeric)
+            numeric = {
+                name: place for name, place in roles.parameters.items() if place not in texts
+            }
+            roles = replace(roles, parameters=numeric)
             labels = listed(self.labels[place] for place in texts)
             reading.notes.append(f"Left out of {self.origin}, as text: {labels}.")
         runs = _runs(self, dict(zip(keys, values, strict=False)), reading)
         return Sheet(
             self.origin,
-            own.parameters,
-            own.series,
+            roles.parameters,
+            roles.series,
             runs,
-            lambda: self.tiles(own.places),
+            lambda: self.tiles(roles.places),
             description,
         )
 
